@@ -1,0 +1,1 @@
+"""Opens, replays and examines captures."""

@@ -1,0 +1,1 @@
+"""Translates other tools' files into the capture model."""

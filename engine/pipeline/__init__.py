@@ -1,0 +1,1 @@
+"""The fixed-function pipeline, written in the IR."""

@@ -1,0 +1,1 @@
+"""Counters, the GPU model and experiments."""

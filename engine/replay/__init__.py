@@ -1,0 +1,1 @@
+"""Runs a capture under a set of edits."""

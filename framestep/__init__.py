@@ -1,0 +1,1 @@
+"""A frame debugger for the terminal."""

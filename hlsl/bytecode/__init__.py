@@ -1,0 +1,1 @@
+"""Compiled shaders: their containers, embedded source and lifting to HLSL."""

@@ -1,0 +1,1 @@
+"""The IR and its two executors."""

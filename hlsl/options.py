@@ -1,0 +1,44 @@
+"""Everything but the source text that decides what a shader compiles to."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Stage(StrEnum):
+    VERTEX = "vertex"
+    PIXEL = "pixel"
+    COMPUTE = "compute"
+
+
+class RecordedMember(Struct, frozen=True, omit_defaults=True):
+    """Where the original compiler put a member of a buffer. This overrides our own layout."""
+
+    name: str
+    offset: int
+    array_stride: int = 0  # Of the innermost dimension.
+    matrix_stride: int = 0
+    row_major: bool = False  # In HLSL's sense of the word.
+    members: tuple["RecordedMember", ...] = ()
+
+
+class RecordedLayout(Struct, frozen=True, omit_defaults=True):
+    """The members of the constant or structured buffer with this name."""
+
+    name: str
+    members: tuple[RecordedMember, ...]
+    stride: int = 0
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    entry: str = "main"
+    profile: str = "ps_6_6"
+    defines: tuple[str, ...] = ()  # NAME or NAME=value.
+    includes: tuple[str, ...] = ()
+    language: int = 2021  # -HV. FXC's and glslang's sources get the 2018 rules.
+    row_major: bool = False  # -Zpr
+    native_16bit: bool = False  # -enable-16bit-types
+    legacy_macros: bool = False  # -flegacy-macro-expansion
+    legacy_reservation: bool = False  # -flegacy-resource-reservation
+    spirv: bool = False  # -spirv
+    layouts: tuple[RecordedLayout, ...] = ()

@@ -1,0 +1,146 @@
+"""What a compiled shader needs and produces. Plain data, so that it can be cached on disk."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from hlsl.options import Stage
+
+
+class Scalar(StrEnum):
+    """A scalar as memory holds it. The values are NumPy's names, but a bool takes four bytes."""
+
+    BOOL = "bool"
+    INT16 = "int16"
+    UINT16 = "uint16"
+    INT = "int32"
+    UINT = "uint32"
+    INT64 = "int64"
+    UINT64 = "uint64"
+    HALF = "float16"
+    FLOAT = "float32"
+    DOUBLE = "float64"
+
+
+class NumericLayout(Struct, frozen=True, tag="numeric"):
+    """Component (row, column) lies at `row * row_stride + column * column_stride`."""
+
+    name: str  # The type, as HLSL spells it.
+    size: int
+    scalar: Scalar
+    rows: int  # 1 unless this is a matrix.
+    columns: int
+    row_stride: int
+    column_stride: int
+
+
+class ArrayLayout(Struct, frozen=True, tag="array"):
+    name: str
+    size: int
+    element: "Layout"
+    count: int
+    stride: int
+
+
+class Field(Struct, frozen=True):
+    name: str
+    offset: int
+    layout: "Layout"
+    bits: tuple[int, int] | None = None  # A bit field's first bit and width.
+
+
+class StructLayout(Struct, frozen=True, tag="struct"):
+    name: str
+    size: int
+    fields: tuple[Field, ...]
+
+
+Layout = NumericLayout | ArrayLayout | StructLayout
+
+
+class RegisterClass(StrEnum):
+    CBV = "b"
+    SRV = "t"
+    UAV = "u"
+    SAMPLER = "s"
+
+
+class Shape(StrEnum):
+    """How a shader addresses a resource, or how a view presents one."""
+
+    CONSTANTS = "constants"
+    RAW = "raw"
+    STRUCTURED = "structured"
+    BUFFER = "buffer"
+    TEXTURE_1D = "1d"
+    TEXTURE_1D_ARRAY = "1d-array"
+    TEXTURE_2D = "2d"
+    TEXTURE_2D_ARRAY = "2d-array"
+    TEXTURE_2D_MS = "2d-ms"
+    TEXTURE_2D_MS_ARRAY = "2d-ms-array"
+    TEXTURE_3D = "3d"
+    TEXTURE_CUBE = "cube"
+    TEXTURE_CUBE_ARRAY = "cube-array"
+    SAMPLER = "sampler"
+    COMPARISON_SAMPLER = "comparison-sampler"
+    ACCELERATION_STRUCTURE = "acceleration-structure"
+    HEAP = "heap"  # ResourceDescriptorHeap (class UAV) or SamplerDescriptorHeap, whole.
+
+
+class Binding(Struct, frozen=True):
+    name: str
+    register_class: RegisterClass
+    register: int
+    space: int
+    shape: Shape
+    count: int | None = 1  # None: an unbounded array.
+    element: Layout | None = None  # A buffer's contents, or a texture's texel type.
+    written: bool = False
+    vulkan: tuple[int, int] | None = None  # Set and binding, from [[vk::binding]].
+    push_constant: bool = False
+
+
+class Interpolation(StrEnum):
+    PERSPECTIVE = "perspective"
+    LINEAR = "noperspective"
+    FLAT = "nointerpolation"
+
+
+class Location(StrEnum):
+    """Where in the pixel an input is evaluated."""
+
+    CENTER = "center"
+    CENTROID = "centroid"
+    SAMPLE = "sample"
+
+
+class Parameter(Struct, frozen=True):
+    """One row of a signature: up to four components under one semantic and index."""
+
+    name: str  # As the source spells it, such as "input.uv".
+    semantic: str  # In upper case, without the index.
+    index: int
+    scalar: Scalar
+    components: int
+    interpolation: Interpolation = Interpolation.PERSPECTIVE
+    at: Location = Location.CENTER
+    location: int | None = None  # Vulkan's. None for a system value.
+
+    @property
+    def label(self) -> str:
+        return f"{self.semantic}{self.index}"
+
+
+class Reflection(Struct, frozen=True):
+    stage: Stage
+    bindings: tuple[Binding, ...]  # Only those that the entry point can reach.
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    lanes: int = 16  # How many invocations run together: the wave size, if the shader can tell.
+    group_size: tuple[int, int, int] = (1, 1, 1)
+    early_depth: bool = False
+    discards: bool = False
+    writes_memory: bool = False  # UAV stores, atomics or counters.
+    # Set when every access to every written UAV is addressed by just these axes of
+    # SV_DispatchThreadID, so that groups which differ along them cannot meet.
+    disjoint_axes: tuple[int, ...] = ()
