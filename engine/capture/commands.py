@@ -1,0 +1,352 @@
+"""What events do. Each API call translates to any number of these commands."""
+
+from enum import StrEnum
+
+from engine.capture.blob import Blob
+from engine.capture.pipelines import Slot, Topology
+from engine.capture.record import Float4, Int3, Record, Tagged
+from engine.capture.resources import (
+    Address,
+    BufferView,
+    Descriptor,
+    Filter,
+    Footprint,
+    ResourceState,
+    Subresource,
+    TextureView,
+)
+from engine.formats.dxgi import Format
+from hlsl.options import Stage
+
+
+class Rect(Record, frozen=True):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+class Viewport(Record, frozen=True):
+    """In Direct3D's convention, clip-space +Y is at `y`. A negative height flips the image, so
+    Vulkan's viewport (y, height) is (y + height, -height) here."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    min_depth: float = 0.0
+    max_depth: float = 1.0
+
+
+# Bound state. It belongs to the queue that the event runs on.
+
+
+class Reset(Tagged, frozen=True):
+    """Starts a command list: all bound state returns to its defaults."""
+
+    pipeline: int = 0
+
+
+class Close(Tagged, frozen=True):
+    """Ends a command list. Its commands from here to the next Reset are errors, and do not run."""
+
+
+class SetPipeline(Tagged, frozen=True):
+    """Graphics and compute pipelines are bound apart from each other. 0 unbinds both."""
+
+    pipeline: int
+
+
+class SetTopology(Tagged, frozen=True):
+    topology: Topology
+
+
+class SetVertexBuffers(Tagged, frozen=True):
+    first: int
+    views: tuple[BufferView | None, ...]
+
+
+class SetIndexBuffer(Tagged, frozen=True):
+    view: BufferView | None
+
+
+class SetViewports(Tagged, frozen=True):
+    viewports: tuple[Viewport, ...]
+
+
+class SetScissors(Tagged, frozen=True):
+    rects: tuple[Rect, ...]
+
+
+class SetTargets(Tagged, frozen=True):
+    colors: tuple[TextureView | None, ...]
+    depth: TextureView | None = None
+
+
+class SetBlendFactor(Tagged, frozen=True):
+    factor: Float4
+
+
+class SetStencilReference(Tagged, frozen=True):
+    front: int
+    back: int
+
+
+class SetHeaps(Tagged, frozen=True):
+    heaps: tuple[int, ...]
+
+
+class SetRootSignature(Tagged, frozen=True):
+    root_signature: int
+    compute: bool = False
+
+
+class SetRootTable(Tagged, frozen=True):
+    parameter: int
+    heap: int
+    index: int
+    compute: bool = False
+
+
+class SetRootConstants(Tagged, frozen=True):
+    parameter: int
+    data: bytes
+    first_word: int = 0
+    compute: bool = False
+
+
+class SetRootDescriptor(Tagged, frozen=True):
+    parameter: int
+    address: Address
+    compute: bool = False
+
+
+class SlotBinding(Record, frozen=True):
+    slot: Slot
+    descriptors: tuple[Descriptor | None, ...]  # Several for a Vulkan array.
+
+
+class Bind(Tagged, frozen=True):
+    """Puts descriptors straight into registers, for APIs that have no root signature."""
+
+    stages: tuple[Stage, ...]
+    bindings: tuple[SlotBinding, ...]
+
+
+class PushConstants(Tagged, frozen=True):
+    offset: int
+    data: bytes
+
+
+# Work.
+
+
+class Draw(Tagged, frozen=True):
+    count: int
+    instances: int = 1
+    first: int = 0  # The first index, or the first vertex.
+    base_vertex: int = 0
+    first_instance: int = 0
+    indexed: bool = False
+
+
+class Dispatch(Tagged, frozen=True):
+    groups: Int3
+
+
+class IndirectKind(StrEnum):
+    DRAW = "draw"
+    DRAW_INDEXED = "draw-indexed"
+    DISPATCH = "dispatch"
+    VERTEX_BUFFER = "vertex-buffer"
+    INDEX_BUFFER = "index-buffer"
+    CONSTANTS = "constants"
+    ROOT_DESCRIPTOR = "root-descriptor"
+
+
+class IndirectArgument(Record, frozen=True):
+    """One item of a command signature. In an argument buffer, a GPU address is a resource id in
+    its high 32 bits and an offset in its low 32."""
+
+    kind: IndirectKind
+    slot: int = 0  # The vertex buffer slot or the root parameter.
+    first_word: int = 0
+    words: int = 0
+
+
+class ExecuteIndirect(Tagged, frozen=True):
+    signature: tuple[IndirectArgument, ...]
+    stride: int
+    max_count: int
+    arguments: Address
+    count: Address | None = None
+
+
+class ClearColor(Tagged, frozen=True):
+    """Clears a render target or a UAV. With `bits`, each channel takes its value's low bits."""
+
+    view: TextureView | BufferView
+    color: Float4
+    rects: tuple[Rect, ...] = ()
+    bits: bool = False
+
+
+class ClearDepthStencil(Tagged, frozen=True):
+    view: TextureView
+    depth: float | None
+    stencil: int | None = None
+    rects: tuple[Rect, ...] = ()
+
+
+class CopyResource(Tagged, frozen=True):
+    destination: int
+    source: int
+
+
+class CopyBuffer(Tagged, frozen=True):
+    destination: Address
+    source: Address
+    size: int
+
+
+class TextureLocation(Tagged, frozen=True):
+    resource: int
+    subresource: Subresource = Subresource()
+    origin: Int3 = (0, 0, 0)
+
+
+class BufferLocation(Tagged, frozen=True):
+    """An image in a buffer, with the texel size of the texture on the other side of the copy."""
+
+    resource: int
+    footprint: Footprint
+    origin: Int3 = (0, 0, 0)
+
+
+class CopyTexture(Tagged, frozen=True):
+    destination: TextureLocation | BufferLocation
+    source: TextureLocation | BufferLocation
+    extent: Int3  # In texels of the source, or of the destination if the source is a buffer.
+
+
+class Blit(Tagged, frozen=True):
+    """A scaled, converting copy from origin to end. An end before its origin mirrors."""
+
+    destination: TextureLocation
+    destination_end: Int3
+    source: TextureLocation
+    source_end: Int3
+    filter: Filter = Filter.LINEAR
+
+
+class Resolve(Tagged, frozen=True):
+    """Averages the samples; integer and depth formats take sample 0."""
+
+    destination: TextureLocation
+    source: TextureLocation
+    format: Format = Format.UNKNOWN
+    extent: Int3 | None = None
+
+
+class WriteBuffer(Tagged, frozen=True):
+    """A write by the CPU, or one whose data is in the command list."""
+
+    destination: Address
+    data: Blob
+
+
+class WriteTexture(Tagged, frozen=True):
+    destination: TextureLocation
+    extent: Int3
+    data: Blob
+    footprint: Footprint
+
+
+class WriteDescriptors(Tagged, frozen=True):
+    heap: int
+    first: int
+    descriptors: tuple[Descriptor | None, ...]
+
+
+# Order and structure.
+
+
+class Transition(Tagged, frozen=True):
+    resource: int
+    before: ResourceState
+    after: ResourceState
+    subresource: int | None = None  # Direct3D's index. None is all of them.
+
+
+class MemoryBarrier(Tagged, frozen=True):
+    """A UAV, aliasing or Vulkan barrier. Resource 0 covers every resource."""
+
+    resource: int = 0
+
+
+class Submit(Tagged, frozen=True):
+    """The events of the submitted lists follow, each list from its Reset."""
+
+
+class Signal(Tagged, frozen=True):
+    fence: int
+    value: int
+
+
+class Wait(Tagged, frozen=True):
+    fence: int
+    value: int
+
+
+class Present(Tagged, frozen=True):
+    resource: int
+
+
+class BeginMarker(Tagged, frozen=True):
+    label: str
+
+
+class EndMarker(Tagged, frozen=True):
+    pass
+
+
+class SetMarker(Tagged, frozen=True):
+    label: str
+
+
+class Skipped(Tagged, frozen=True):
+    """A call that is unknown or that cannot be replayed."""
+
+    reason: str
+    writes: tuple[int, ...] = ()  # The resources that it is known to change.
+    draws: bool = False  # It would have drawn into the bound targets.
+
+
+StateCommand = (
+    Reset
+    | Close
+    | SetPipeline
+    | SetTopology
+    | SetVertexBuffers
+    | SetIndexBuffer
+    | SetViewports
+    | SetScissors
+    | SetTargets
+    | SetBlendFactor
+    | SetStencilReference
+    | SetHeaps
+    | SetRootSignature
+    | SetRootTable
+    | SetRootConstants
+    | SetRootDescriptor
+    | Bind
+    | PushConstants
+    | WriteDescriptors
+)
+Clear = ClearColor | ClearDepthStencil
+Copy = CopyResource | CopyBuffer | CopyTexture | Blit | Resolve | WriteBuffer | WriteTexture
+Barrier = Transition | MemoryBarrier
+Marker = BeginMarker | EndMarker | SetMarker
+Sync = Submit | Signal | Wait
+Work = Draw | Dispatch | ExecuteIndirect | Clear | Copy
+Command = StateCommand | Work | Barrier | Marker | Sync | Present | Skipped

@@ -1,0 +1,43 @@
+"""Things that are wrong with a frame, or that cannot be replayed."""
+
+from enum import StrEnum
+
+from engine.capture.record import Int3, Record, Tagged
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Pixel(Tagged, frozen=True):
+    """What is None is chosen: the last fragment that wrote the pixel, else the last to cover it."""
+
+    x: int
+    y: int
+    instance: int | None = None
+    primitive: int | None = None
+    sample: int | None = None
+
+
+class Vertex(Tagged, frozen=True):
+    index: int  # Its position in the draw, from 0; not the value in the index buffer.
+    instance: int = 0
+
+
+class Thread(Tagged, frozen=True):
+    id: Int3  # SV_DispatchThreadID.
+
+
+Invocation = Pixel | Vertex | Thread
+
+
+class Finding(Record, frozen=True):
+    kind: str  # Such as "nan", "race", "out-of-bounds", "uninitialized" or "unsupported".
+    severity: Severity
+    event: int | None
+    message: str
+    file: str | None = None
+    line: int | None = None
+    invocation: Invocation | None = None  # Where the debugger can watch it happen.

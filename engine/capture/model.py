@@ -1,0 +1,106 @@
+"""A capture: its objects, and its events in the order that they were submitted."""
+
+from enum import StrEnum
+from types import UnionType
+from typing import Any
+
+from engine.capture import commands
+from engine.capture.blob import Blob
+from engine.capture.commands import Command
+from engine.capture.pipelines import Pipeline, RootSignature, Shader, SourceFile
+from engine.capture.record import Record
+from engine.capture.resources import DescriptorHeap, Resource
+
+
+class EventKind(StrEnum):
+    DRAW = "draw"
+    DISPATCH = "dispatch"
+    CLEAR = "clear"
+    COPY = "copy"
+    PRESENT = "present"
+    SKIPPED = "skipped"
+    MARKER = "marker"
+    BARRIER = "barrier"
+    SYNC = "sync"
+    STATE = "state"
+
+
+_KINDS: tuple[tuple[type | UnionType, EventKind], ...] = (
+    (commands.Draw, EventKind.DRAW),
+    (commands.Dispatch, EventKind.DISPATCH),
+    (commands.Clear, EventKind.CLEAR),
+    (commands.Copy, EventKind.COPY),
+    (commands.Present, EventKind.PRESENT),
+    (commands.Skipped, EventKind.SKIPPED),
+    (commands.Marker, EventKind.MARKER),
+    (commands.Barrier, EventKind.BARRIER),
+    (commands.Sync, EventKind.SYNC),
+)
+_RANKS = {
+    command: rank
+    for rank, (union, _) in enumerate(_KINDS)
+    for command in getattr(union, "__args__", (union,))
+}
+
+
+def _rank(command: Command) -> int:
+    if isinstance(command, commands.ExecuteIndirect):
+        dispatches = any(item.kind == commands.IndirectKind.DISPATCH for item in command.signature)
+        return _RANKS[commands.Dispatch if dispatches else commands.Draw]
+    return _RANKS.get(type(command), len(_KINDS))
+
+
+class Event(Record, frozen=True):
+    """One API call. A bundle's or secondary buffer's calls follow the call that runs it."""
+
+    name: str  # The API's own, such as "DrawIndexedInstanced" or "vkCmdDraw".
+    commands: tuple[Command, ...] = ()
+    arguments: dict[str, Any] = {}  # The API's own, as JSON values, for people to read.
+    queue: int = 0  # 0 is the CPU: such an event runs after all earlier work that is free to run.
+    thread: int | None = None  # The CPU thread and times, where the file records them.
+    time_us: float | None = None
+    duration_us: float | None = None
+
+    @property
+    def kind(self) -> EventKind:
+        """That of its most notable command."""
+        rank = min(map(_rank, self.commands), default=len(_KINDS))
+        return _KINDS[rank][1] if rank < len(_KINDS) else EventKind.STATE
+
+
+class QueueKind(StrEnum):
+    GRAPHICS = "graphics"
+    COMPUTE = "compute"
+    COPY = "copy"
+
+
+class Queue(Record, frozen=True):
+    kind: QueueKind = QueueKind.GRAPHICS
+    name: str = ""
+
+
+class Screenshot(Record, frozen=True):
+    """What the author's GPU showed. It is only ever compared with a replay."""
+
+    image: Blob  # A PNG or JPEG file, which may be smaller than the frame.
+    lossy: bool = False
+
+
+class Capture(Record, frozen=True):
+    """An event's id is its index in `events`."""
+
+    api: str  # "Direct3D 12", "Direct3D 11" or "Vulkan".
+    events: tuple[Event, ...]
+    queues: dict[int, Queue]
+    resources: dict[int, Resource]
+    pipelines: dict[int, Pipeline]
+    shaders: dict[int, Shader]
+    files: dict[str, SourceFile]  # By relative path, with forward slashes and no "..".
+    root_signatures: dict[int, RootSignature] = {}
+    heaps: dict[int, DescriptorHeap] = {}
+    screenshot: Screenshot | None = None
+    origin: dict[str, str] = {}  # The tool and GPU. Never a machine or user name.
+
+    def resource_name(self, resource: int) -> str:
+        found = self.resources.get(resource)
+        return (found.name or f"{type(found).__name__} {resource}") if found else f"#{resource}"

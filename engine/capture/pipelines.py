@@ -1,0 +1,257 @@
+"""Shaders, root signatures and pipeline states."""
+
+from enum import IntEnum
+
+from engine.capture.blob import Blob
+from engine.capture.record import Record, Tagged
+from engine.capture.resources import Comparison, Sampler
+from engine.formats.dxgi import Format
+from hlsl.options import Options, Stage
+from hlsl.reflection import RegisterClass
+
+
+class SourceFile(Record, frozen=True):
+    data: bytes  # As captured, in the author's encoding and with the author's line ends.
+    captured_path: str = ""  # As the compiler saw it, which may be absolute.
+
+
+class ShaderSource(Record, frozen=True):
+    """Paths are keys of `Capture.files`."""
+
+    main: str
+    files: tuple[str, ...]  # The main file and whatever it included.
+    options: Options
+
+
+class Slot(Record, frozen=True):
+    """A register. For Vulkan it is a binding and set, in class SAMPLER or else SRV."""
+
+    register_class: RegisterClass
+    register: int
+    space: int = 0
+
+
+class Shader(Record, frozen=True):
+    stage: Stage
+    source: ShaderSource | None = None
+    bytecode: Blob | None = None
+    missing_source: str = ""  # Why there is no source, and what would have kept it.
+    # Where the original compiler put the resource of each name. This overrides register().
+    slots: tuple[tuple[str, Slot], ...] = ()
+    push_constants: str = ""  # The name of the constant buffer that PushConstants fills.
+    flip_y: bool = False  # The compiler negated SV_Position.y; the source does not show it.
+    reciprocal_w: bool = False  # A pixel shader's SV_Position.w is 1/w.
+
+
+class Visibility(IntEnum):
+    ALL = 0
+    VERTEX = 1
+    HULL = 2
+    DOMAIN = 3
+    GEOMETRY = 4
+    PIXEL = 5
+    AMPLIFICATION = 6
+    MESH = 7
+
+
+class DescriptorRange(Record, frozen=True):
+    first: Slot
+    count: int | None  # None is unbounded.
+    offset: int  # From the start of the table; "append" is already resolved.
+
+
+class RootTable(Tagged, frozen=True):
+    ranges: tuple[DescriptorRange, ...]
+    visibility: Visibility = Visibility.ALL
+
+
+class RootConstants(Tagged, frozen=True):
+    slot: Slot
+    words: int
+    visibility: Visibility = Visibility.ALL
+
+
+class RootDescriptor(Tagged, frozen=True):
+    slot: Slot
+    visibility: Visibility = Visibility.ALL
+
+
+RootParameter = RootTable | RootConstants | RootDescriptor
+
+
+class StaticSampler(Record, frozen=True):
+    slot: Slot
+    sampler: Sampler
+    visibility: Visibility = Visibility.ALL
+
+
+class RootSignature(Record, frozen=True):
+    parameters: tuple[RootParameter, ...] = ()
+    samplers: tuple[StaticSampler, ...] = ()
+    name: str = ""
+
+
+class InputElement(Record, frozen=True):
+    semantic: str  # In upper case. Empty in Vulkan, where `index` is the location.
+    index: int
+    format: Format
+    slot: int
+    offset: int  # "Append" is already resolved.
+    per_instance: bool = False
+    step_rate: int = 1
+
+
+class Topology(IntEnum):
+    UNDEFINED = 0
+    POINT_LIST = 1
+    LINE_LIST = 2
+    LINE_STRIP = 3
+    TRIANGLE_LIST = 4
+    TRIANGLE_STRIP = 5
+    TRIANGLE_FAN = 6
+    LINE_LIST_ADJACENCY = 10
+    LINE_STRIP_ADJACENCY = 11
+    TRIANGLE_LIST_ADJACENCY = 12
+    TRIANGLE_STRIP_ADJACENCY = 13
+    PATCH_LIST = 33  # Of any number of control points.
+
+
+class Cull(IntEnum):
+    NONE = 1
+    FRONT = 2
+    BACK = 3
+    BOTH = 4  # Vulkan only.
+
+
+class Rasterizer(Record, frozen=True):
+    cull: Cull = Cull.BACK
+    front_counter_clockwise: bool = False  # As seen in the target, with row 0 at the top.
+    wireframe: bool = False
+    depth_bias: float = 0.0
+    depth_bias_clamp: float = 0.0
+    slope_scaled_depth_bias: float = 0.0
+    depth_clip: bool = True
+    quadrilateral_lines: bool = False  # Direct3D's MultisampleEnable.
+    discard: bool = False  # Vulkan's rasterizerDiscardEnable.
+
+
+class StencilOp(IntEnum):
+    KEEP = 1
+    ZERO = 2
+    REPLACE = 3
+    INCREMENT_SATURATE = 4
+    DECREMENT_SATURATE = 5
+    INVERT = 6
+    INCREMENT = 7
+    DECREMENT = 8
+
+
+class StencilFace(Record, frozen=True):
+    comparison: Comparison = Comparison.ALWAYS
+    on_fail: StencilOp = StencilOp.KEEP
+    on_depth_fail: StencilOp = StencilOp.KEEP
+    on_pass: StencilOp = StencilOp.KEEP
+    read_mask: int = 0xFF
+    write_mask: int = 0xFF
+
+
+class DepthStencil(Record, frozen=True):
+    depth_test: bool = True
+    depth_write: bool = True
+    depth_comparison: Comparison = Comparison.LESS
+    stencil_test: bool = False
+    front: StencilFace = StencilFace()
+    back: StencilFace = StencilFace()
+
+
+class BlendFactor(IntEnum):
+    ZERO = 1
+    ONE = 2
+    SRC_COLOR = 3
+    INV_SRC_COLOR = 4
+    SRC_ALPHA = 5
+    INV_SRC_ALPHA = 6
+    DEST_ALPHA = 7
+    INV_DEST_ALPHA = 8
+    DEST_COLOR = 9
+    INV_DEST_COLOR = 10
+    SRC_ALPHA_SAT = 11
+    BLEND_FACTOR = 14
+    INV_BLEND_FACTOR = 15
+    SRC1_COLOR = 16
+    INV_SRC1_COLOR = 17
+    SRC1_ALPHA = 18
+    INV_SRC1_ALPHA = 19
+    ALPHA_FACTOR = 20
+    INV_ALPHA_FACTOR = 21
+
+
+class BlendOp(IntEnum):
+    ADD = 1
+    SUBTRACT = 2
+    REV_SUBTRACT = 3
+    MIN = 4
+    MAX = 5
+
+
+class LogicOp(IntEnum):
+    CLEAR = 0
+    SET = 1
+    COPY = 2
+    COPY_INVERTED = 3
+    NOOP = 4
+    INVERT = 5
+    AND = 6
+    NAND = 7
+    OR = 8
+    NOR = 9
+    XOR = 10
+    EQUIV = 11
+    AND_REVERSE = 12
+    AND_INVERTED = 13
+    OR_REVERSE = 14
+    OR_INVERTED = 15
+
+
+class Equation(Record, frozen=True):
+    source: BlendFactor = BlendFactor.ONE
+    destination: BlendFactor = BlendFactor.ZERO
+    op: BlendOp = BlendOp.ADD
+
+
+class Blend(Record, frozen=True):
+    enabled: bool = False
+    color: Equation = Equation()
+    alpha: Equation = Equation()
+    logic_op: LogicOp | None = None
+    write_mask: int = 0xF
+
+
+class GraphicsPipeline(Tagged, frozen=True):
+    vertex_shader: int
+    pixel_shader: int = 0
+    root_signature: int = 0
+    inputs: tuple[InputElement, ...] = ()
+    strip_cut: bool = False  # An index of all ones restarts a strip.
+    rasterizer: Rasterizer = Rasterizer()
+    depth_stencil: DepthStencil = DepthStencil()
+    blends: tuple[Blend, ...] = ()  # For each target; those left out are Blend().
+    alpha_to_coverage: bool = False
+    sample_mask: int = 0xFFFFFFFF
+    target_formats: tuple[Format, ...] | None = None  # None where the API does not declare them.
+    depth_format: Format = Format.UNKNOWN
+    # Vulkan links stages by location, and its SV_VertexID and SV_InstanceID count from the
+    # draw's base vertex and first instance.
+    vulkan_rules: bool = False
+    unsupported: str = ""  # Names a feature, such as "a geometry shader", that stops its draws.
+    name: str = ""
+
+
+class ComputePipeline(Tagged, frozen=True):
+    shader: int
+    root_signature: int = 0
+    unsupported: str = ""
+    name: str = ""
+
+
+Pipeline = GraphicsPipeline | ComputePipeline
