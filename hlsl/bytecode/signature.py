@@ -1,0 +1,42 @@
+"""The input and output signatures of a container."""
+
+import struct
+from typing import NamedTuple
+
+from hlsl.bytecode.container import Container, string_at
+from hlsl.bytecode.errors import reading
+
+_SCALARS = {1: "uint", 2: "int", 3: "float", 4: "uint16_t", 5: "int16_t", 6: "half"}
+# Bytes of stream number before the common fields, and of minimum precision after them.
+_PADDING = {"ISGN": (0, 0), "OSGN": (0, 0), "OSG5": (4, 0), "ISG1": (4, 4), "OSG1": (4, 4)}
+
+
+class Element(NamedTuple):
+    semantic: str
+    semantic_index: int
+    scalar: str  # As HLSL spells it.
+    register: int  # -1 for a value with a register of its own, such as SV_Depth.
+    mask: int  # The register's components that it takes, x in bit 0.
+
+
+def inputs(container: Container) -> list[Element]:
+    return _elements(container, "ISG1", "ISGN")
+
+
+def outputs(container: Container) -> list[Element]:
+    return _elements(container, "OSG1", "OSG5", "OSGN")
+
+
+def _elements(container: Container, *tags: str) -> list[Element]:
+    tag = next((tag for tag in tags if tag in container.parts), None)
+    if tag is None:
+        return []
+    data = container.parts[tag]
+    layout = struct.Struct("<{}x2I4xIiB3x{}x".format(*_PADDING[tag]))
+    with reading("the shader's signature"):
+        count, start = struct.unpack_from("<2I", data)
+        rows = (layout.unpack_from(data, start + row * layout.size) for row in range(count))
+        return [
+            Element(string_at(data, name), index, _SCALARS.get(scalar, "float"), register, mask)
+            for name, index, scalar, register, mask in rows
+        ]
