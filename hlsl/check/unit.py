@@ -1,0 +1,5 @@
+"""All that one compilation has declared."""
+
+
+class Unit:
+    pass

@@ -1,0 +1,110 @@
+"""Source files: their bytes as text, and where an `#include` leads."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+# What shader authors' editors save. Left open, the guess on one short comment can be EBCDIC.
+_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252"]
+_LIKELY_ENCODINGS += ["gb18030", "cp949", "cp950", "cp1251", "latin_1"]
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """The text of a source file, with `\\n` line ends and no byte order mark."""
+    if encoding is None:
+        from charset_normalizer import from_bytes
+
+        text = str(from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=1.0).best() or "")
+    else:
+        text = data.decode(encoding, errors="replace")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def normalize(path: str) -> str:
+    """A path with forward slashes and with `.` and `..` folded away."""
+    return posixpath.normpath(path.replace("\\", "/"))
+
+
+class Sources(Protocol):
+    """The files that a compilation may read."""
+
+    def resolve(self, name: str, folders: Sequence[str] = ("",)) -> str | None:
+        """The path of the file `name` in the first of `folders` that has it. Spans carry it."""
+
+    def read(self, path: str) -> str:
+        """The text of a path that `resolve` returned."""
+
+
+class MemorySources:
+    """Files held as `{path: text}`. The disk is never touched."""
+
+    def __init__(self, files: Mapping[str, str]) -> None:
+        self.files = files
+        self._exact = {normalize(path): path for path in files}
+        self._folded = {name.casefold(): path for name, path in self._exact.items()}
+
+    def resolve(self, name: str, folders: Sequence[str] = ("",)) -> str | None:
+        candidates = _candidates(name, folders)
+        for candidate in candidates:
+            found = self._exact.get(candidate) or self._folded.get(candidate.casefold())
+            if found is not None:
+                return found
+        return next(filter(None, map(self._by_tail, candidates)), None)
+
+    def read(self, path: str) -> str:
+        return self.files[path]
+
+    def _by_tail(self, wanted: str) -> str | None:
+        """Captures record one file as absolute here and relative there, so match from the end."""
+        matches = list(self._folded)
+        parts = wanted.casefold().split("/")
+        for count in range(1, len(parts) + 1):
+            longer = [name for name in matches if name.split("/")[-count:] == parts[-count:]]
+            if len(longer) == 1:
+                return self._folded[longer[0]]
+            matches = longer
+        return None
+
+
+class DiskSources:
+    """Files on the local disk, each read once. `files` and `originals` hold what was read."""
+
+    def __init__(self, encoding: str | None = None) -> None:
+        self.encoding = encoding
+        self.files: dict[str, str] = {}
+        self.originals: dict[str, bytes] = {}
+
+    def resolve(self, name: str, folders: Sequence[str] = ("",)) -> str | None:
+        for candidate in _candidates(name, folders):
+            try:
+                found = _ignoring_case(Path(candidate))
+                if found is not None and found.is_file():
+                    self.read(found.as_posix())
+                    return found.as_posix()
+            except (OSError, ValueError):  # Unreadable, or not a name that this system allows.
+                continue
+        return None
+
+    def read(self, path: str) -> str:
+        if path not in self.files:
+            self.originals[path] = Path(path).read_bytes()
+            self.files[path] = decode(self.originals[path], self.encoding)
+        return self.files[path]
+
+
+def _candidates(name: str, folders: Iterable[str]) -> list[str]:
+    name = normalize(name)
+    if name[1:2] == ":":
+        return [name]
+    return [normalize(posixpath.join(folder, name)) for folder in folders]
+
+
+def _ignoring_case(path: Path) -> Path | None:
+    if path.exists():
+        return path
+    folder = _ignoring_case(path.parent) if path.parent != path else None
+    if folder is None or not folder.is_dir():
+        return None
+    wanted = path.name.casefold()
+    return next((p for p in sorted(folder.iterdir()) if p.name.casefold() == wanted), None)
