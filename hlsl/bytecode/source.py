@@ -108,7 +108,15 @@ def _from_bitcode(code: bytes) -> EmbeddedSource | None:
 
     files = {as_text(path): text for path, text in nodes("contents")}
     arguments = strings("args") + [f"-D{define}" for define in strings("defines")]
-    return _source("".join(strings("mainFileName")), files, arguments)
+    compiler = " ".join(as_text(as_node(node)[0]) for node in named.get("llvm.ident", []))
+    return _source("".join(strings("mainFileName")), files, _default_language(compiler) + arguments)
+
+
+def _default_language(compiler: str) -> list[str]:
+    """DXC 1.7.2308 made HLSL 2021 the default. Some early builds are numbered by their year."""
+    version = tuple(int(number) for number in re.findall(r"\d+", compiler)[:3])
+    is_early = version < (1, 7, 2308) or version > (2000,) or compiler.startswith("clang")
+    return ["-HV", "2018"] if version and is_early else []
 
 
 def _from_source_info(part: bytes) -> EmbeddedSource | None:
@@ -174,7 +182,7 @@ def _fxc_arguments(streams: list[bytes]) -> list[str]:
         start = symbols.find(key + b"\0")
         return string_at(symbols, start + len(key) + 1) if start >= 0 else ""
 
-    arguments = ["-E", value(b"hlslEntry"), "-T", value(b"hlslTarget"), "-HV", "2016"]
+    arguments = ["-E", value(b"hlslEntry"), "-T", value(b"hlslTarget")]
     if int(value(b"hlslFlags"), 16) & _FXC_ROW_MAJOR:
         arguments.append("-Zpr")
     for define in _FXC_DEFINE.findall(value(b"hlslDefines")):

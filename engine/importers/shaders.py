@@ -1,0 +1,66 @@
+"""Direct3D shader containers as the capture model's shaders."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine.capture.blob import Blob
+from engine.capture.errors import CaptureError
+from engine.capture.pipelines import Shader, SourceFile
+from engine.importers.sources import CapturedSource, gather_sources
+from hlsl.bytecode.container import Container
+from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.pdb_search import PdbFolders
+from hlsl.bytecode.source import embedded_source, missing_source_advice
+from hlsl.flags import parse_flags
+from hlsl.options import Options, Stage
+
+
+class ShaderLibrary:
+    """Call `add` for each shader of a capture, then `finish`."""
+
+    def __init__(self, pdb_dirs: Sequence[Path] = ()) -> None:
+        for folder in pdb_dirs:
+            if not folder.is_dir():
+                raise CaptureError(f"--pdb-dir: {folder} is not a folder")
+        self._pdbs = PdbFolders(pdb_dirs)
+        self._shaders: dict[int, Shader] = {}
+        self._sources: dict[int, CapturedSource] = {}
+
+    def add(self, shader: int, stage: Stage, bytecode: bytes) -> None:
+        """A damaged shader is kept, with the damage as the reason that it has no source."""
+        try:
+            container = Container.parse(bytecode)
+            bytecode = container.without_debug_data().to_bytes()
+            source = self._find_source(container)
+        except ValueError as error:
+            missing = f"The shader's source cannot be read: {error}."
+        else:
+            missing = "" if source else missing_source_advice(container)
+            if source:
+                self._sources[shader] = source
+        self._shaders[shader] = Shader(stage, bytecode=Blob.of(bytecode), missing_source=missing)
+
+    def finish(self) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
+        """`Capture.shaders` and `Capture.files`."""
+        files, sources = gather_sources(self._sources)
+        shaders = {
+            number: replace(shader, source=sources.get(number))
+            for number, shader in self._shaders.items()
+        }
+        return shaders, files
+
+    def _find_source(self, container: Container) -> CapturedSource | None:
+        try:
+            found = embedded_source(container)
+        except BytecodeError:
+            found = self._pdbs.source_for(container)
+            if found is None:
+                raise
+        found = found or self._pdbs.source_for(container)
+        if found is None:
+            return None
+        options = parse_flags(found.arguments, Options(profile=container.profile))
+        options = replace(options, defines=tuple(dict.fromkeys(options.defines)))
+        return CapturedSource(found.main, found.files, options)
