@@ -41,7 +41,7 @@ class Buffer(Tagged, frozen=True):
 
 
 class Footprint(Record, frozen=True):
-    """Where an image lies in a run of bytes. A row is a row of blocks, and the last may be short."""
+    """Where an image lies in a run of bytes. Rows are of blocks, and the last may be short."""
 
     offset: int
     row_pitch: int

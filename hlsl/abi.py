@@ -1,0 +1,171 @@
+"""The contract between a lowered shader and the pipeline that calls it.
+
+A shader knows nothing of pipeline state, so one compilation serves every draw.
+
+- A resource is a *handle*: the index of a DESCRIPTOR in the `descriptors` buffer. Handle 0 is all
+  zeros, and reads through it give 0.
+- The `bindings` buffer holds a BINDING for each of `Reflection.bindings`, in order.
+- Constant, raw and structured buffers are read and written by the shader itself. Whatever needs
+  a format is an `Access`: a call to a routine that is specialised to the view and the sampler.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from hlsl.ir.nodes import Value
+from hlsl.ir.records import record_type
+from hlsl.ir.types import BOOL, BUFFER, F32, I32, U32, U64, Signature, Type, uniform, varying
+from hlsl.options import Stage
+from hlsl.reflection import Parameter, Reflection, Scalar
+
+STEP_LIMIT = 1 << 20  # Loop iterations for one wave of one shader.
+
+# Element i of a binding has handle `first + i` if i < count, and otherwise handle 0.
+BINDING = record_type(first=U32, count=U32)
+
+DESCRIPTOR = record_type(
+    buffer=U32,  # The machine's handle for the resource's bytes.
+    offset=U32,  # The part of them that a buffer view covers.
+    size=U32,
+    stride=U32,  # A structured view's; 0 if the view does not say, as with a root descriptor.
+    counter_buffer=U32,
+    counter_offset=U32,
+    variant=U32,  # Below 2**22. Views, or samplers, with the same one can share access routines.
+    private=(U32, 9),  # For those routines.
+)
+
+# The standard sample positions, in sixteenths of a pixel from its centre.
+SAMPLE_POSITIONS: dict[int, tuple[tuple[int, int], ...]] = {
+    1: ((0, 0),),
+    2: ((4, 4), (-4, -4)),
+    4: ((-2, -6), (6, -2), (-6, 2), (2, 6)),
+    8: ((1, -3), (-1, 3), (5, 1), (-3, -5), (-5, 5), (-7, -1), (3, 7), (7, -7)),
+    16: (
+        *((1, 1), (-1, -3), (-3, 2), (4, -1), (-5, -2), (2, 5), (5, 3), (3, -5)),
+        *((-2, 6), (0, -7), (-4, -6), (-6, 4), (-8, 0), (7, -4), (6, 7), (-7, -8)),
+    ),
+}
+
+# Pixel shader inputs that no source declares. Lowering adds them to `Reflection.inputs` for
+# GetRenderTargetSampleCount and the EvaluateAttribute family.
+SAMPLE_COUNT_INPUT = "SV_SAMPLECOUNT"
+
+
+def port_type(scalar: Scalar) -> Type:
+    """Stage inputs and outputs travel as 32-bit values. A bool is a U32 that is 0 or 1."""
+    if scalar in (Scalar.HALF, Scalar.FLOAT, Scalar.DOUBLE):
+        return F32
+    return I32 if scalar in (Scalar.INT16, Scalar.INT, Scalar.INT64) else U32
+
+
+def port_types(rows: tuple[Parameter, ...]) -> list[Type]:
+    return [port_type(row.scalar) for row in rows for _ in range(row.components)]
+
+
+def shader_signature(reflection: Reflection) -> Signature:
+    """
+    vertex   (descriptors, bindings, *inputs) -> (*outputs)
+    pixel    (descriptors, bindings, live, *inputs) -> (live, *outputs)
+    compute  (descriptors, bindings, group x, y, z) -> ()
+
+    Inputs and outputs are each component of each row of the reflection, system values included.
+    A pixel shader's active lanes are whole quads, and `live` is false in a helper or after a
+    discard. A compute shader runs its whole group, in as many waves as that takes, and works out
+    its own thread ids.
+    """
+    tables = uniform(BUFFER, BUFFER)
+    if reflection.stage is Stage.COMPUTE:
+        return Signature(tables + uniform(U32, U32, U32))
+    live = varying(BOOL) if reflection.stage is Stage.PIXEL else ()
+    return Signature(
+        tables + live + varying(*port_types(reflection.inputs)),
+        live + varying(*port_types(reflection.outputs)),
+    )
+
+
+class Method(IntEnum):
+    """The comments give the operands that follow the coordinates, and the results."""
+
+    SAMPLE = 0  # -> texel
+    GATHER = 1  # -> one channel of four texels
+    LOD = 2  # -> clamped, unclamped
+    LOAD = 3  # level or sample -> texel
+    STORE = 4  # sample, texel ->
+    SIZE = 5  # Without coordinates: level -> width, height, depth or slices, levels or samples
+    ADDRESS = 6  # -> the texel's byte offset in the descriptor's `buffer`, or all ones
+
+
+class Level(IntEnum):
+    """How a sample finds its level of detail."""
+
+    IMPLICIT = 0  # From the coordinates across the quad.
+    BIAS = 1
+    EXPLICIT = 2
+    GRADIENT = 3
+    ZERO = 4
+
+
+_FAMILY = 1 << 63
+
+
+class Access(NamedTuple):
+    """One kind of use of a texture or typed buffer.
+
+    Every routine takes (descriptors, view handle, sampler handle) and then varying operands:
+
+    - the coordinates, with the array slice last: F32 for SAMPLE, GATHER and LOD, else I32;
+    - for SAMPLE and GATHER, in this order and where they apply: the reference to compare with; the
+      bias, the level, or ddx and then ddy of the coordinates; the I32 offset; the LOD clamp;
+    - for the other methods, what `Method` lists, as U32.
+
+    A texel is four U32s that hold the bits of floats or of integers, as the view's format has it.
+    """
+
+    method: Method
+    dimensions: int  # 1 for a buffer; 3 for a cube, whose coordinates are a direction.
+    arrayed: bool = False
+    cube: bool = False
+    level: Level = Level.IMPLICIT
+    compare: bool = False
+    offset: bool = False
+    clamp: bool = False
+    channel: int = 0
+
+    @property
+    def signature(self) -> Signature:
+        axes, coordinates = self.dimensions, self.dimensions + self.arrayed
+        texel = [U32] * 4
+        for_level = {Level.BIAS: 1, Level.EXPLICIT: 1, Level.GRADIENT: 2 * axes}.get(self.level, 0)
+        filtered = [F32] * (coordinates + self.compare + for_level)
+        filtered += [I32] * (axes * self.offset) + [F32] * self.clamp
+        operands, results = {
+            Method.SAMPLE: (filtered, texel),
+            Method.GATHER: (filtered, texel),
+            Method.LOD: ([F32] * coordinates, [F32, F32]),
+            Method.LOAD: ([I32] * coordinates + [U32], texel),
+            Method.STORE: ([I32] * coordinates + [U32] + texel, []),
+            Method.SIZE: ([U32], texel),
+            Method.ADDRESS: ([I32] * coordinates, [U32]),
+        }[self.method]
+        return Signature(uniform(BUFFER, U32, U32) + varying(*operands), varying(*results))
+
+    def key(self, view_variant: Value, sampler_variant: Value) -> Value:
+        """The key to call. Where no sampler takes part, its handle and variant are 0."""
+        code = 0
+        for field, width in zip(self, _WIDTHS, strict=True):
+            code = code << width | int(field)
+        return view_variant.to(U64) << 22 | sampler_variant.to(U64) | (_FAMILY | code << 44)
+
+
+_WIDTHS = (3, 2, 1, 1, 3, 1, 1, 1, 2)
+
+
+def split_access_key(key: int) -> tuple[Access, int, int] | None:
+    """The access, view variant and sampler variant; None if this is some other routine's key."""
+    if not key & _FAMILY:
+        return None
+    code, fields = key >> 44, []
+    for width, kind in zip(_WIDTHS[::-1], list(Access.__annotations__.values())[::-1], strict=True):
+        fields.append(kind(code % (1 << width)))
+        code >>= width
+    return Access(*fields[::-1]), (key >> 22) % (1 << 22), key % (1 << 22)

@@ -1,0 +1,173 @@
+"""The builder's expressions, with constant folding and common subexpressions."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from hlsl.ir.evaluate import ARITHMETIC, PURE, canonical, evaluator
+from hlsl.ir.nodes import Operand, Region, Value
+from hlsl.ir.ops import UNIFORM_RESULT, VARYING_RESULT, Op
+from hlsl.ir.types import BOOL, F32, U32, IRError, Type
+from hlsl.span import NO_SPAN
+
+if TYPE_CHECKING:
+    from hlsl.ir.builder import Builder
+
+_COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
+_SYMMETRIC = frozenset({Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR})
+_RIGHT_IDENTITY = {Op.ADD: 0, Op.SUB: 0, Op.OR: 0, Op.XOR: 0, Op.SHL: 0, Op.SHR: 0}
+_RIGHT_IDENTITY |= {Op.MUL: 1, Op.DIV: 1}
+
+
+class ArithmeticBuilder:
+    """The part of Builder that needs neither control flow nor memory."""
+
+    def __init__(self) -> None:
+        self.span = NO_SPAN  # Given to each new instruction.
+        self.root = self.region = Region(0)
+        self._self = cast("Builder", self)
+        self._shared: dict[tuple[Any, ...], Value] = {}
+
+    def emit(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any = None) -> Value:
+        """Appends an instruction, exactly as given."""
+        same = op not in VARYING_RESULT
+        for operand in operands:
+            if not operand.region.is_open:
+                raise IRError(f"{operand} is used outside its region: carry it in a variable")
+            same = same and operand.surely_uniform
+        same = same or op in UNIFORM_RESULT
+        value = Value(op, type, operands, detail, self.span, self.region, same, self._self)
+        self.region.nodes.append(value)
+        return value
+
+    def share(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any = None) -> Value:
+        """As `emit`, for an instruction whose result depends on nothing but its operands."""
+        key = (op, type, operands, detail)
+        value = self._shared.get(key)
+        if value is None or not value.region.is_open:
+            value = self._shared[key] = self._fold(op, type, operands, detail)
+        return value
+
+    def _fold(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any) -> Value:
+        for operand in operands:
+            if operand.op is not Op.CONSTANT:
+                return self.emit(op, type, operands, detail)
+        if op not in PURE:
+            return self.emit(op, type, operands, detail)
+        with np.errstate(all="ignore"):
+            result = evaluator(op, operands[0].type, type)(*(each.detail for each in operands))
+        return self.scalar(
+            type, canonical(result) if type.is_float and op in ARITHMETIC else result
+        )
+
+    def scalar(self, type: Type, number: np.generic) -> Value:
+        """A constant with exactly these bits."""
+        key = (type, number.tobytes())
+        if (value := self._shared.get(key)) is None:
+            value = Value(Op.CONSTANT, type, (), number, NO_SPAN, self.root, True, self._self)
+            self._shared[key] = value
+        return value
+
+    def constant(self, type: Type, number: float) -> Value:
+        """An integer wraps to fit, and a float rounds."""
+        key = (type, number or str(number))  # The text tells 0.0 from -0.0.
+        if (value := self._shared.get(key)) is None:
+            value = self._shared[key] = self.scalar(type, _as_scalar(type, number))
+        return value
+
+    def value(self, operand: Operand, type: Type) -> Value:
+        """A number as a constant of this type, or a value checked to have it."""
+        if not isinstance(operand, Value):
+            return self.constant(type, operand)
+        if operand.type is not type:
+            raise IRError(f"expected {type.name}, not {operand}")
+        return operand
+
+    def _pair(self, a: Operand, b: Operand) -> tuple[Value, Value]:
+        if isinstance(a, Value):
+            return a, self.value(b, a.type)
+        if isinstance(b, Value):
+            return self.constant(b.type, a), b
+        raise IRError("one operand must be a value, to give the type")
+
+    def unary(self, op: Op, x: Value) -> Value:
+        return self.share(op, x.type, (x,))
+
+    def binary(self, op: Op, left: Operand, right: Operand) -> Value:
+        """Both operands have one type; a shift's count is converted to it."""
+        if op in (Op.SHL, Op.SHR) and isinstance(left, Value) and isinstance(right, Value):
+            right = right.to(left.type)
+        a, b = self._pair(left, right)
+        if op in _COMPARISONS:
+            return self.share(op, BOOL, (a, b))
+        if a.op is Op.CONSTANT and op in _SYMMETRIC:
+            a, b = b, a
+        if b.op is Op.CONSTANT and not a.type.is_float:
+            number = b.detail.item()
+            if a.type is BOOL and op is not Op.XOR:
+                return a if number == (op is Op.AND) else b
+            if number == _RIGHT_IDENTITY.get(op):
+                return a
+            if number == 0 and op in (Op.MUL, Op.AND):
+                return b
+        return self.share(op, a.type, (a, b))
+
+    def min(self, a: Operand, b: Operand) -> Value:
+        """Skips a NaN. A constant goes first, where one compare is enough."""
+        return self.binary(Op.MIN, *((b, a) if _is_constant(b) else (a, b)))
+
+    def max(self, a: Operand, b: Operand) -> Value:
+        return self.binary(Op.MAX, *((b, a) if _is_constant(b) else (a, b)))
+
+    def clamp(self, x: Value, low: Operand, high: Operand) -> Value:
+        """NaN becomes `low`."""
+        return self.min(self.max(x, low), high)
+
+    def saturate(self, x: Value) -> Value:
+        return self.clamp(x, 0, 1)
+
+    def sqrt(self, x: Value) -> Value:
+        return self.unary(Op.SQRT, x)
+
+    def floor(self, x: Value) -> Value:
+        return self.unary(Op.FLOOR, x)
+
+    def round(self, x: Value) -> Value:
+        return self.unary(Op.ROUND, x)
+
+    def select(self, condition: Value, if_true: Operand, if_false: Operand) -> Value:
+        a, b = self._pair(if_true, if_false)
+        if self.value(condition, BOOL).op is Op.CONSTANT:
+            return a if condition.detail else b
+        return a if a is b else self.share(Op.SELECT, a.type, (condition, a, b))
+
+    def convert(self, x: Value, type: Type) -> Value:
+        """Float to integer is cheapest straight after a clamp to constants."""
+        return x if x.type is type else self.share(Op.CONVERT, type, (x,))
+
+    def bitcast(self, x: Value, type: Type) -> Value:
+        if x.type.size != type.size or BOOL in (x.type, type):
+            raise IRError(f"cannot take the bits of {x} as {type.name}")
+        if x.op is Op.BITCAST:
+            x = x.operands[0]
+        return x if x.type is type else self.share(Op.BITCAST, type, (x,))
+
+    def half_to_float(self, bits: Value) -> Value:
+        return self.share(Op.HALF_TO_FLOAT, F32, (self.value(bits, U32),))
+
+    def float_to_half(self, x: Value) -> Value:
+        return self.share(Op.FLOAT_TO_HALF, U32, (self.value(x, F32),))
+
+
+def _is_constant(operand: Operand) -> bool:
+    return not isinstance(operand, Value) or operand.op is Op.CONSTANT
+
+
+def _as_scalar(type: Type, number: float) -> np.generic:
+    if type.is_integer:
+        if number != int(number):
+            raise IRError(f"{number} is not an {type.name}")
+        wrapped: np.generic = type.unsigned.dtype.type(int(number) % (1 << type.bits))
+        return wrapped.view(type.dtype)
+    with np.errstate(over="ignore"):
+        return cast(np.generic, type.dtype.type(number))

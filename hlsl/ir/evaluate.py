@@ -1,0 +1,128 @@
+"""The pure operations in NumPy, for the interpreter and for constant folding.
+
+Operands are NumPy scalars (uniform) or arrays of one element a lane. Callers silence NumPy's
+floating-point warnings.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hlsl.ir.ops import Op
+from hlsl.ir.types import BOOL, Type
+
+Lanes: TypeAlias = Any
+Evaluator: TypeAlias = Callable[..., Lanes]
+
+# Those whose NaNs are computed, and so differ between processors until they are made canonical.
+ARITHMETIC = frozenset(
+    {Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.SQRT, Op.FLOOR, Op.CEIL, Op.TRUNC, Op.ROUND}
+    | {Op.CONVERT, Op.HALF_TO_FLOAT}
+)
+
+
+def select(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
+    if condition.ndim:
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def canonical(x: Lanes) -> Lanes:
+    return select(x != x, x.dtype.type("nan"), x)
+
+
+def _all_ones(like: Lanes) -> Lanes:
+    return ~like.dtype.type(0)
+
+
+def _divide(a: Lanes, b: Lanes) -> Lanes:
+    return select(b == 0, _all_ones(a), (a - np.fmod(a, b)) // b)
+
+
+def _remainder(a: Lanes, b: Lanes) -> Lanes:
+    return select(b == 0, _all_ones(a), np.fmod(a, b))
+
+
+def _popcount(type: Type, x: Lanes) -> Lanes:
+    return np.bitwise_count(x.view(type.unsigned.dtype)).astype(type.dtype)
+
+
+def _leading_zeros(type: Type, x: Lanes) -> Lanes:
+    bits = x.view(type.unsigned.dtype)
+    for step in range(type.bits.bit_length() - 1):
+        bits = bits | bits >> (1 << step)
+    return _popcount(type, ~bits)
+
+
+def _saturate_to(type: Type, x: Lanes) -> Lanes:
+    limits, make = np.iinfo(type.dtype), type.dtype.type
+    too_high, too_low = x >= float(limits.max + 1), x <= float(limits.min)
+    inside = select(too_high | too_low | (x != x), x.dtype.type(0), x).astype(type.dtype)
+    return select(too_high, make(limits.max), select(too_low, make(limits.min), inside))
+
+
+def _converter(source: Type, result: Type) -> Evaluator:
+    if result is BOOL:
+        return lambda x: x != 0
+    if source.is_float and result.is_integer:
+        return partial(_saturate_to, result)
+    return operator.methodcaller("astype", result.dtype)
+
+
+def _float_to_half(x: Lanes) -> Lanes:
+    bits = x.astype(np.float16).view(np.uint16).astype(np.uint32)
+    return select(x != x, np.uint32(0x7E00), bits)
+
+
+_ANY_TYPE: dict[Op, Evaluator] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.NEG: operator.neg,
+    Op.ABS: abs,
+    Op.REM: _remainder,
+    Op.SQRT: np.sqrt,
+    Op.FLOOR: np.floor,
+    Op.CEIL: np.ceil,
+    Op.TRUNC: np.trunc,
+    Op.ROUND: np.rint,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.NOT: operator.invert,
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+    Op.LT: operator.lt,
+    Op.LE: operator.le,
+    Op.SELECT: select,
+    Op.HALF_TO_FLOAT: lambda x: x.astype(np.uint16).view(np.float16).astype(np.float32),
+    Op.FLOAT_TO_HALF: _float_to_half,
+}
+_FLOAT: dict[Op, Evaluator] = {
+    Op.DIV: operator.truediv,
+    Op.MIN: lambda a, b: select((b < a) | (a != a), b, a),
+    Op.MAX: lambda a, b: select((b > a) | (a != a), b, a),
+}
+_INTEGER: dict[Op, Evaluator] = {Op.DIV: _divide, Op.MIN: np.minimum, Op.MAX: np.maximum}
+_BY_TYPE: dict[Op, Evaluator] = {
+    Op.SHL: lambda type, x, count: x << (count & (type.bits - 1)),
+    Op.SHR: lambda type, x, count: x >> (count & (type.bits - 1)),
+    Op.POPCOUNT: _popcount,
+    Op.LEADING_ZEROS: _leading_zeros,
+    Op.TRAILING_ZEROS: lambda type, x: _popcount(type, ~x & (x - 1)),
+    Op.BITCAST: lambda type, x: x.view(type.dtype),
+}
+PURE = frozenset({*_ANY_TYPE, *_FLOAT, *_BY_TYPE, Op.CONVERT})
+
+
+@cache
+def evaluator(op: Op, source: Type, result: Type) -> Evaluator:
+    """The function for an op in PURE, given the types of its first operand and its result."""
+    if op is Op.CONVERT:
+        return _converter(source, result)
+    if op in _BY_TYPE:
+        return partial(_BY_TYPE[op], result)
+    return _ANY_TYPE.get(op) or (_FLOAT if result.is_float else _INTEGER)[op]

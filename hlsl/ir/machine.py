@@ -1,0 +1,100 @@
+"""What the two executors have in common: routines, memory, and ways to stop."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hlsl.ir.nodes import Function
+from hlsl.ir.types import IRError
+from hlsl.span import Span
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+MAX_BUFFER_SIZE = (1 << 31) - 1  # Gathers take signed 32-bit offsets.
+NO_BYTES: Bytes = np.zeros(0, np.uint8)
+
+_keys = itertools.count(1)
+_routines: "WeakValueDictionary[int, Routine]" = WeakValueDictionary()
+
+
+class Routine:
+    """A function that is built only if it is needed. IR calls it by `key`, while it is alive.
+
+    `identity` is text that, with framestep's own code, decides what `build` returns. It finds the
+    routine's native code on disk without building anything.
+    """
+
+    def __init__(self, build: Callable[[], Function], identity: str | None = None) -> None:
+        self._build = build
+        self.identity = identity
+        self.key = next(_keys)
+        _routines[self.key] = self
+
+    @classmethod
+    def of(cls, function: Function) -> "Routine":
+        return cls(lambda: function)
+
+    @cached_property
+    def function(self) -> Function:
+        return self._build()
+
+
+# Finds the routine for a key that the IR computed, given the caller's lane count.
+Resolver: TypeAlias = Callable[[int, int], Routine | None]
+
+
+class Stopped(Exception):
+    """The machine stopped early. Whatever it was writing is incomplete."""
+
+
+class Cancelled(Stopped):
+    pass
+
+
+class Halted(Stopped):
+    """A HALT instruction ran."""
+
+
+class StepLimitExceeded(Stopped):
+    def __init__(self, routine: Routine, span: Span) -> None:
+        super().__init__(f"a loop did not end within {routine.function.step_limit:,} iterations")
+        self.routine = routine
+        self.span = span
+
+
+class Machine(ABC):
+    """Runs routines over a table of buffers. One thread drives it; any thread may cancel it."""
+
+    def __init__(self, resolver: Resolver | None = None, threads: int = 1) -> None:
+        self.threads = threads
+        self.buffers: list[Bytes] = [NO_BYTES]  # By handle. Handle 0 stays empty.
+        self.cancelled = False
+        self._resolver = resolver
+
+    def bind(self, handle: int, array: NDArray[Any]) -> None:
+        """Lets the IR reach a contiguous, writable array, in place. Not while a routine runs."""
+        if not (array.flags.c_contiguous and array.flags.writeable):
+            raise IRError("a buffer must be contiguous and writable")
+        self.buffers.extend([NO_BYTES] * (handle + 1 - len(self.buffers)))
+        self.buffers[handle] = array.reshape(-1).view(np.uint8)[:MAX_BUFFER_SIZE]
+
+    def routine(self, key: int, lanes: int) -> Routine:
+        found = _routines.get(key) or (self._resolver and self._resolver(key, lanes))
+        if not found:
+            raise IRError(f"no routine has the key {key:#x}")
+        return found
+
+    def cancel(self) -> None:
+        """This run, and every later one, raises Cancelled."""
+        self.cancelled = True
+
+    @abstractmethod
+    def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
+        """Calls a routine that takes uniform U32s and returns nothing. With `parallel` it is
+        called once on each thread, and the calls share out their work with FETCH_ADD."""
