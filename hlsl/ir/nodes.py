@@ -13,8 +13,6 @@ from hlsl.span import Span
 if TYPE_CHECKING:
     from hlsl.ir.builder import Builder
 
-Operand: TypeAlias = "Value | int | float | bool"
-
 
 @dataclass(eq=False, slots=True, repr=False)
 class Value:
@@ -121,6 +119,9 @@ class Value:
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.type.name} {'' if self.detail is None else self.detail}>"
+
+
+Operand: TypeAlias = Value | int | float | bool
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -1,0 +1,21 @@
+"""What the machine's buffer handles are used for."""
+
+DESCRIPTORS = 1  # These two are as hlsl.abi describes them, and whoever replays binds them.
+BINDINGS = 2
+
+# The pipeline's own.
+BATCH = 3
+DRAWS = 4
+PROGRAMS = 5
+STREAMS = 6
+DYNAMIC = 7
+VIEWPORTS = 8
+JOBS = 9
+VERTICES = 10
+PRIMITIVES = 11
+UNCUT_INDICES = 12
+JOB_BOUNDS = 13
+TRANSFER = (14, 15)  # For clears, blits and conversions.
+
+OBSERVED = range(16, 32)  # Free for observers and instrumented shaders.
+FIRST_RESOURCE = 32

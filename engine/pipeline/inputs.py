@@ -1,0 +1,89 @@
+"""What the pipeline is given to draw: bound state, resolved to the machine's handles."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from engine.capture.commands import Draw, Rect, Viewport
+from engine.capture.pipelines import GraphicsPipeline, Topology
+from engine.capture.record import Float4
+from engine.formats.dxgi import Format
+from hlsl.ir.machine import Routine
+from hlsl.reflection import Reflection
+
+MAX_TARGET_SIZE = 16384
+MAX_PRIMITIVES = 1 << 28  # In one draw, over all its instances.
+
+
+@dataclass(frozen=True)
+class ShaderCode:
+    """The routine has the signature that hlsl.abi derives from the reflection."""
+
+    reflection: Reflection
+    routine: Routine
+    flip_y: bool = False
+    reciprocal_w: bool = False
+
+
+@dataclass(frozen=True)
+class Program:
+    """A pipeline state with its compiled shaders."""
+
+    pipeline: GraphicsPipeline
+    vertex: ShaderCode
+    pixel: ShaderCode | None
+    late_depth: bool = False  # Shade even those fragments that an early test could reject.
+
+
+class Surface(NamedTuple):
+    """One plane of a target view. Its rows and its height are padded to 16 and 8 texels."""
+
+    format: Format  # The view's. That of a stencil plane is R8_UINT.
+    buffer: int
+    offset: int
+    row_pitch: int
+    layer_pitch: int = 0
+    sample_pitch: int = 0
+
+
+class Framebuffer(NamedTuple):
+    """The size is what all the surfaces have in common, or MAX_TARGET_SIZE if there are none."""
+
+    width: int
+    height: int
+    colors: tuple[Surface | None, ...] = ()
+    depth: Surface | None = None
+    stencil: Surface | None = None
+    layers: int = 1
+    samples: int = 1
+    read_only_depth: bool = False
+    read_only_stencil: bool = False
+
+
+class Stream(NamedTuple):
+    """A vertex or index buffer view. The stride of indices is their size."""
+
+    buffer: int = 0
+    offset: int = 0
+    size: int = 0
+    stride: int = 0
+
+
+class DynamicState(NamedTuple):
+    viewports: tuple[Viewport, ...] = ()
+    scissors: tuple[Rect, ...] = ()  # A viewport with no scissor rectangle draws nothing.
+    blend_factor: Float4 = (1.0, 1.0, 1.0, 1.0)
+    stencil_references: tuple[int, int] = (0, 0)  # Front and back.
+
+
+class DrawCall(NamedTuple):
+    """It names its program by number, so that packed calls outlast edits to the shaders."""
+
+    event: int
+    program: int
+    arguments: Draw
+    topology: Topology
+    streams: tuple[Stream, ...]  # By slot.
+    indices: Stream
+    dynamic: DynamicState
+    vertex_bindings: int  # The index of each shader's first BINDING in the BINDINGS buffer.
+    pixel_bindings: int
