@@ -1,0 +1,1 @@
+"""Texel conversion, descriptors, sampling, and transfers between resources."""
