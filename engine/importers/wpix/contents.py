@@ -1,0 +1,117 @@
+"""Resource contents and the screenshot, which are nearly all of a file and are unpacked on demand.
+
+Even their records' headers lie in compressed blocks, so those too are found only when asked for.
+"""
+
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.importers.wpix.codec import Fields, LayoutError
+from engine.importers.wpix.container import Stream, damaged
+from engine.importers.wpix.records import Extent, extent_at
+from engine.importers.wpix.structures import CODEC
+
+CONTENTS_STREAM = 101
+BLOB_STREAM = 10001
+
+_CONTENTS = 2029
+_START = "Resource _ _:u64 Count:u64"
+_START_BYTES = 24
+_FOOTPRINT_BYTES = 28
+_BLOB_HEADER_BYTES = 24
+
+
+class Rows(NamedTuple):
+    """The shape of one subresource's data. A volume's slices follow each other as rows."""
+
+    count: int
+    size: int
+    pitch: int
+
+    def span(self, pitch: int) -> int:
+        return pitch * (self.count - 1) + self.size
+
+
+class _Stored(NamedTuple):
+    footprints: list[Fields]
+    offset: int
+    size: int
+
+
+def _extents(stream: Stream) -> Iterator[Extent]:
+    offset = 0
+    while offset < stream.size:
+        extent = extent_at(stream, offset)
+        offset = extent.offset + extent.size
+        yield extent
+
+
+def read_blob(stream: Stream, sequence: int) -> memoryview:
+    for extent in _extents(stream):
+        if extent.sequence == sequence and extent.size >= _BLOB_HEADER_BYTES:
+            return stream.read(extent.offset, extent.size)[_BLOB_HEADER_BYTES:]
+    raise damaged("its screenshot is missing")
+
+
+class Contents:
+    """With `promised` false, it is not known whether the file has contents for a resource."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        self._searched = 0
+        self._found: dict[int, _Stored] = {}
+        self._lock = threading.Lock()
+
+    def buffer(self, resource: int, size: int, promised: bool) -> bytes | memoryview:
+        stored = self._find(resource, promised)
+        if stored is None:
+            return bytes(size)
+        data = self._stream.read(stored.offset, min(size, stored.size))
+        return data if len(data) == size else bytes(data).ljust(size, b"\0")
+
+    def image(self, resource: int, index: int, rows: Rows, promised: bool) -> bytes | memoryview:
+        stored = self._find(resource, promised)
+        if stored is None:
+            return bytes(rows.span(rows.pitch))
+        if index >= len(stored.footprints):
+            raise damaged(f"it lacks subresource {index} of resource {resource}")
+        start, pitch = (stored.footprints[index][name] for name in ("Offset", "RowPitch"))
+        if pitch < rows.size or start + rows.span(pitch) > stored.size:
+            raise damaged(f"the contents of resource {resource} do not fit its description")
+        data = self._stream.read(stored.offset + start, rows.span(pitch))
+        return data if pitch == rows.pitch else _repitched(data, pitch, rows)
+
+    def _find(self, resource: int, promised: bool) -> _Stored | None:
+        with self._lock:
+            while resource not in self._found and self._searched < self._stream.size:
+                extent = extent_at(self._stream, self._searched)
+                if extent.type == _CONTENTS:
+                    self._index(extent)
+                self._searched = extent.offset + extent.size
+        if promised and resource not in self._found:
+            raise damaged(f"it lacks the contents of resource {resource}")
+        return self._found.get(resource)
+
+    def _index(self, extent: Extent) -> None:
+        def head(size: int) -> bytes:
+            return bytes(self._stream.read(extent.offset, min(size, extent.size, 1 << 22)))
+
+        try:
+            start = CODEC.decode(_START, head(_START_BYTES))
+            size = _START_BYTES + _FOOTPRINT_BYTES * start["Count"] + 8
+            fields = CODEC.decode("_ _ _:u64 Footprints:Footprint[] _:u64", head(size))
+        except LayoutError as error:
+            raise damaged("a record of resource contents cannot be read") from error
+        stored = _Stored(fields["Footprints"], extent.offset + size, extent.size - size)
+        self._found.setdefault(start["Resource"], stored)
+
+
+def _repitched(data: memoryview, pitch: int, rows: Rows) -> memoryview:
+    shape = (rows.count, rows.size)
+    result = bytearray(rows.span(rows.pitch))
+    destination = np.ndarray(shape, np.uint8, result, strides=(rows.pitch, 1))
+    destination[:] = np.ndarray(shape, np.uint8, data, strides=(pitch, 1))
+    return memoryview(result)

@@ -1,0 +1,143 @@
+"""Everything that a capture declares, as opposed to what it does."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine.capture.model import Queue, QueueKind
+from engine.capture.pipelines import GraphicsPipeline, Pipeline
+from engine.capture.resources import Descriptor, DescriptorHeap, Resource
+from engine.importers.shaders import ShaderLibrary
+from engine.importers.wpix import pipelines, resources
+from engine.importers.wpix.codec import Fields, LayoutError
+from engine.importers.wpix.contents import Contents
+from engine.importers.wpix.records import Record
+from engine.importers.wpix.root_signature import read_root_signature
+from engine.importers.wpix.schemas import OBJECTS
+from engine.importers.wpix.views import Views
+
+_SAMPLER_HEAP = 1
+_QUEUE_KINDS = {2: QueueKind.COMPUTE, 3: QueueKind.COPY}
+_SCREENSHOT = bytes.fromhex("6a89297c9067404bab07f9876ee0e614")
+
+
+def reason(error: Exception) -> str:
+    """Why a record that raised this cannot be used."""
+    return str(error) if isinstance(error, ValueError) else "it refers to something unknown"
+
+
+class Objects:
+    def __init__(
+        self, records: Sequence[Record], contents: Contents | None, pdb_dirs: Sequence[Path]
+    ) -> None:
+        self.names: dict[int, str] = {}
+        self.queues: dict[int, Queue] = {}
+        self.resources: dict[int, Resource] = {}
+        self.pipelines: dict[int, Pipeline] = {}
+        self.heaps: dict[int, DescriptorHeap] = {}
+        self.fences: dict[int, int] = {}  # Their values when the capture began.
+        self.command_signatures: dict[int, Fields] = {}
+        self.shared: set[int] = set()  # The second ids of resources that two adapters share.
+        self.screenshots: list[Fields] = []
+        self.origin = {"Tool": "PIX"}
+        self.failures: dict[int, str] = {}  # Why, by the record's sequence number.
+        self.views = Views(self.resources)
+        self.library = ShaderLibrary(pdb_dirs)
+        self._contents = contents
+        decoded = self._decode(records)
+        last = max((fields.get("Object") or 0 for _, fields in decoded), default=0)
+        self._pipelines = pipelines.Pipelines(self.library, count(last + 1))
+        self.root_signatures = self._pipelines.root_signatures
+        self._build(decoded)
+
+    def _decode(self, records: Sequence[Record]) -> list[tuple[Record, Fields]]:
+        decoded = []
+        for record in records:
+            try:
+                fields = OBJECTS[record.type].decode(record.body)
+                if "Stream" in fields:
+                    fields["Object"] = pipelines.stream_object(fields["Stream"])
+                decoded.append((record, fields))
+            except LayoutError as error:
+                self.failures[record.sequence] = str(error)
+        return decoded
+
+    def _build(self, decoded: list[tuple[Record, Fields]]) -> None:
+        """Names come before what they name, and resources before the views of them."""
+        builders: tuple[tuple[tuple[int, ...], Callable[[Fields], None]], ...] = (
+            ((2032,), self._name),
+            ((973,), self._name),
+            ((1700, 1767, 1770), self._resource),
+            ((2044,), self._heap),
+            ((1083,), self._root_signature),
+            ((1077, 1078, 1629), self._pipeline),
+            ((1075,), self._queue),
+            ((1103,), lambda f: self.fences.update({f["Object"]: f["InitialValue"]})),
+            ((1108,), lambda f: self.command_signatures.update({f["Object"]: f["Desc"]})),
+            ((2035,), lambda f: self.shared.update((f["Object"], f["Resource"]))),
+            ((36,), self._blob),
+            ((1566,), lambda f: self.origin.update(GPU=f["Adapter"])),
+            ((2042,), lambda f: self.origin.update(Tool=f"PIX {f.get('Version') or ''}".strip())),
+        )
+        for types, build in builders:
+            for record, fields in decoded:
+                if record.type not in types:
+                    continue
+                try:
+                    if None in (fields.get("Desc", ()), fields.get("Object", 0)):
+                        raise ValueError("it describes no object")
+                    build(fields)
+                except (ValueError, LookupError) as error:
+                    self.failures[record.sequence] = reason(error)
+
+    def _blob(self, fields: Fields) -> None:
+        if fields["Kind"] == _SCREENSHOT:
+            self.screenshots.append(fields)
+
+    def _name(self, fields: Fields) -> None:
+        if fields["Name"]:
+            self.names[fields["Object"]] = fields["Name"]
+
+    def _name_of(self, fields: Fields) -> str:
+        return self.names.get(fields["Object"], "")
+
+    def _queue(self, fields: Fields) -> None:
+        kind = _QUEUE_KINDS.get(fields["Desc"]["Type"], QueueKind.GRAPHICS)
+        self.queues[fields["Object"]] = Queue(kind, self._name_of(fields))
+
+    def _resource(self, fields: Fields) -> None:
+        built = resources.resource(fields, self._name_of(fields), self._contents)
+        self.resources[fields["Object"]] = built
+
+    def _heap(self, fields: Fields) -> None:
+        desc = fields["Desc"]
+        descriptors = tuple(map(self._descriptor, fields["Descriptors"] or ()))
+        holds_samplers = desc["Type"] == _SAMPLER_HEAP
+        self.heaps[fields["Object"]] = DescriptorHeap(
+            desc["NumDescriptors"], descriptors, holds_samplers, self._name_of(fields)
+        )
+
+    def _descriptor(self, fields: Fields) -> Descriptor | None:
+        """One that is invalid leaves its slot empty, which replay reports if a shader reads it."""
+        try:
+            return self.views.descriptor(fields)
+        except (ValueError, LookupError):
+            return None
+
+    def _root_signature(self, fields: Fields) -> None:
+        found = read_root_signature(fields["Data"] or b"")
+        if found is None:
+            raise ValueError("it holds no root signature")
+        self.root_signatures[fields["Object"]] = replace(found, name=self._name_of(fields))
+
+    def _pipeline(self, fields: Fields) -> None:
+        name = self._name_of(fields)
+        try:
+            desc = fields.get("Desc") or pipelines.stream_description(fields["Stream"])
+        except LayoutError as error:
+            built: Pipeline = GraphicsPipeline(0, unsupported=str(error), name=name)
+        else:
+            built = self._pipelines.build(desc, name)
+        self.pipelines[fields["Object"]] = built

@@ -1,0 +1,74 @@
+"""Opens a .wpix file as a capture."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine.capture.blob import Blob
+from engine.capture.commands import MemoryBarrier
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture, Event, Screenshot
+from engine.capture.resources import Resource
+from engine.importers.wpix.container import Stream, open_streams
+from engine.importers.wpix.contents import BLOB_STREAM, CONTENTS_STREAM, Contents, read_blob
+from engine.importers.wpix.frame import Frame
+from engine.importers.wpix.objects import Objects
+from engine.importers.wpix.records import Record, read_records
+from engine.importers.wpix.schemas import OBJECTS
+
+MAX_RECORD_BYTES = 2 << 30  # All but resource contents, which have no limit.
+
+
+def read_wpix(path: Path, pdb_dirs: Sequence[Path] = ()) -> Capture:
+    """Raises CaptureError. The file stays open, since resource contents are read as needed."""
+    streams = open_streams(path)
+    contents, blobs = streams.pop(CONTENTS_STREAM, None), streams.pop(BLOB_STREAM, None)
+    records = _all_records(streams)
+    declarations = [record for record in records if record.type in OBJECTS]
+    objects = Objects(declarations, Contents(contents) if contents else None, pdb_dirs)
+    frame = Frame(records, objects)
+    shaders, files = objects.library.finish()
+    return Capture(
+        api="Direct3D 12",
+        events=tuple(frame.events),
+        queues=frame.queues,
+        resources=_without_untracked_states(objects.resources, frame.events),
+        pipelines=objects.pipelines,
+        shaders=shaders,
+        files=files,
+        root_signatures=objects.root_signatures,
+        heaps=objects.heaps,
+        screenshot=_screenshot(objects, blobs),
+        origin=objects.origin,
+    )
+
+
+def _all_records(streams: dict[int, Stream]) -> list[Record]:
+    if sum(stream.size for stream in streams.values()) > MAX_RECORD_BYTES:
+        raise CaptureError(
+            f"the PIX capture's calls unpack to more than {MAX_RECORD_BYTES >> 30} GiB"
+        )
+    return sorted(record for item in streams.items() for record in read_records(*item))
+
+
+def _screenshot(objects: Objects, blobs: Stream | None) -> Screenshot | None:
+    if not objects.screenshots or blobs is None:
+        return None
+    last = objects.screenshots[-1]
+    return Screenshot(Blob(last["Size"], partial(read_blob, blobs, last["Record"])))
+
+
+def _without_untracked_states(
+    resources: dict[int, Resource], events: list[Event]
+) -> dict[int, Resource]:
+    """Enhanced barriers change layouts, which have no states to be checked against."""
+    commands = [
+        command for event in events if event.name == "Barrier" for command in event.commands
+    ]
+    touched = {command.resource for command in commands if isinstance(command, MemoryBarrier)}
+    return {
+        number: replace(resource, states=()) if number in touched or 0 in touched else resource
+        for number, resource in resources.items()
+    }
