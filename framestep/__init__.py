@@ -1,1 +1,22 @@
-"""A frame debugger for the terminal."""
+"""A GPU frame debugger that needs no GPU. Start with `open`, `compile_hlsl` or `Recorder`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from framestep._exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Imports on first use, so that the command line starts without NumPy."""
+        if (name.startswith("_") and name != "__all__") or name in ("cli", "api"):
+            raise AttributeError(f"module 'framestep' has no attribute {name!r}")
+        try:
+            return getattr(import_module("framestep._exports"), name)
+        except AttributeError:
+            raise AttributeError(f"module 'framestep' has no attribute {name!r}") from None
+
+    def __dir__() -> list[str]:
+        return ["__version__", *import_module("framestep._exports").__all__]

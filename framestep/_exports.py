@@ -1,0 +1,81 @@
+"""Every public name. `framestep` serves them from here on first use."""
+
+from engine.capture.commands import IndirectArgument, IndirectKind, Rect, Viewport
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Finding, Severity
+from engine.capture.model import Capture, EventKind, QueueKind
+from engine.capture.pipelines import (
+    Blend,
+    BlendFactor,
+    BlendOp,
+    Cull,
+    DepthStencil,
+    Equation,
+    InputElement,
+    LogicOp,
+    Rasterizer,
+    StencilFace,
+    StencilOp,
+    Topology,
+    Visibility,
+)
+from engine.capture.recorder.errors import RecordingError
+from engine.capture.recorder.recorder import Recorder
+from engine.capture.recorder.registers import root_constants, root_descriptor, root_table
+from engine.capture.resources import (
+    AddressMode,
+    Channel,
+    Comparison,
+    Filter,
+    Plane,
+    Reduction,
+    ResourceState,
+    Sampler,
+)
+from engine.formats.dxgi import Format
+from hlsl.diagnostics import CompileError
+from hlsl.options import Stage
+from hlsl.reflection import Shape
+
+__all__ = [
+    "AddressMode",
+    "Blend",
+    "BlendFactor",
+    "BlendOp",
+    "Capture",
+    "CaptureError",
+    "Channel",
+    "Comparison",
+    "CompileError",
+    "Cull",
+    "DepthStencil",
+    "Equation",
+    "EventKind",
+    "Filter",
+    "Finding",
+    "Format",
+    "IndirectArgument",
+    "IndirectKind",
+    "InputElement",
+    "LogicOp",
+    "Plane",
+    "QueueKind",
+    "Rasterizer",
+    "Recorder",
+    "RecordingError",
+    "Rect",
+    "Reduction",
+    "ResourceState",
+    "Sampler",
+    "Severity",
+    "Shape",
+    "Stage",
+    "StencilFace",
+    "StencilOp",
+    "Topology",
+    "Viewport",
+    "Visibility",
+    "root_constants",
+    "root_descriptor",
+    "root_table",
+]
