@@ -1,0 +1,95 @@
+"""The copies that convert: scaled blits, and resolves."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.capture.commands import Blit, Resolve, TextureLocation
+from engine.capture.record import Int3
+from engine.capture.resources import Filter
+from engine.formats.dxgi import Format
+from engine.formats.table import info
+from engine.pipeline.texture import regions
+from engine.pipeline.texture.convert import average, convert, widest
+from engine.pipeline.texture.readback import decode_array
+from engine.pipeline.texture.stored import Stored, TextureError, stored_format
+from hlsl.ir.machine import Bytes, Machine
+
+_AXES = (3, 2, 0)  # Where x, y and z are in a box.
+
+
+def resolve(machine: Machine, command: Resolve, destination: Stored, source: Stored) -> None:
+    format, samples = _texels(source, command.source, command.format)
+    target, texels = _texels(destination, command.destination, command.format, written=True)
+    extent = command.extent or (samples.shape[3], samples.shape[2], 1)
+    samples = regions.box(samples, regions.origin_of(command.source), extent)
+    about = info(format)
+    if about.is_integer or about.has_depth or about.planes == 2:
+        resolved = samples[:, 0]
+    else:
+        resolved = average(machine, samples.swapaxes(0, 1), format, target)
+    texels = regions.box(texels, regions.origin_of(command.destination), extent)
+    regions.assign(texels, resolved[:, np.newaxis])
+
+
+def blit(machine: Machine, command: Blit, destination: Stored, source: Stored) -> None:
+    """Each texel samples the source at its centre, clamped to the edge of the source's mip."""
+    format, image = _texels(source, command.source)
+    target, texels = _texels(destination, command.destination, written=True)
+    ranges = zip(_AXES, *_corners(command.destination, command.destination_end), strict=True)
+    covered, shares = [slice(None)] * 4, []
+    for axis, start, end in ranges:
+        low, high = (min(max(edge, 0), texels.shape[axis]) for edge in sorted((start, end)))
+        covered[axis] = slice(low, high)
+        shares.append((np.arange(low, high) + 0.5 - start) / (end - start or 1))
+    corners = zip(shares, *_corners(command.source, command.source_end), strict=True)
+    positions = [start + share * (end - start) for share, start, end in corners]
+    on_centres = all(np.allclose(each % 1, 0.5) for each in positions)
+    if command.filter is Filter.POINT or on_centres or info(format).is_integer:
+        image = _nearest(image, positions)
+    else:
+        image, format = _linear(decode_array(machine, format, image), positions), widest(format)
+    image = image if format is target else convert(machine, image, format, target)
+    regions.assign(texels[tuple(covered)], image)
+
+
+def _texels(
+    stored: Stored, at: TextureLocation, format: Format = Format.UNKNOWN, *, written: bool = False
+) -> tuple[Format, Bytes]:
+    layout = regions.texture_layout(stored)
+    regions.level_at(layout, at)
+    if written and info(layout.format).compressed:
+        raise TextureError("a blit or resolve cannot write a compressed texture")
+    format, plane = stored_format(layout, format or layout.format, at.subresource.plane)
+    return format, layout.mip(at.subresource.mip, plane).texels(stored.data)
+
+
+def _corners(start: TextureLocation, end: Int3) -> tuple[Int3, Int3]:
+    return regions.origin_of(start), (end[0], end[1], end[2] + start.subresource.slice)
+
+
+def _take(image: NDArray[Any], axis: int, positions: NDArray[np.float64]) -> NDArray[Any]:
+    indices = np.clip(positions, 0, image.shape[axis] - 1).astype(np.intp)
+    if len(indices) and (np.diff(indices) == 1).all():
+        return image[(slice(None),) * axis + (slice(indices[0], indices[-1] + 1),)]
+    return image.take(indices, axis)
+
+
+def _nearest(image: Bytes, positions: list[NDArray[np.float64]]) -> Bytes:
+    for axis, along in reversed(list(zip(_AXES, positions, strict=True))):
+        image = _take(image, axis, along)
+    return image
+
+
+def _linear(image: NDArray[Any], positions: list[NDArray[np.float64]]) -> Bytes:
+    for axis, along in reversed(list(zip(_AXES, positions, strict=True))):
+        first, fraction = np.divmod(along - 0.5, 1)
+        if fraction.any():
+            weight = fraction.astype(np.float32).reshape(-1, *[1] * (image.ndim - 1 - axis))
+            with np.errstate(all="ignore"):
+                low = _take(image, axis, first) * (1 - weight)
+                image = low + _take(image, axis, first + (fraction > 0)) * weight
+        else:
+            image = _take(image, axis, first)
+    return np.ascontiguousarray(image).view(np.uint8)

@@ -1,0 +1,96 @@
+"""Runs the IR's texel conversion over arrays."""
+
+from collections.abc import Sequence
+from functools import cache, partial, reduce
+from operator import add
+
+import numpy as np
+
+from engine.formats.dxgi import Format
+from engine.formats.table import Kind, info
+from engine.pipeline.handles import TRANSFER
+from engine.pipeline.texture import texels
+from engine.pipeline.texture.stored import zeroed
+from hlsl.ir.builder import Builder
+from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
+from hlsl.ir.nodes import Function
+from hlsl.ir.ops import tile_size
+from hlsl.ir.types import F64, U32, Signature, uniform
+
+_LANES = 16
+_CHUNK = 1 << 24  # Texels in one run, so that no buffer outgrows the machine's limit.
+
+
+def widest(format: Format) -> Format:
+    """The format with four 32-bit channels that holds this one's values exactly."""
+    return {Kind.UINT: Format.R32G32B32A32_UINT, Kind.SINT: Format.R32G32B32A32_SINT}.get(
+        info(format).kind, Format.R32G32B32A32_FLOAT
+    )
+
+
+def convert(machine: Machine, data: Bytes, source: Format, target: Format) -> Bytes:
+    """The last axis holds a texel's bytes. Numbers keep their value, as far as the target can."""
+    return average(machine, data[np.newaxis], source, target)
+
+
+def average(machine: Machine, samples: Bytes, source: Format, target: Format) -> Bytes:
+    """As `convert`, of the mean along the first axis."""
+    flat = samples.reshape(len(samples), -1, samples.shape[-1])
+    count, size = flat.shape[1], info(target).block_bytes
+    result = zeroed((count + -count % _LANES) * size).reshape(-1, size)
+    routine = _routine(source, target, len(samples))
+    try:
+        for start in range(0, count, _CHUNK // len(samples)):
+            chunk = slice(start, start + _CHUNK // len(samples))
+            machine.bind(TRANSFER[0], _whole_waves(flat[:, chunk]))
+            machine.bind(TRANSFER[1], result[chunk])
+            machine.run(routine, len(result[chunk]))
+    finally:
+        for handle in TRANSFER:
+            machine.bind(handle, NO_BYTES)
+    return result[:count].reshape(*samples.shape[1:-1], size)
+
+
+def encode_color(format: Format, color: Sequence[float], *, bits: bool = False) -> Bytes:
+    """One texel. The builder folds the whole conversion, so this needs no machine."""
+    b = Builder("color", Signature())
+    exact = [b.constant(F64, number) for number in color]
+    if bits:
+        numbers = [int(number) if np.isfinite(number) else 0 for number in color]
+        words = texels.encode_bits(format, [b.constant(U32, number) for number in numbers])
+    else:
+        words = texels.encode(format, [x.to(texels.channel_type(format)) for x in exact])
+    return np.array([word.detail for word in words]).view(np.uint8)
+
+
+def _whole_waves(flat: Bytes) -> Bytes:
+    if spare := -flat.shape[1] % _LANES:
+        return np.pad(flat, ((0, 0), (0, spare), (0, 0)))
+    return np.require(flat, requirements=["C", "W"])
+
+
+@cache
+def _routine(source: Format, target: Format, samples: int) -> Routine:
+    identity = f"convert {samples} × {source.name} to {target.name}"
+    return Routine(partial(_build, source, target, samples), identity)
+
+
+def _build(source: Format, target: Format, samples: int) -> Function:
+    b = Builder("convert", Signature(uniform(U32)))
+    (count,) = b.parameters
+    data, result = (b.buffer(handle) for handle in TRANSFER)
+    size, result_size = info(source).block_bytes, info(target).block_bytes
+    # A tile whose rows touch is a run of texels, which it takes apart into words.
+    width = tile_size(_LANES)[0]
+    with b.for_range(0, count, _LANES) as first:
+        offsets = ((first + count * sample) * size for sample in range(samples))
+        loaded = (b.load_tile(*texels.word_layout(source), data, o, width * size) for o in offsets)
+        decoded = [texels.decode(source, words) for words in loaded]
+        color = decoded[0]
+        if samples > 1:
+            color = [
+                reduce(add, (x * (1 / samples) for x in xs)) for xs in zip(*decoded, strict=True)
+            ]
+        words = texels.encode(target, [x.to(texels.channel_type(target)) for x in color])
+        b.store_tile(result, first * result_size, width * result_size, words)
+    return b.finish(lanes=_LANES)
