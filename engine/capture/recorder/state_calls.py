@@ -92,7 +92,7 @@ class StateCalls(ABC):
         return self.record("IASetPrimitiveTopology", command, PrimitiveTopology=topology.name)
 
     def set_vertex_buffers(self, *buffers: BufferHandle | BufferView | None, first: int = 0) -> int:
-        """A buffer's stride is the size of a row of its array; `buffer.view(stride=)` sets another."""
+        """A buffer's stride is that of its array's rows; `buffer.view(stride=)` sets another."""
         views = tuple(
             b.view(stride=b.stride) if isinstance(b, BufferHandle) else b for b in buffers
         )
@@ -198,7 +198,7 @@ class StateCalls(ABC):
         if isinstance(declared, RootConstants):
             self._device.require(
                 len(packed) % 4 == 0 and first_word + len(packed) // 4 <= declared.words,
-                f"{len(packed)} bytes from word {first_word} do not fit root parameter {parameter}, "
+                f"{len(packed)} bytes from word {first_word} do not fit parameter {parameter}, "
                 f"which has {declared.words} words: pass whole 32-bit values, or declare more",
             )
         command = commands.SetRootConstants(parameter, packed, first_word, self._compute)

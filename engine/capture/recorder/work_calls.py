@@ -267,8 +267,9 @@ class WorkCalls(StateCalls):
         buffer = expect(objects.resources.get(start.resource), Buffer)
         self._device.require(
             start.offset >= 0 and start.offset + size <= buffer.size,
-            f"{size} bytes at offset {start.offset} run past {objects.resource_name(start.resource)}"
-            f", which has {buffer.size}: make it larger, or the range smaller",
+            f"{size} bytes at offset {start.offset} run past "
+            f"{objects.resource_name(start.resource)}, which has {buffer.size}: "
+            "make it larger, or the range smaller",
         )
 
     def _size_of(self, location: TextureLocation) -> Int3:
