@@ -1,0 +1,79 @@
+"""Backward analyses over flattened code."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from hlsl.ir.evaluate import ARITHMETIC
+from hlsl.ir.nodes import Value, Variable
+from hlsl.ir.ops import EFFECTS, Op
+
+_NEEDED = EFFECTS | {Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL}
+_TRACED = _NEEDED | {Op.MARK, Op.SET, Op.DECLARE}
+_SHOW_BITS = frozenset({Op.BITCAST, Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.CALL})
+_PASS_BITS = frozenset(
+    {Op.SELECT, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.READ_LANE, Op.SWIZZLE, Op.SET, Op.DECLARE}
+)
+
+
+def _reach(
+    code: Sequence[Value],
+    roots: Iterable[Value | Variable],
+    inputs: Callable[[Value], Sequence[Value]],
+) -> set[Value | Variable]:
+    """All that flows into the roots. Reading a variable reaches every store to it."""
+    stores: dict[Variable, list[Value]] = defaultdict(list)
+    for value in code:
+        if value.op is Op.SET or value.op is Op.DECLARE:
+            stores[value.detail].append(value)
+    reached: set[Value | Variable] = set()
+    pending = list(roots)
+    while pending:
+        item = pending.pop()
+        if item in reached:
+            continue
+        reached.add(item)
+        if isinstance(item, Variable):
+            pending += stores[item]
+        else:
+            pending += inputs(item)
+            if item.op is Op.GET:
+                pending.append(item.detail)
+    return reached
+
+
+def live_instructions(
+    code: Sequence[Value], results: Sequence[Value], mask: Variable, for_tracing: bool
+) -> list[Value]:
+    needed = _TRACED if for_tracing else _NEEDED
+    roots = [value for value in code if value.op in needed]
+    live = _reach(code, [*roots, *results, mask], lambda value: value.operands)
+    return [value for value in code if value in live]
+
+
+def visible_nans(code: Sequence[Value], results: Sequence[Value]) -> set[Value]:
+    """The arithmetic whose NaN could reach memory, a bit cast or a call with its bits intact.
+    Only there is it worth making canonical."""
+
+    def passed_on(value: Value) -> Sequence[Value]:
+        return value.operands if value.op in _PASS_BITS and not _skips_nan(value) else ()
+
+    shown = [each for value in code if value.op in _SHOW_BITS for each in value.operands]
+    roots = [value for value in (*shown, *results) if value.type.is_float]
+    return {
+        value
+        for value in _reach(code, roots, passed_on)
+        if isinstance(value, Value) and value.op in ARITHMETIC and _may_make_nan(value)
+    }
+
+
+def _skips_nan(value: Value) -> bool:
+    return value.op in (Op.MIN, Op.MAX) and is_number(value.operands[0])
+
+
+def _may_make_nan(value: Value) -> bool:
+    return value.type.is_float and (value.op is not Op.CONVERT or value.operands[0].type.is_float)
+
+
+def is_number(value: Value) -> bool:
+    """Whether it is a constant other than NaN."""
+    return value.op is Op.CONSTANT and bool(value.detail == value.detail)

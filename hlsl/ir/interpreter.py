@@ -1,0 +1,145 @@
+"""The executor that runs IR in NumPy, one array for each value. The debugger traces it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hlsl.ir.evaluate import Lanes
+from hlsl.ir.flatten import flatten
+from hlsl.ir.machine import Cancelled, Machine, Routine, StepLimitExceeded
+from hlsl.ir.nodes import Function, Value
+from hlsl.ir.ops import Op
+from hlsl.ir.steps import MASK, WAVE, Registers, Step, StepMaker, Tracer, Wave
+from hlsl.ir.types import BUFFER, IRError, Signature
+
+__all__ = ["Interpreter", "Tracer"]
+
+_ENDS_RUN = frozenset({Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL, Op.BARRIER})
+
+
+@dataclass
+class _Run:
+    """Straight-line steps, and the instruction that says where to go next."""
+
+    steps: list[Step] = field(default_factory=list)
+    op: Op = Op.LABEL
+    detail: int = 0
+    condition: int = 0  # A register.
+
+
+class _Prepared:
+    def __init__(self, function: Function, tracing: bool) -> None:
+        flat = flatten(function, for_tracing=tracing)
+        maker = StepMaker(flat, tracing)
+        self.loops = flat.loops
+        self.parameters = [maker.register(value) for value in function.parameters]
+        self.runs = [_Run()]
+        self.labels: dict[int, int] = {}
+        for value in flat.code:
+            if value.op in _ENDS_RUN:
+                self._end_run(value, maker)
+            else:
+                self.runs[-1].steps += maker.steps(value)
+        self.results = [maker.register(value) for value in function.results]
+        self.registers = maker.registers
+
+    def _end_run(self, value: Value, maker: StepMaker) -> None:
+        run = self.runs[-1]
+        run.op, run.detail = value.op, value.detail
+        if value.op is Op.BRANCH:
+            run.condition = maker.register(value.operands[0])
+        elif value.op is Op.LABEL:
+            self.labels[value.detail] = len(self.runs)
+        self.runs.append(_Run())
+
+
+_prepared: "WeakKeyDictionary[Function, dict[bool, _Prepared]]" = WeakKeyDictionary()
+
+
+class Interpreter(Machine):
+    def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
+        self.call(routine, arguments)
+
+    def call(
+        self,
+        callee: Routine | Function,
+        arguments: Sequence[Lanes],
+        active: Lanes | None = None,
+        tracer: Tracer | None = None,
+    ) -> list[Lanes]:
+        """Arguments are numbers, arrays of one element a lane, or byte arrays for buffers. Varying
+        results come back as such arrays."""
+        routine = callee if isinstance(callee, Routine) else Routine.of(callee)
+        function = routine.function
+        values = [
+            argument if port.type is BUFFER else np.asarray(argument, port.type.dtype)[()]
+            for argument, port in zip(arguments, function.signature.parameters, strict=True)
+        ]
+        mask = np.ones(function.lanes, bool) if active is None else np.asarray(active, bool)
+        self._check_cancelled()
+        with np.errstate(all="ignore"):
+            results = self._invoke(routine, values, mask, tracer)
+        return [
+            result if port.uniform else np.broadcast_to(result, function.lanes).copy()
+            for result, port in zip(results, function.signature.results, strict=True)
+        ]
+
+    def call_key(
+        self, key: int, signature: Signature, arguments: list[Lanes], mask: Lanes, wave: Wave
+    ) -> list[Lanes]:
+        routine = self.routine(key, len(mask))
+        if (routine.function.signature, routine.function.lanes) != (signature, len(mask)):
+            raise IRError(f"{routine.function.name} was called with the wrong signature")
+        return self._invoke(routine, arguments, mask, wave.tracer, wave.traced_as)
+
+    def _invoke(
+        self,
+        routine: Routine,
+        arguments: list[Lanes],
+        mask: Lanes,
+        tracer: Tracer | None,
+        caller_wave: int = 0,
+    ) -> list[Lanes]:
+        function, tracing = routine.function, tracer is not None
+        variants = _prepared.setdefault(function, {})
+        code = variants.get(tracing) or variants.setdefault(tracing, _Prepared(function, tracing))
+        scratch: dict[Value, Lanes] = {}
+        running = []
+        for index in range(function.waves):
+            registers = code.registers.copy()
+            registers[WAVE] = Wave(self, tracer, index, caller_wave + index, scratch)
+            registers[MASK] = mask
+            for register, argument in zip(code.parameters, arguments, strict=True):
+                registers[register] = argument
+            running.append(self._execute(routine, code, registers))
+        while running:
+            running = [wave for wave in running if next(wave, False)]
+        return [registers[register] for register in code.results]
+
+    def _execute(self, routine: Routine, code: _Prepared, registers: Registers) -> Iterator[bool]:
+        """Runs one wave, yielding at each barrier."""
+        runs, labels, limit = code.runs, code.labels, routine.function.step_limit
+        position = iterations = 0
+        while position < len(runs):
+            run = runs[position]
+            for step in run.steps:
+                step(registers)
+            position += 1
+            if run.op is Op.BRANCH:
+                if not np.count_nonzero(registers[run.condition]):
+                    position = labels[run.detail]
+            elif run.op is Op.JUMP:
+                position = labels[run.detail]
+            elif run.op is Op.POLL:
+                self._check_cancelled()
+                iterations += 1
+                if limit is not None and iterations > limit:
+                    raise StepLimitExceeded(routine, code.loops[run.detail])
+            elif run.op is Op.BARRIER:
+                yield True
+
+    def _check_cancelled(self) -> None:
+        if self.cancelled:
+            raise Cancelled

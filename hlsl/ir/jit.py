@@ -1,0 +1,141 @@
+"""The executor that runs IR as native code, on several threads."""
+
+import ctypes
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+
+import numpy as np
+
+from hlsl.disk_cache import code_version
+from hlsl.ir.llvm.context import LINK_SLOTS, MAX_LINKS, STACK_SIZE, Field, Stop, first_slot
+from hlsl.ir.llvm.library import Native, library
+from hlsl.ir.machine import (
+    NO_BYTES,
+    Cancelled,
+    Halted,
+    Machine,
+    Resolver,
+    Routine,
+    StepLimitExceeded,
+)
+from hlsl.ir.nodes import Loop, walk
+from hlsl.ir.types import IRError
+
+__all__ = ["Jit", "code_digest", "code_version"]
+
+_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+_Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint32)
+
+
+def code_digest(routine: Routine) -> str:
+    """Equal for routines that compute the same thing, wherever their source lines lie."""
+    return library(False).summary(routine).digest
+
+
+@cache
+def _workers() -> ThreadPoolExecutor:
+    """Native code never runs on the caller's thread: its stack may be small, and Ctrl+C must work."""
+    threading.stack_size(STACK_SIZE)
+    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="native")
+
+
+class Jit(Machine):
+    def __init__(
+        self, resolver: Resolver | None = None, threads: int = 1, baseline: bool = False
+    ) -> None:
+        """`baseline` compiles for the oldest processor of this architecture."""
+        super().__init__(resolver, threads)
+        self._library = library(baseline)
+        self._context = np.zeros(len(Field), np.uint64)
+        self._links = np.zeros((LINK_SLOTS, 2), np.uint64)
+        self._linked: dict[int, tuple[Routine, Native]] = {}  # By tag.
+        self._linking = threading.Lock()
+        self._failure: BaseException | None = None
+        self._table = np.zeros((0, 2), np.uint64)
+        self._tabled: list[object] = []
+        self._context[Field.LINKS] = self._links.ctypes.data
+
+    def cancel(self) -> None:
+        super().cancel()
+        self._context[Field.STOP] = Stop.CANCELLED
+
+    def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
+        native = self._library.native(routine)
+        entry = _Entry(native.loaded.addresses["entry"])
+        words = np.array(arguments, np.uint32)
+        # Made for each run: kept in the machine it would be a cycle, and delay freeing its buffers.
+        resolve = _Resolve(self._resolve)
+        self._context[Field.RESOLVE] = ctypes.cast(resolve, ctypes.c_void_p).value
+        self._publish_buffers()
+        self._context[Field.STOP] = Stop.RUNNING
+        if self.cancelled:
+            raise Cancelled
+        addresses = self._context.ctypes.data, words.ctypes.data
+        calls = [
+            _workers().submit(entry, *addresses) for _ in range(self.threads if parallel else 1)
+        ]
+        try:
+            wait(calls)
+        except BaseException:
+            self.cancel()
+            wait(calls)
+            raise
+        self._raise_if_stopped(routine, native)
+
+    def _publish_buffers(self) -> None:
+        buffers = [*self.buffers, NO_BYTES]
+        if len(buffers) != len(self._tabled):
+            self._table = np.zeros((len(buffers), 2), np.uint64)
+            self._tabled = [NO_BYTES] * len(buffers)
+            self._context[Field.BUFFERS] = self._table.ctypes.data
+            self._context[Field.LAST_BUFFER] = len(buffers) - 1
+        for handle, (buffer, tabled) in enumerate(zip(buffers, self._tabled, strict=True)):
+            if buffer is not tabled:
+                self._table[handle] = buffer.ctypes.data, len(buffer)
+        self._tabled[:] = buffers
+
+    def _resolve(self, key: int, tag: int, lanes: int) -> int | None:
+        """Called from native code, which an exception cannot pass through."""
+        try:
+            with self._linking:
+                _, native = self._linked.get(tag) or self._link(key, tag, lanes)
+                return native.loaded.addresses["main"]
+        except BaseException as failure:
+            self._failure = failure
+            self._context[Field.STOP] = Stop.BAD_CALL
+            return None
+
+    def _link(self, key: int, tag: int, lanes: int) -> tuple[Routine, Native]:
+        routine = self.routine(key, lanes)
+        native = self._library.native(routine)
+        if key ^ native.summary.fingerprint != tag:
+            raise IRError(f"{routine.function.name} was called with the wrong signature")
+        if len(self._linked) < MAX_LINKS:
+            slot = first_slot(tag)
+            while self._links[slot, 0]:
+                slot += 1
+            # Other threads are reading, so the tag goes last.
+            self._links[slot, 1] = native.loaded.addresses["main"]
+            self._links[slot, 0] = tag
+        self._linked[tag] = routine, native
+        return routine, native
+
+    def _raise_if_stopped(self, routine: Routine, native: Native) -> None:
+        stop, failure, self._failure = self._context[Field.STOP], self._failure, None
+        if self.cancelled:
+            raise Cancelled
+        if failure:
+            raise failure
+        if stop == Stop.HALTED:
+            raise Halted
+        if stop == Stop.BAD_WINDOW:
+            raise IRError("a record lies outside its buffer")
+        if stop == Stop.STEP_LIMIT:
+            address = self._context[Field.STOPPED_CODE]
+            candidates = [(routine, native), *reversed(self._linked.values())]
+            culprit = next(r for r, code in candidates if code.loaded.addresses["main"] == address)
+            loops = [node for node in walk(culprit.function.body) if isinstance(node, Loop)]
+            raise StepLimitExceeded(
+                culprit, loops[self._context[Field.STOPPED_LOOP] % len(loops)].span
+            )

@@ -1,0 +1,238 @@
+"""Buffers, loads and stores. Every address that native code touches is checked here.
+
+An access that does not fit is turned aside: a load to @zeros, and a store to %sink.
+"""
+
+from collections.abc import Callable
+
+from hlsl.ir.llvm.context import Field
+from hlsl.ir.llvm.lanes import gather, scatter
+from hlsl.ir.llvm.writer import SCALARS, Writer
+from hlsl.ir.nodes import Value
+from hlsl.ir.ops import Op, tile_position, tile_size
+from hlsl.ir.types import BUFFER, U32, Type
+
+SPARE_SIZE = 1024  # The longest row: 128 doubles.
+_PAIR = SCALARS[BUFFER]
+
+
+def _pair(w: Writer, address: str, length: object) -> str:
+    half = w.let(f"insertvalue {_PAIR} poison, ptr {address}, 0")
+    return w.let(f"insertvalue {_PAIR} {half}, i64 {length}, 1")
+
+
+def _known_length(buffer: Value) -> int | None:
+    if buffer.op is Op.TABLE:
+        return len(buffer.detail)
+    return buffer.detail if buffer.op in (Op.WINDOW, Op.SCRATCH) else None
+
+
+def _base(w: Writer, buffer: Value) -> str:
+    return w.once(f"extractvalue {_PAIR} {w.use(buffer)}, 0")
+
+
+def _length(w: Writer, buffer: Value) -> str:
+    known = _known_length(buffer)
+    return w.once(f"extractvalue {_PAIR} {w.use(buffer)}, 1") if known is None else str(known)
+
+
+def _widened(w: Writer, offset: Value) -> str:
+    if offset.op is Op.CONSTANT:
+        return str(offset.constant)
+    return w.once(f"zext i32 {w.use(offset)} to i64")
+
+
+def _advance(w: Writer, address: str, distance: object) -> str:
+    return (
+        address
+        if distance in (0, "0")
+        else w.once(f"getelementptr i8, ptr {address}, i64 {distance}")
+    )
+
+
+def _fits(w: Writer, buffer: Value, offset: Value, extent: object) -> str:
+    """Sums are made in 64 bits, where they cannot wrap."""
+    end = w.once(f"add i64 {_widened(w, offset)}, {extent}")
+    return w.once(f"icmp ule i64 {end}, {_length(w, buffer)}")
+
+
+def _checked(w: Writer, value: Value, size: int, spare: str) -> str:
+    """The address of `size` bytes at an instruction's uniform offset."""
+    (buffer, offset, *_), at = value.operands, value.detail
+    address = _advance(w, _advance(w, _base(w, buffer), _widened(w, offset)), at)
+    known = _known_length(buffer)
+    if offset.op is Op.CONSTANT and known is not None and offset.constant + at + size <= known:
+        return address
+    return w.select(_fits(w, buffer, offset, at + size), "ptr", address, spare)
+
+
+def _checked_lanes(w: Writer, value: Value, size: int) -> tuple[str, str]:
+    """Each lane's address, and the lanes where it fits."""
+    (buffer, offset, *_), at = value.operands, value.detail
+    starts = w.once(f"call i64 @llvm.usub.sat(i64 {_length(w, buffer)}, i64 {at + size - 1})")
+    limit = w.splat(U32, w.once(f"trunc i64 {starts} to i32"))
+    offsets = f"{w.vectors[U32]} {w.use(offset, True)}"
+    base = _advance(w, _base(w, buffer), at)
+    return w.let(f"getelementptr i8, ptr {base}, {offsets}"), w.let(f"icmp ult {offsets}, {limit}")
+
+
+def _buffer(w: Writer, value: Value) -> str:
+    last = w.load_field(Field.LAST_BUFFER, "i64")
+    handle = w.intrinsic("umin", "i64", _widened(w, value.operands[0]), last)
+    entry = w.let(f"getelementptr {_PAIR}, ptr {w.load_field(Field.BUFFERS, 'ptr')}, i64 {handle}")
+    return w.let(f"load {_PAIR}, ptr {entry}, !invariant.load !{{}}")
+
+
+def _table(w: Writer, value: Value) -> str:
+    name, data = w.fresh("@table"), value.detail
+    text = "\\" + data.hex("\\") if data else ""
+    w.globals.append(f'{name} = private global [{len(data)} x i8] c"{text}", align 64')
+    return _pair(w, name, len(data))
+
+
+def _scratch(w: Writer, value: Value) -> str:
+    name = w.allocate(f"[{value.detail} x i8]", value.detail)
+    w.entry.append(f"call void @llvm.memset(ptr {name}, i8 0, i64 {value.detail}, i1 0)")
+    return _pair(w, name, value.detail)
+
+
+def _slice(w: Writer, value: Value) -> str:
+    buffer, offset, length = value.operands
+    start = _widened(w, offset)
+    available = w.intrinsic("usub.sat", "i64", _length(w, buffer), start)
+    size = w.intrinsic("umin", "i64", available, _widened(w, length))
+    return _pair(w, _advance(w, _base(w, buffer), start), size)
+
+
+def _window(w: Writer, value: Value) -> str:
+    buffer, offset = value.operands
+    w.continue_if(_fits(w, buffer, offset, value.detail), "bad_window")
+    return _pair(w, _advance(w, _base(w, buffer), _widened(w, offset)), value.detail)
+
+
+def _load(w: Writer, value: Value) -> str:
+    type, size = w.type_of(value), value.type.size
+    if value in w.varying:
+        return gather(w, type, *_checked_lanes(w, value, size))
+    return w.let(f"load {type}, ptr {_checked(w, value, size, '@zeros')}, align 1")
+
+
+def _store(w: Writer, value: Value) -> None:
+    x = value.operands[2]
+    if value in w.varying:
+        addresses, fits = _checked_lanes(w, value, x.type.size)
+        mask = w.let(f"and {w.mask_type} {w.mask()}, {fits}")
+        scatter(w, w.vectors[x.type], w.use(x, True), addresses, mask)
+    else:
+        address = _checked(w, value, x.type.size, "%sink")
+        w.do(f"store {w.type_of(x)} {w.use(x)}, ptr {address}, align 1")
+
+
+def _load_row(w: Writer, value: Value) -> str:
+    address = _checked(w, value, w.lanes * value.type.size, "@zeros")
+    return w.let(f"load {w.type_of(value)}, ptr {address}, align 1")
+
+
+def _store_row(w: Writer, value: Value) -> None:
+    x = value.operands[2]
+    vector = w.vectors[x.type]
+    address = _checked(w, value, w.lanes * x.type.size, "%sink")
+    old = w.let(f"load {vector}, ptr {address}, align 1")
+    w.do(
+        f"store {vector} {w.select(w.mask(), vector, w.use(x, True), old)}, ptr {address}, align 1"
+    )
+
+
+def _fetch_add(w: Writer, value: Value) -> str:
+    address = _checked(w, value, value.type.size, "%sink")
+    return w.let(
+        f"atomicrmw add ptr {address}, {w.type_of(value)} {w.use(value.operands[2])} monotonic"
+    )
+
+
+class _Tile:
+    """Moves whole rows of texels, and shuffles between their order and the lanes'."""
+
+    def __init__(self, w: Writer, value: Value, type: Type, words: int, spare: str) -> None:
+        self.w, self.scalar, self.words = w, SCALARS[type], words
+        buffer, offset, pitch = value.operands[:3]
+        self.width, height = tile_size(w.lanes)
+        self.row_length = self.width * words
+        stride = _widened(w, pitch)
+        last_row = w.once(f"mul i64 {stride}, {height - 1}")
+        extent = w.once(f"add i64 {last_row}, {self.row_length * type.size}")
+        fits, start = (
+            _fits(w, buffer, offset, extent),
+            _advance(w, _base(w, buffer), _widened(w, offset)),
+        )
+        self.rows = [w.once(f"select i1 {fits}, ptr {start}, ptr {spare}")]
+        stride = w.once(f"select i1 {fits}, i64 {stride}, i64 0")
+        for _ in range(height - 1):
+            self.rows.append(_advance(w, self.rows[-1], stride))
+
+    def vector(self, length: int) -> str:
+        return f"<{length} x {self.scalar}>"
+
+    def position(self, lane: int, word: int) -> int:
+        x, y = tile_position(lane)
+        return (y * self.width + x) * self.words + word
+
+    def joined(self, parts: list[str], length: int) -> str:
+        """The parts end to end, padded to a power of two."""
+        while len(parts) > 1:
+            pairs = zip(parts[::2], [*parts, "poison"][1::2], strict=False)
+            parts = [
+                self.w.shuffle(self.vector(length), *pair, range(2 * length)) for pair in pairs
+            ]
+            length *= 2
+        return parts[0]
+
+    def load(self, word: int) -> str:
+        w, row = self.w, self.vector(self.row_length)
+        rows = [w.let(f"load {row}, ptr {address}, align 1") for address in self.rows]
+        picks = (self.position(lane, word) for lane in range(w.lanes))
+        whole = self.joined(rows, self.row_length)
+        return w.shuffle(self.vector(w.lanes * self.words), whole, "poison", picks)
+
+    def store(self, words: list[str]) -> None:
+        w, lanes = self.w, self.w.lanes
+        whole = self.joined(words, lanes)
+        type = self.vector(lanes << (self.words - 1).bit_length())
+        order = sorted(
+            range(lanes * self.words), key=lambda i: self.position(i % lanes, i // lanes)
+        )
+        for y, address in enumerate(self.rows):
+            picks = order[y * self.row_length : (y + 1) * self.row_length]
+            row = w.shuffle(type, whole, "poison", picks)
+            w.do(f"store {self.vector(self.row_length)} {row}, ptr {address}, align 1")
+
+
+def _load_tile(w: Writer, value: Value) -> str:
+    words, word = value.detail
+    return _Tile(w, value, value.type, words, "@zeros").load(word)
+
+
+def _store_tile(w: Writer, value: Value) -> None:
+    words = value.operands[3:]
+    type, mask = words[0].type, w.mask()
+    tile = _Tile(w, value, type, len(words), "%sink")
+    tile.store(
+        [w.select(mask, w.vectors[type], w.use(x, True), tile.load(i)) for i, x in enumerate(words)]
+    )
+
+
+WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
+    Op.BUFFER: _buffer,
+    Op.TABLE: _table,
+    Op.SCRATCH: _scratch,
+    Op.SLICE: _slice,
+    Op.WINDOW: _window,
+    Op.LENGTH: lambda w, value: w.let(f"trunc i64 {_length(w, value.operands[0])} to i32"),
+    Op.LOAD: _load,
+    Op.STORE: _store,
+    Op.LOAD_ROW: _load_row,
+    Op.STORE_ROW: _store_row,
+    Op.LOAD_TILE: _load_tile,
+    Op.STORE_TILE: _store_tile,
+    Op.FETCH_ADD: _fetch_add,
+}

@@ -1,0 +1,266 @@
+"""A whole function as an LLVM module: its jumps, calls and barriers.
+
+The module exports `main(context, active lanes, *parameters)`. If Python can call the function, it
+also exports `entry(context, arguments)`, which takes its parameters from an array.
+"""
+
+from hlsl.ir.evaluate import PURE
+from hlsl.ir.flatten import Flat, flatten
+from hlsl.ir.llvm import lanes, memory
+from hlsl.ir.llvm.arithmetic import write_pure
+from hlsl.ir.llvm.context import LINK_BITS, LINK_MULTIPLIER, MAX_FRAME_SIZE, Field, Stop
+from hlsl.ir.llvm.writer import Writer
+from hlsl.ir.nodes import Function, Value, Variable
+from hlsl.ir.ops import Op
+from hlsl.ir.types import U32, IRError, Port
+
+_WRITERS = {**dict.fromkeys(PURE, write_pure), **lanes.WRITERS, **memory.WRITERS}
+_UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
+
+# Probes on from a call's first slot, and asks the machine if the routine is not linked yet.
+_LINK = f"""define private ptr @link(ptr %context, ptr %first, i64 %key, i64 %tag, i32 %lanes) cold {{
+start:
+br label %probe
+probe:
+%slot = phi ptr [%first, %start], [%following, %other]
+%found = load atomic i64, ptr %slot acquire, align 8
+%matches = icmp eq i64 %found, %tag
+br i1 %matches, label %hit, label %other
+other:
+%following = getelementptr i64, ptr %slot, i32 2
+%empty = icmp eq i64 %found, 0
+br i1 %empty, label %miss, label %probe
+hit:
+%cell = getelementptr i64, ptr %slot, i32 1
+%linked = load ptr, ptr %cell
+ret ptr %linked
+miss:
+%field = getelementptr i64, ptr %context, i32 {Field.RESOLVE}
+%resolve = load ptr, ptr %field
+%resolved = call ptr %resolve(i64 %key, i64 %tag, i32 %lanes)
+ret ptr %resolved
+}}"""
+
+
+def write_module(function: Function) -> str:
+    """The text holds no names or spans, so it changes only if the code does."""
+    return _Module(flatten(function)).text()
+
+
+def _across_barriers(flat: Flat) -> set[Value | Variable]:
+    """What is used in more than one stretch of code between barriers."""
+    if flat.function.waves == 1:
+        return set()
+    first_seen: dict[Value | Variable, int] = {flat.mask: 0}
+    crossing: set[Value | Variable] = set()
+    stretch = 0
+    for value in flat.code:
+        if value.op is Op.BARRIER or (
+            value.op is Op.LABEL and value.detail in flat.resumable_loops
+        ):
+            stretch += 1
+            crossing.add(flat.mask)
+        first_seen[value] = stretch
+        crossing.update(x for x in value.operands if first_seen.get(x, stretch) != stretch)
+        if (
+            isinstance(value.detail, Variable)
+            and first_seen.setdefault(value.detail, stretch) != stretch
+        ):
+            crossing.add(value.detail)
+    return crossing
+
+
+class _Module:
+    def __init__(self, flat: Flat) -> None:
+        self.flat, self.function = flat, flat.function
+        self.iterations = Variable(U32, flat.mask.region, flat.mask.builder)
+        spilled = _across_barriers(flat)
+        self.w = Writer(flat, spilled | {self.iterations} if spilled else spilled)
+        self.barriers = 0
+        self.calls = False
+
+    def text(self) -> str:
+        w, function = self.w, self.function
+        w.label("start")
+        w.do(f"store {w.mask_type} %active, ptr {w.home(self.flat.mask)}")
+        w.do(f"store i32 0, ptr {w.home(self.iterations)}")
+        for value in self.flat.code:
+            writer = _WRITERS.get(value.op)
+            if name := writer(w, value) if writer else self.control(value):
+                w.define(value, name)
+        returned = self.struct(function.signature.results)
+        if function.waves == 1:
+            w.entry.append("br label %start")
+            self.return_results(returned)
+        else:
+            self.schedule_waves()
+        w.label("bad_window")
+        w.stop(Stop.BAD_WINDOW)
+        w.label("abandon")
+        w.do(f"ret {returned} zeroinitializer")
+        if w.stack_size + w.frame_size * function.waves > MAX_FRAME_SIZE:
+            raise IRError(f"{function.name} needs more than {MAX_FRAME_SIZE >> 20} MB of stack")
+        ports = function.signature.parameters
+        parameters = "".join(f", {self.port(port)} %p{index}" for index, port in enumerate(ports))
+        return "\n".join(
+            [
+                f"@zeros = private constant [{memory.SPARE_SIZE} x i8] zeroinitializer, align 64",
+                *w.globals,
+                f"define fastcc {returned} @main(ptr %context, {w.mask_type} %active{parameters})",
+                'nounwind "probe-stack"="inline-asm" {\nentry:',
+                f"%sink = alloca [{memory.SPARE_SIZE} x i8], align 64",
+                *w.entry,
+                *w.lines,
+                "}",
+                _LINK if self.calls else "",
+                self.entry_point() if self.callable_from_python() else "",
+            ]
+        )
+
+    def port(self, port: Port) -> str:
+        return self.w.shaped(port.type, not port.uniform)
+
+    def struct(self, ports: tuple[Port, ...]) -> str:
+        return f"{{{', '.join(map(self.port, ports))}}}"
+
+    def typed(self, value: Value, port: Port) -> str:
+        return f"{self.port(port)} {self.w.use(value, not port.uniform)}"
+
+    def return_results(self, returned: str) -> None:
+        packed, ports = "zeroinitializer", self.function.signature.results
+        for index, result in enumerate(self.function.results):
+            element = self.typed(result, ports[index])
+            packed = self.w.let(f"insertvalue {returned} {packed}, {element}, {index}")
+        self.w.do(f"ret {returned} {packed}")
+
+    def callable_from_python(self) -> bool:
+        parameters, results = self.function.signature
+        return not results and all(port == Port(U32, True) for port in parameters)
+
+    def entry_point(self) -> str:
+        lines, arguments = ["define void @entry(ptr %context, ptr %arguments) nounwind {"], ""
+        for index in range(len(self.function.parameters)):
+            lines.append(f"%at{index} = getelementptr i32, ptr %arguments, i32 {index}")
+            lines.append(f"%p{index} = load i32, ptr %at{index}")
+            arguments += f", i32 %p{index}"
+        everyone = f"{self.w.mask_type} splat (i1 1)"
+        lines.append(f"call fastcc {{}} @main(ptr %context, {everyone}{arguments})")
+        return "\n".join([*lines, "ret void", "}"])
+
+    def control(self, value: Value) -> str | None:
+        w, detail = self.w, value.detail
+        match value.op:
+            case Op.LABEL:
+                w.do(f"br label %label{detail}")
+                w.label(f"label{detail}")
+            case Op.JUMP:
+                w.do(f"br label %label{detail}")
+                w.label(w.fresh("unreachable"))
+            case Op.BRANCH:
+                (condition,) = value.operands
+                name = w.use(condition)
+                w.continue_if(w.any(name) if condition in w.varying else name, f"label{detail}")
+            case Op.POLL:
+                self.poll(detail)
+            case Op.HALT:
+                w.stop(Stop.HALTED)
+                w.label(w.fresh("unreachable"))
+            case Op.BARRIER if self.function.waves > 1:
+                self.barriers += 1
+                self.suspend(self.barriers)
+                w.label(f"resume{self.barriers}")
+            case Op.WAVE:
+                return w.let("load i32, ptr %wave") if self.function.waves > 1 else "0"
+            case Op.CALL:
+                return self.call(value)
+            case Op.RESULT:
+                call = value.operands[0]
+                return w.let(
+                    f"extractvalue {self.struct(call.detail.results)} {w.use(call)}, {detail}"
+                )
+        return None
+
+    def poll(self, loop: int) -> None:
+        w, limit = self.w, self.function.step_limit
+        stop = w.let(f"load volatile i64, ptr {w.field(Field.STOP)}")
+        w.continue_if(w.let(f"icmp eq i64 {stop}, 0"), "abandon")
+        if limit is None:
+            return
+        counter = w.home(self.iterations)
+        count = w.let(f"add i32 {w.let(f'load i32, ptr {counter}')}, 1")
+        w.do(f"store i32 {count}, ptr {counter}")
+        exceeded = w.let(f"icmp ugt i32 {count}, {limit}")
+        w.do(f"br i1 {exceeded}, label %endless{loop}, label %iterate{loop}, {_UNLIKELY}")
+        w.label(f"endless{loop}")
+        w.do(f"store volatile ptr @main, ptr {w.field(Field.STOPPED_CODE)}")
+        w.do(f"store volatile i64 {loop}, ptr {w.field(Field.STOPPED_LOOP)}")
+        w.stop(Stop.STEP_LIMIT)
+        w.label(f"iterate{loop}")
+
+    def call(self, value: Value) -> str:
+        w, signature, (key, *operands) = self.w, value.detail, value.operands
+        code = self.linked(w.use(key), signature.fingerprint(w.lanes))
+        arguments = "".join(
+            f", {self.typed(*pair)}" for pair in zip(operands, signature.parameters, strict=True)
+        )
+        context = f"ptr %context, {w.mask_type} {w.mask()}"
+        return w.let(f"call fastcc {self.struct(signature.results)} {code}({context}{arguments})")
+
+    def linked(self, key: str, fingerprint: int) -> str:
+        """The address of the routine with this key and signature."""
+        w, self.calls = self.w, True
+        tag = w.let(f"xor i64 {key}, {fingerprint}")
+        index = w.let(f"lshr i64 {w.let(f'mul i64 {tag}, {LINK_MULTIPLIER}')}, {64 - LINK_BITS}")
+        links = w.load_field(Field.LINKS, "ptr")
+        slot = w.let(f"getelementptr [2 x i64], ptr {links}, i64 {index}")
+        found = w.let(f"load atomic i64, ptr {slot} acquire, align 8")
+        code = w.let(f"load ptr, ptr {w.let(f'getelementptr i64, ptr {slot}, i32 1')}")
+        before, missed, ready = w.block, w.fresh("missed"), w.fresh("linked")
+        differs = w.let(f"icmp ne i64 {found}, {tag}")
+        w.do(f"br i1 {differs}, label %{missed}, label %{ready}, {_UNLIKELY}")
+        w.label(missed)
+        late = w.let(
+            f"call ptr @link(ptr %context, ptr {slot}, i64 {key}, i64 {tag}, i32 {w.lanes})"
+        )
+        w.do(f"br i1 {w.let(f'icmp eq ptr {late}, null')}, label %abandon, label %{ready}")
+        w.label(ready)
+        return w.let(f"phi ptr [{code}, %{before}], [{late}, %{missed}]")
+
+    def resume_point(self) -> str:
+        return self.w.let(
+            f"getelementptr i32, ptr %resume, i32 {self.w.let('load i32, ptr %wave')}"
+        )
+
+    def suspend(self, barrier: int) -> None:
+        """Barrier 0 is the start of the function, and -1 its end."""
+        self.w.do(f"store i32 {barrier}, ptr {self.resume_point()}")
+        if barrier > 0:
+            self.w.do("store i1 1, ptr %waiting")
+        self.w.do("br label %next_wave")
+
+    def schedule_waves(self) -> None:
+        """Takes the waves in turn, each from where it stopped, until none waits at a barrier."""
+        w, waves = self.w, self.function.waves
+        alignment = w.lanes * 8
+        frame = f"[{-(-w.frame_size // alignment) * alignment} x i8]"
+        w.entry += [
+            f"%frames = alloca [{waves} x {frame}], align {alignment}",
+            f"%frame = alloca ptr\n%wave = alloca i32\n%waiting = alloca i1\n%resume = alloca [{waves} x i32]",
+            f"call void @llvm.memset(ptr %resume, i8 0, i64 {4 * waves}, i1 0)",
+            "br label %round",
+        ]
+        self.suspend(-1)
+        w.label("round")
+        w.do("store i32 0, ptr %wave\nstore i1 0, ptr %waiting\nbr label %run_wave")
+        w.label("run_wave")
+        own = w.let(f"getelementptr {frame}, ptr %frames, i32 {w.let('load i32, ptr %wave')}")
+        w.do(f"store ptr {own}, ptr %frame")
+        cases = "".join(f" i32 {n}, label %resume{n}" for n in range(1, self.barriers + 1))
+        point = w.let(f"load i32, ptr {self.resume_point()}")
+        w.do(f"switch i32 {point}, label %next_wave [i32 0, label %start{cases}]")
+        w.label("next_wave")
+        following = w.let(f"add i32 {w.let('load i32, ptr %wave')}, 1")
+        w.do(f"store i32 {following}, ptr %wave")
+        w.continue_if(w.let(f"icmp eq i32 {following}, {waves}"), "run_wave")
+        w.continue_if(w.let("load i1, ptr %waiting"), "abandon")
+        w.do("br label %round")

@@ -1,0 +1,167 @@
+"""The state of one function's LLVM text: names, types, blocks and storage."""
+
+import struct
+from collections.abc import Iterable
+from typing import Any
+
+from hlsl.ir.flatten import Flat
+from hlsl.ir.llvm.context import Field, Stop
+from hlsl.ir.nodes import Value, Variable
+from hlsl.ir.ops import Op
+from hlsl.ir.types import BOOL, BUFFER, F32, F64, Type
+
+SCALARS = {type: f"i{type.bits}" for type in Type}
+SCALARS |= {BOOL: "i1", F32: "float", F64: "double", BUFFER: "{ptr, i64}"}
+
+
+def literal(type: Type, number: Any) -> str:
+    if type is F64:
+        return f"0x{struct.pack('>d', number).hex()}"
+    if type is F32:  # Through an integer, so that a NaN keeps its bits.
+        return f"bitcast (i32 {type.dtype.type(number).view('int32')} to float)"
+    return str(int(number))
+
+
+class Writer:
+    def __init__(self, flat: Flat, spilled: set[Value | Variable]) -> None:
+        """What is `spilled` lives across a barrier, and so in its wave's frame."""
+        self.flat = flat
+        self.lanes = flat.function.lanes
+        self.varying = flat.varying
+        self.globals: list[str] = []
+        self.entry: list[str] = []
+        self.lines: list[str] = []
+        self.stack_size = self.frame_size = 0
+        self.vectors = {type: f"<{self.lanes} x {name}>" for type, name in SCALARS.items()}
+        self.mask_type = self.vectors[BOOL]
+        self.block = "start"
+        self._spilled = spilled
+        self._names: dict[Value, str] = {v: f"%p{v.detail}" for v in flat.function.parameters}
+        self._homes: dict[object, str | int] = {}
+        self._in_block: dict[str, str] = {}
+        self._count = 0
+
+    # Text.
+
+    def fresh(self, prefix: str) -> str:
+        self._count += 1
+        return f"{prefix}{self._count}"
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(instruction)
+
+    def let(self, instruction: str) -> str:
+        self._count += 1
+        name = f"%{self._count}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def once(self, instruction: str) -> str:
+        """As `let`, reusing the result of the same pure instruction in this basic block."""
+        name = self._in_block.get(instruction)
+        if name is None:
+            name = self._in_block[instruction] = self.let(instruction)
+        return name
+
+    def select(self, condition: str, type: str, if_true: object, if_false: object) -> str:
+        shape = self.mask_type if type[0] == "<" else "i1"
+        return self.let(f"select {shape} {condition}, {type} {if_true}, {type} {if_false}")
+
+    def intrinsic(self, name: str, type: str, *arguments: str) -> str:
+        """A call whose arguments all have the type of its result."""
+        return self.let(f"call {type} @llvm.{name}({', '.join(f'{type} {a}' for a in arguments)})")
+
+    def shuffle(self, type: str, first: str, second: str, indices: Iterable[int]) -> str:
+        picks = [f"i32 {index}" for index in indices]
+        order = f"<{len(picks)} x i32> <{', '.join(picks)}>"
+        return self.let(f"shufflevector {type} {first}, {type} {second}, {order}")
+
+    # Blocks.
+
+    def label(self, name: str) -> None:
+        self.lines.append(f"{name}:")
+        self.block = name
+        self._in_block.clear()
+
+    def continue_if(self, condition: str, otherwise: str) -> None:
+        following = self.fresh("next")
+        self.do(f"br i1 {condition}, label %{following}, label %{otherwise}")
+        self.lines.append(f"{following}:")  # Its only predecessor's results still hold.
+        self.block = following
+
+    def field(self, field: Field) -> str:
+        return self.once(f"getelementptr i64, ptr %context, i32 {field}")
+
+    def load_field(self, field: Field, type: str) -> str:
+        return self.once(f"load {type}, ptr {self.field(field)}, !invariant.load !{{}}")
+
+    def stop(self, reason: Stop) -> None:
+        self.do(f"store volatile i64 {reason}, ptr {self.field(Field.STOP)}")
+        self.do("br label %abandon")
+
+    # Values.
+
+    def type_of(self, item: Value | Variable) -> str:
+        return (self.vectors if item in self.varying else SCALARS)[item.type]
+
+    def shaped(self, type: Type, wide: bool) -> str:
+        return (self.vectors if wide else SCALARS)[type]
+
+    def number(self, type: Type, number: Any, wide: bool) -> str:
+        text = literal(type, number)
+        return f"splat ({SCALARS[type]} {text})" if wide else text
+
+    def use(self, value: Value, wide: bool = False) -> str:
+        """The value's name; with `wide`, as a vector even if it is uniform."""
+        if value.op is Op.CONSTANT:
+            return self.number(value.type, value.detail, wide)
+        if value in self._spilled:
+            name = self.once(f"load {self.type_of(value)}, ptr {self.home(value)}")
+        else:
+            name = self._names[value]
+        return self.splat(value.type, name) if wide and value not in self.varying else name
+
+    def splat(self, type: Type, name: str) -> str:
+        vector = self.vectors[type]
+        first = self.once(f"insertelement {vector} poison, {SCALARS[type]} {name}, i32 0")
+        zeros = f"<{self.lanes} x i32> zeroinitializer"
+        return self.once(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
+
+    def define(self, value: Value, name: str) -> None:
+        self._names[value] = name
+        if value in self._spilled:
+            self.do(f"store {self.type_of(value)} {name}, ptr {self.home(value)}")
+
+    def mask(self) -> str:
+        return self.let(f"load {self.mask_type}, ptr {self.home(self.flat.mask)}")
+
+    def mask_bits(self, mask: str) -> str:
+        return self.let(f"bitcast {self.mask_type} {mask} to i{self.lanes}")
+
+    def any(self, mask: str) -> str:
+        return self.let(f"icmp ne i{self.lanes} {self.mask_bits(mask)}, 0")
+
+    # Storage.
+
+    def allocate(self, type: str, size: int) -> str:
+        name = self.fresh("%slot")
+        self.entry.append(f"{name} = alloca {type}, align {64 if size >= 64 else 16}")
+        self.stack_size += size
+        return name
+
+    def home(self, item: Value | Variable, rows: int = 1) -> str:
+        """The address of a variable, or of a spilled value."""
+        home = self._homes.get(item)
+        if home is None:
+            size = rows * (self.lanes * item.type.size if item in self.varying else 16)
+            if item in self._spilled:
+                alignment = min(size // rows, self.lanes * 8)
+                home = -(-self.frame_size // alignment) * alignment
+                self.frame_size = home + size
+            else:
+                type = self.type_of(item)
+                home = self.allocate(type if rows == 1 else f"[{rows} x {type}]", size)
+            self._homes[item] = home
+        if isinstance(home, str):
+            return home
+        return self.once(f"getelementptr i8, ptr {self.once('load ptr, ptr %frame')}, i32 {home}")

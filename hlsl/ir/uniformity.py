@@ -1,0 +1,96 @@
+"""Finds what is the same in every active lane, so that it can be computed once and branched on."""
+
+from dataclasses import dataclass, field
+
+from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Region, Value, Variable
+from hlsl.ir.ops import UNIFORM_OPERANDS, UNIFORM_RESULT, VARYING_RESULT, Op
+from hlsl.ir.types import IRError, Port
+
+
+@dataclass
+class Uniformity:
+    """A varying exit is one that some lanes may take without the others, and a varying block is the
+    target of one. A masked SET may run while lanes that can still read its variable are waiting."""
+
+    varying: set[Value | Variable | Block | Exit] = field(default_factory=set)
+    masked: set[Value] = field(default_factory=set)
+
+
+def analyse(function: Function) -> Uniformity:
+    """Starts by assuming that everything is uniform, and retreats until nothing changes."""
+    analysis = _Analysis(function)
+    while analysis.stale:
+        analysis.stale = False
+        analysis.region(function.body, 0)
+    analysis.require_ports(function.results, function.signature.results)
+    return analysis.result
+
+
+class _Analysis:
+    def __init__(self, function: Function) -> None:
+        self.name = function.name
+        self.result = Uniformity()
+        self.varying = self.result.varying
+        self.varying.update(value for value in function.parameters if not value.surely_uniform)
+        self.stale = True
+
+    def demote(self, item: Variable | Block) -> None:
+        """These two affect instructions that come earlier, so the walk must be repeated."""
+        if item not in self.varying:
+            self.varying.add(item)
+            self.stale = True
+
+    def region(self, region: Region, divergence: int) -> None:
+        """`divergence` is the depth of the innermost region outside which some lanes wait."""
+        varying = self.varying
+        for node in region.nodes:
+            if type(node) is Value:
+                self.instruction(node, divergence)
+            elif isinstance(node, If):
+                inner = node.then.depth if node.condition in varying else divergence
+                self.region(node.then, inner)
+                if node.otherwise:
+                    self.region(node.otherwise, inner)
+            elif isinstance(node, Block):
+                self.region(node.body, node.body.depth if node in varying else divergence)
+            elif isinstance(node, Loop):
+                self.region(node.body, divergence)
+            elif isinstance(node, Exit) and (
+                node.condition in varying or divergence > node.block.body.depth
+            ):
+                varying.add(node)
+                self.demote(node.block)
+
+    def instruction(self, value: Value, divergence: int) -> None:
+        varying, op, operands = self.varying, value.op, value.operands
+        differs = not varying.isdisjoint(operands)
+        if op is Op.SET or op is Op.DECLARE:
+            variable = value.detail
+            if divergence > variable.region.depth:
+                self.result.masked.add(value)
+                differs = True
+            if differs or variable.length is not None:
+                if variable.uniform:
+                    raise IRError(f"{self.name}: a uniform variable varies at {value.span}")
+                self.demote(variable)
+            return
+        if differs and op in UNIFORM_OPERANDS:
+            self.require_uniform(operands[: UNIFORM_OPERANDS[op]], value)
+        if op is Op.GET:
+            differs = value.detail in varying
+        elif op is Op.READ_LANE:
+            differs = varying.issuperset(operands)
+        elif op is Op.CALL:
+            self.require_ports(operands[1:], value.detail.parameters)
+        elif op is Op.RESULT:
+            differs = not value.surely_uniform
+        if (differs and op not in UNIFORM_RESULT) or op in VARYING_RESULT:
+            varying.add(value)
+
+    def require_uniform(self, values: tuple[Value, ...], user: object) -> None:
+        if not self.varying.isdisjoint(values):
+            raise IRError(f"{self.name}: {user} needs {values} to be uniform")
+
+    def require_ports(self, values: tuple[Value, ...], ports: tuple[Port, ...]) -> None:
+        fixed = tuple(value for value, port in zip(values, ports, strict=True) if port.uniform)
+        self.require_uniform(fixed, "a signature")

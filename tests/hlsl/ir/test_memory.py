@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from hlsl.ir.ops import tile_position
+from hlsl.ir.records import Record, record_type
+from hlsl.ir.types import U8, U16, U32, IRError
+from tests.hlsl.ir.kernels import MACHINES, kernel, run_everywhere
+
+OFFSETS = np.uint32([0, 1, 12, 13, 16, 2**31 - 1, 2**31, 2**32 - 4, 2**32 - 1] + [2**30] * 7)
+
+
+def test_loads_outside_a_slice_give_zero():
+    def body(b):
+        view, offsets = b.slice(b.buffer(2), 4, 16), b.load_row(U32, b.buffer(1), 0)
+        b.store_row(b.buffer(3), 0, b.load(U32, view, offsets))
+        b.store_row(b.buffer(3), 64, b.load(U32, view, offsets, at=4))
+        b.store_row(b.buffer(3), 128, b.load(U32, b.buffer(99), offsets))
+        with b.each_lane() as lane:
+            b.store(b.buffer(3), lane * 4, b.load(U32, view, b.read_lane(offsets, lane)), at=192)
+
+    *_, out = run_everywhere(
+        body, OFFSETS, np.uint32([1, 2, 3, 4, 5, 6]), np.ones((4, 16), np.uint32)
+    )
+    assert list(out[0]) == list(out[3]) == [2, 3 << 24, 5] + [0] * 13
+    assert list(out[1]) == [3, 4 << 24] + [0] * 14
+    assert not out[2].any()
+
+
+def test_stores_outside_a_slice_are_lost_and_the_last_lane_wins():
+    def body(b):
+        view = b.slice(b.buffer(2), 4, 16)
+        b.store(view, b.load_row(U32, b.buffer(1), 0) & ~1, b.lane() + 10)
+        b.store(view, 2**32 - 4, b.constant(U32, 99), at=8)
+        b.store_row(view, 0, b.lane())
+
+    _, out = run_everywhere(body, OFFSETS, np.zeros(64, np.uint32))
+    assert list(out) == [0, 11, 0, 0, 13] + [0] * 59
+
+
+@pytest.mark.parametrize(("type", "words", "lanes"), [(U8, 1, 16), (U16, 3, 4), (U32, 4, 32)])
+def test_tiles_hold_texels_in_morton_order(type, words, lanes):
+    image = np.arange(8 * 16 * words).astype(type.dtype).reshape(8, 16, words)
+    pitch, origin = image.strides[0], image.strides[0] + image.strides[1]
+
+    def body(b):
+        texel = b.load_tile(type, words, b.buffer(1), origin, pitch)
+        b.store_row(b.buffer(2), 0, texel[-1])
+        with b.if_(b.lane().ne(2)):
+            b.store_tile(b.buffer(1), origin, pitch, [word + 1 for word in texel])
+        b.store_tile(b.buffer(1), 7 * pitch, pitch, texel)
+
+    after, last = run_everywhere(body, image, np.zeros(lanes, type.dtype), lanes=lanes)
+    for lane in range(lanes):
+        x, y = tile_position(lane)
+        assert last[lane] == image[y + 1, x + 1, -1]
+        image[y + 1, x + 1] += lane != 2
+    np.testing.assert_array_equal(after, image)
+
+
+def test_arrays_are_private_to_each_lane_and_bounded():
+    def body(b):
+        array, lane = b.array(U32, 3), b.lane()
+        array.set(7, 1)
+        with b.if_(lane.ne(2)):
+            array.set(lane + 100, lane)
+        b.store_row(b.buffer(1), 0, array.get(lane))
+        b.store_row(b.buffer(1), 16, array.get(1))
+
+    (out,) = run_everywhere(body, np.ones(8, np.uint32), lanes=4)
+    assert list(out) == [100, 101, 0, 0, 7, 101, 7, 7]
+
+
+@pytest.mark.parametrize("make", MACHINES.values(), ids=MACHINES)
+def test_a_record_out_of_range_faults(make):
+    def body(b):
+        Record(record_type(word=U32), b.buffer(1), 1)["word"] = 1
+
+    machine = make()
+    machine.bind(1, np.zeros(7, np.uint8))
+    with pytest.raises(IRError, match="outside its buffer"):
+        machine.run(kernel(body))
