@@ -42,3 +42,5 @@ class Options(Struct, frozen=True, omit_defaults=True):
     legacy_reservation: bool = False  # -flegacy-resource-reservation
     spirv: bool = False  # -spirv
     layouts: tuple[RecordedLayout, ...] = ()
+    # The bits that replace the initial value of each [[vk::constant_id(N)]] constant, by N.
+    specialization: tuple[tuple[int, int], ...] = ()

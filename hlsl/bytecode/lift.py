@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.spirv import MAGIC as SPIRV_MAGIC
 from hlsl.options import Options
 
 
@@ -17,5 +18,9 @@ class Lifted:
 
 def lift(bytecode: bytes) -> Lifted:
     """Raises BytecodeError, with a message that names the cause."""
+    if bytecode.startswith(SPIRV_MAGIC):
+        from hlsl.bytecode.spirv_cross import lift_spirv
+
+        return Lifted(*lift_spirv(bytecode))
     container = Container.parse(bytecode)
     raise BytecodeError(f"{container.profile} bytecode cannot be lifted")

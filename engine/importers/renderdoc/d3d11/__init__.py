@@ -1,0 +1,1 @@
+"""Translates Direct3D 11 calls into the capture model."""

@@ -1,0 +1,124 @@
+"""Random access to a section of a `.rdc`, which may be far larger than memory."""
+
+import struct
+import threading
+import weakref
+from bisect import bisect_right
+from dataclasses import dataclass
+from pathlib import Path
+
+import lz4.block
+
+from engine.capture.errors import CaptureError
+
+MAX_BLOCK_BYTES = 1 << 20
+LZ4, ZSTD = 2, 4
+
+_SEGMENT_BYTES = 4 << 20
+_KEPT_SEGMENTS = 2
+_LZ4_HISTORY = 64 << 10
+_DAMAGED = "the capture is cut short or damaged"
+
+
+class File:
+    """Stays open for as long as a blob may need it, and may be read from any thread."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb")
+        weakref.finalize(self, self._file.close)
+        self.size = self._file.seek(0, 2)
+        self._lock = threading.Lock()
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size > self.size:
+            raise CaptureError(_DAMAGED)
+        with self._lock:
+            self._file.seek(offset)
+            data = self._file.read(size)
+        if len(data) < size:
+            raise CaptureError("the capture has changed since it was opened")
+        return data
+
+
+@dataclass(frozen=True)
+class _Checkpoint:
+    """Where a segment starts. An LZ4 block refers back to the 64 KiB before it."""
+
+    stored_at: int
+    history: bytes = b""
+
+
+class Section:
+    """Unpacks a few megabytes at a time, and remembers only how to get back to each of them."""
+
+    def __init__(self, file: File, offset: int, stored_size: int, size: int, flags: int) -> None:
+        self.size = size
+        self._file = file
+        self._offset = offset
+        self._stored_end = offset + stored_size
+        self._compression = flags & (LZ4 | ZSTD)
+        self._starts = [0]
+        self._checkpoints = [_Checkpoint(offset)]
+        self._kept: dict[int, bytes] = {}
+        self._lock = threading.Lock()
+
+    def read(self, offset: int, size: int) -> bytes:
+        end = offset + size
+        if end > self.size:
+            raise CaptureError(_DAMAGED)
+        if not self._compression:
+            return self._file.read(self._offset + offset, size)
+        parts = []
+        with self._lock:
+            while offset < end:
+                index = bisect_right(self._starts, offset) - 1
+                start = self._starts[index]
+                parts.append(self._segment(index)[offset - start : end - start])
+                offset += len(parts[-1])
+        return b"".join(parts)
+
+    def _segment(self, index: int) -> bytes:
+        if index not in self._kept:
+            if len(self._kept) == _KEPT_SEGMENTS:
+                del self._kept[next(iter(self._kept))]
+            self._kept[index], following = self._unpack(self._checkpoints[index])
+            if index + 1 == len(self._starts):
+                self._starts.append(self._starts[index] + len(self._kept[index]))
+                self._checkpoints.append(following)
+        return self._kept[index]
+
+    def _unpack(self, start: _Checkpoint) -> tuple[bytes, _Checkpoint]:
+        at, history = start.stored_at, start.history
+        blocks, size = [], 0
+        while size < _SEGMENT_BYTES and at < self._stored_end:
+            (length,) = struct.unpack("<I", self._file.read(at, 4))
+            if length > 2 * MAX_BLOCK_BYTES:
+                raise CaptureError(_DAMAGED)
+            stored = self._file.read(at + 4, length)
+            if self._compression == LZ4:
+                block = _lz4_block(stored, history)
+                history = (history + block[-_LZ4_HISTORY:])[-_LZ4_HISTORY:]
+            else:
+                block = _zstd_block(stored)
+            blocks.append(block)
+            at, size = at + 4 + length, size + len(block)
+        if size == 0:
+            raise CaptureError(_DAMAGED)
+        return b"".join(blocks), _Checkpoint(at, history)
+
+
+def _lz4_block(stored: bytes, history: bytes) -> bytes:
+    try:
+        block: bytes = lz4.block.decompress(stored, MAX_BLOCK_BYTES, dict=history)
+    except lz4.block.LZ4BlockError as error:
+        raise CaptureError(_DAMAGED) from error
+    return block
+
+
+def _zstd_block(stored: bytes) -> bytes:
+    import zstandard  # Only captures that were recompressed need it.
+
+    try:
+        return zstandard.ZstdDecompressor().stream_reader(stored).read(MAX_BLOCK_BYTES)
+    except zstandard.ZstdError as error:
+        raise CaptureError(_DAMAGED) from error

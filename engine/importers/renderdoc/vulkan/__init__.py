@@ -1,0 +1,1 @@
+"""Translates Vulkan calls into the capture model."""

@@ -1,0 +1,172 @@
+"""Runs a submitted command buffer's calls into events."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from engine.capture import commands
+from engine.capture.commands import Command, IndirectArgument, IndirectKind
+from engine.capture.resources import Address
+from engine.importers.renderdoc.builder import (
+    Commands,
+    Handler,
+    Unsupported,
+    ignore,
+    refuse,
+)
+from engine.importers.renderdoc.recording import Chunk, Node
+from engine.importers.renderdoc.vulkan.bound import BoundState
+from engine.importers.renderdoc.vulkan.device import Device
+
+MAX_NESTING = 4
+
+_SETTERS = """
+    Viewport ViewportWithCount Scissor ScissorWithCount LineWidth DepthBias BlendConstants
+    DepthBounds StencilCompareMask StencilWriteMask StencilReference StencilOp CullMode FrontFace
+    PrimitiveTopology DepthTestEnable DepthWriteEnable DepthCompareOp DepthBoundsTestEnable
+    StencilTestEnable DepthBiasEnable PrimitiveRestartEnable RasterizerDiscardEnable LogicOpEXT
+    ColorWriteEnableEXT VertexInputEXT AlphaToCoverageEnableEXT AlphaToOneEnableEXT
+    ColorBlendEnableEXT ColorBlendEquationEXT ColorWriteMaskEXT ConservativeRasterizationModeEXT
+    DepthClampEnableEXT DepthClipEnableEXT DepthClipNegativeOneToOneEXT LineRasterizationModeEXT
+    LineStippleEnableEXT LogicOpEnableEXT PolygonModeEXT ProvokingVertexModeEXT
+    RasterizationSamplesEXT SampleLocationsEnableEXT SampleMaskEXT
+"""
+# These change nothing that a replay computes, or only what is refused where it is turned on.
+_INERT = """
+    WriteTimestamp WriteTimestamp2 BeginQuery EndQuery ResetQueryPool BeginQueryIndexedEXT
+    EndQueryIndexedEXT SetEvent SetEvent2 ResetEvent ResetEvent2 SetDeviceMask SetLineStippleKHR
+    SetSampleLocationsEXT SetDiscardRectangleEXT SetPatchControlPointsEXT SetCheckpointNV
+    SetAttachmentFeedbackLoopEnableEXT SetExtraPrimitiveOverestimationSizeEXT
+    SetRasterizationStreamEXT SetTessellationDomainOriginEXT SetRayTracingPipelineStackSizeKHR
+    SetRenderingInputAttachmentIndices BindTransformFeedbackBuffersEXT EndTransformFeedbackEXT
+    EndConditionalRenderingEXT
+"""
+_COMMAND_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}
+
+
+def begin_marker(call: Node) -> Commands:
+    return [commands.BeginMarker(call["pLabelInfo"]["pLabelName"])]
+
+
+def set_marker(call: Node) -> Commands:
+    return [commands.SetMarker(call["pLabelInfo"]["pLabelName"])]
+
+
+def end_marker(call: Node) -> Commands:
+    return [commands.EndMarker()]
+
+
+def _barrier(call: Node) -> Commands:
+    return [commands.MemoryBarrier()]
+
+
+class CommandBuffer:
+    """A secondary buffer carries on from its primary's state, on which it may not rely."""
+
+    def __init__(self, device: Device, queue: int) -> None:
+        self._device = device
+        self._queue = queue
+        self._state = state = BoundState(device.pipelines, device.descriptors)
+        passes, transfers = device.passes, device.transfers
+        by_names: dict[str, Handler] = {
+            _INERT: ignore,
+            " ".join(f"Set{name}" for name in _SETTERS.split()): state.set_state,
+            "ExecuteCommands": self._check_secondaries,
+            "BindPipeline": state.bind_pipeline,
+            "BindVertexBuffers BindVertexBuffers2": state.bind_vertex_buffers,
+            "BindIndexBuffer BindIndexBuffer2": state.bind_index_buffer,
+            "BindDescriptorSets": state.bind_sets,
+            "PushDescriptorSetKHR PushDescriptorSetWithTemplateKHR": state.push_set,
+            "PushConstants": state.push_constants,
+            "Draw": self._draw,
+            "DrawIndexed": self._draw_indexed,
+            "DrawIndirect DrawIndirectCount": partial(self._indirect, IndirectKind.DRAW),
+            "DrawIndexedIndirect DrawIndexedIndirectCount": partial(
+                self._indirect, IndirectKind.DRAW_INDEXED
+            ),
+            "Dispatch DispatchBase": self._dispatch,
+            "DispatchIndirect": partial(self._indirect, IndirectKind.DISPATCH),
+            "BeginRenderPass BeginRenderPass2": passes.begin,
+            "BeginRendering": passes.begin_rendering,
+            "NextSubpass NextSubpass2": passes.next_subpass,
+            "EndRenderPass EndRenderPass2 EndRendering EndRendering2EXT": passes.end,
+            "ClearAttachments": passes.clear_attachments,
+            "ClearColorImage": transfers.clear_color,
+            "ClearDepthStencilImage": transfers.clear_depth_stencil,
+            "FillBuffer": transfers.fill_buffer,
+            "UpdateBuffer WriteBufferMarkerAMD WriteBufferMarker2AMD": transfers.update_buffer,
+            "CopyBuffer CopyBuffer2": transfers.copy_buffer,
+            "CopyImage CopyImage2": transfers.copy_image,
+            "CopyBufferToImage CopyBufferToImage2": transfers.copy_buffer_to_image,
+            "CopyImageToBuffer CopyImageToBuffer2": transfers.copy_image_to_buffer,
+            "BlitImage BlitImage2": transfers.blit_image,
+            "ResolveImage ResolveImage2": transfers.resolve_image,
+            "PipelineBarrier PipelineBarrier2 WaitEvents WaitEvents2": _barrier,
+            "BeginDebugUtilsLabelEXT DebugMarkerBeginEXT": begin_marker,
+            "InsertDebugUtilsLabelEXT DebugMarkerInsertEXT": set_marker,
+            "EndDebugUtilsLabelEXT DebugMarkerEndEXT": end_marker,
+        }
+        self._handlers = {
+            f"vkCmd{name}": handler for names, handler in by_names.items() for name in names.split()
+        }
+        self._handlers["SetCommandAnnotation"] = ignore
+
+    def run(self, chunks: list[Chunk]) -> None:
+        """The first chunk is that of vkBeginCommandBuffer."""
+        self._device.builder.add(chunks[0], (commands.Reset(),), self._queue)
+        self._run(chunks[1:], 0)
+
+    def _run(self, chunks: list[Chunk], depth: int) -> None:
+        builder, recorded = self._device.builder, self._device.recorded
+        for chunk in chunks:
+            if chunk.name == "vkEndCommandBuffer":
+                builder.add(chunk, () if depth else (commands.Close(),), self._queue)
+            elif chunk.name == "vkBeginCommandBuffer":
+                builder.add(chunk, (), self._queue)
+            elif depth == MAX_NESTING:
+                builder.call(chunk, _too_deep, self._queue)
+            else:
+                builder.call(chunk, self._handlers.get(chunk.name, refuse), self._queue)
+                for secondary in chunk.fields.get("pCommandBuffers", ()):
+                    self._run(recorded.get(secondary, []), depth + 1)
+
+    def _check_secondaries(self, call: Node) -> None:
+        if not all(secondary in self._device.recorded for secondary in call["pCommandBuffers"]):
+            raise Unsupported("runs a command buffer that is not in the capture")
+
+    def _before_draw(self, indexed: bool) -> list[Command]:
+        self._device.passes.check_can_draw()
+        return self._state.before_draw(indexed)
+
+    def _draw(self, call: Node) -> Commands:
+        counts = (call["vertexCount"], call["instanceCount"], call["firstVertex"])
+        return [*self._before_draw(False), commands.Draw(*counts, 0, call["firstInstance"])]
+
+    def _draw_indexed(self, call: Node) -> Commands:
+        counts = (call["indexCount"], call["instanceCount"], call["firstIndex"])
+        draw = commands.Draw(*counts, call["vertexOffset"], call["firstInstance"], indexed=True)
+        return [*self._before_draw(True), draw]
+
+    def _dispatch(self, call: Node) -> Commands:
+        if any(call.get(f"baseGroup{axis}") for axis in "XYZ"):
+            raise Unsupported("starts from a group other than the first, which is not supported")
+        groups = (call["groupCountX"], call["groupCountY"], call["groupCountZ"])
+        return [*self._state.before_dispatch(), commands.Dispatch(groups)]
+
+    def _indirect(self, kind: IndirectKind, call: Node) -> Iterator[Command]:
+        if kind == IndirectKind.DISPATCH:
+            yield from self._state.before_dispatch()
+        else:
+            yield from self._before_draw(kind == IndirectKind.DRAW_INDEXED)
+        yield commands.ExecuteIndirect(
+            (IndirectArgument(kind),),
+            max(call.get("stride", 0), _COMMAND_BYTES[kind]),  # A single draw needs no stride.
+            call.get("drawCount", 1),
+            Address(call["buffer"], call["offset"]),
+            Address(call["countBuffer"], call["countBufferOffset"])
+            if "countBuffer" in call
+            else None,
+        )
+
+
+def _too_deep(call: Node) -> None:
+    raise Unsupported(f"is in a command buffer that is nested {MAX_NESTING} deep")

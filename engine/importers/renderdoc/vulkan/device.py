@@ -1,0 +1,98 @@
+"""Everything that was created before the frame, and what it held when the frame began."""
+
+from engine.capture.model import Queue, QueueKind
+from engine.importers.renderdoc.builder import Builder, Handler, Objects, Unsupported, ignore
+from engine.importers.renderdoc.recording import Chunk, Node
+from engine.importers.renderdoc.vulkan.descriptors import Descriptors
+from engine.importers.renderdoc.vulkan.images import Images
+from engine.importers.renderdoc.vulkan.memory import Memory
+from engine.importers.renderdoc.vulkan.passes import Passes
+from engine.importers.renderdoc.vulkan.pipelines import Pipelines
+from engine.importers.renderdoc.vulkan.shaders import Shaders
+from engine.importers.renderdoc.vulkan.transfers import Transfers
+
+_QUEUE_KINDS = ((1, QueueKind.GRAPHICS), (2, QueueKind.COMPUTE), (4, QueueKind.COPY))
+
+
+class Device:
+    def __init__(self, version: int) -> None:
+        self.builder = builder = Builder()
+        self.memory = Memory(builder)
+        self.images = Images(builder, version)
+        self.descriptors = Descriptors(builder, self.memory, self.images)
+        self.shaders = Shaders(builder)
+        self.pipelines = Pipelines(builder, self.shaders)
+        self.passes = Passes(builder, self.images)
+        self.transfers = Transfers(builder)
+        self.recorded: Objects[list[Chunk]] = Objects("command buffer")
+        self._adapters: dict[int, Node] = {}
+        self._families: list[Node] = []
+        self._handlers: dict[str, Handler] = {
+            "vkEnumeratePhysicalDevices": self._add_adapter,
+            "vkCreateDevice": self._choose_adapter,
+            "vkGetDeviceQueue": self._add_queue,
+            "vkGetDeviceQueue2": self._add_queue,
+            "vkSetDebugUtilsObjectNameEXT": self.set_name,
+            "vkDebugMarkerSetObjectNameEXT": self.set_name,
+            "InitialContents": self._set_contents,
+            "vkCreateBuffer": self.memory.create_buffer,
+            "vkCreateBufferView": self.memory.create_view,
+            "vkBindBufferMemory": self.memory.bind,
+            "vkBindBufferMemory2": self.memory.bind,
+            "vkBindImageMemory": self.memory.bind,
+            "vkBindImageMemory2": self.memory.bind,
+            "vkCreateImage": self._create_image,
+            "vkCreateImageView": self.images.create_view,
+            "vkCreateSwapchainKHR": self.images.create_swapchain,
+            "vkGetSwapchainImagesKHR": self.images.get_swapchain_image,
+            "vkCreateSampler": self.descriptors.create_sampler,
+            "vkCreateDescriptorSetLayout": self.descriptors.create_layout,
+            "vkCreatePipelineLayout": self.descriptors.create_pipeline_layout,
+            "vkCreateDescriptorUpdateTemplate": self.descriptors.create_template,
+            "vkAllocateDescriptorSets": self.descriptors.allocate,
+            "vkCreateShaderModule": self.shaders.create_module,
+            "vkCreateGraphicsPipelines": self.pipelines.create_graphics,
+            "vkCreateComputePipelines": self.pipelines.create_compute,
+            "vkCreateRenderPass": self.passes.create_render_pass,
+            "vkCreateRenderPass2": self.passes.create_render_pass,
+            "vkCreateFramebuffer": self.passes.create_framebuffer,
+        }
+
+    def set_up(self, chunk: Chunk) -> None:
+        """Other objects are left out. Any call that needs one is skipped, and says so."""
+        self.builder.reserve(chunk.fields.get("id") or chunk.fields.get("Queue") or 0)
+        if handler := self._handlers.get(chunk.name):
+            self.builder.set_up(chunk, handler)
+        elif "object" in chunk.fields:
+            self.builder.set_up(chunk, ignore)
+
+    def set_name(self, call: Node) -> None:
+        self.builder.names[call["object"]] = call["name"]
+
+    def _add_adapter(self, call: Node) -> None:
+        self._adapters[call["PhysicalDevice"]] = call
+
+    def _choose_adapter(self, call: Node) -> None:
+        if adapter := self._adapters.get(call["physicalDevice"]):
+            self.builder.origin["gpu"] = adapter["properties"]["deviceName"]
+            self._families = adapter["families"]
+
+    def _add_queue(self, call: Node) -> None:
+        index = call.get("info", call)["queueFamilyIndex"]
+        flags = self._families[index]["queueFlags"] if index < len(self._families) else 0
+        kind = next((kind for bit, kind in _QUEUE_KINDS if flags & bit), QueueKind.GRAPHICS)
+        self.builder.queues[call["Queue"]] = Queue(kind)
+
+    def _create_image(self, call: Node) -> None:
+        self.images.create(call)
+        self.memory.note_image(call)
+
+    def _set_contents(self, call: Node) -> None:
+        if call.get("sparse") or call["type"] == "BUFFER":
+            raise Unsupported(f"of sparse resource {call['id']} cannot be read")
+        if call["type"] == "MEMORY":
+            self.memory.contents[call["id"]] = call["data"]
+        elif call["type"] == "IMAGE" and call["id"] in self.builder.textures:
+            self.images.set_contents(call["id"], call["data"])
+        elif call["type"] == "DESCRIPTOR_SET":
+            self.descriptors.set_contents(call)

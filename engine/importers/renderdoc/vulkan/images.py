@@ -1,0 +1,139 @@
+"""Images, their views, and their contents at the start of the frame."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from msgspec.structs import replace
+
+from engine.capture.resources import (
+    RGBA,
+    Channel,
+    Footprint,
+    Image,
+    Plane,
+    Subresource,
+    Texture,
+    TextureView,
+)
+from engine.formats.dxgi import Format
+from engine.formats.table import info as format_info
+from engine.importers.renderdoc.builder import Builder, Objects
+from engine.importers.renderdoc.contents import depth_and_stencil, mip_extent
+from engine.importers.renderdoc.recording import Data, Node
+from engine.importers.renderdoc.vulkan.values import STENCIL_ASPECT, int3, to_format
+from hlsl.reflection import Shape
+
+_SHAPES = {
+    "1D": Shape.TEXTURE_1D,
+    "2D": Shape.TEXTURE_2D,
+    "3D": Shape.TEXTURE_3D,
+    "CUBE": Shape.TEXTURE_CUBE,
+    "1D_ARRAY": Shape.TEXTURE_1D_ARRAY,
+    "2D_ARRAY": Shape.TEXTURE_2D_ARRAY,
+    "CUBE_ARRAY": Shape.TEXTURE_CUBE_ARRAY,
+}
+_MULTISAMPLED_SHAPES = {"2D": Shape.TEXTURE_2D_MS, "2D_ARRAY": Shape.TEXTURE_2D_MS_ARRAY}
+_CHANNELS = {"ZERO": Channel.ZERO, "ONE": Channel.ONE, **dict(zip("RGBA", RGBA, strict=True))}
+_REMAINING = 0xFFFFFFFF
+_INTERLEAVES_SAMPLED_PLANES = 0x14  # The first version to save multisampled images by a shader.
+
+
+class Images:
+    def __init__(self, builder: Builder, version: int) -> None:
+        self.views: Objects[TextureView] = Objects("image view")
+        self._builder = builder
+        self._version = version
+        self._swapchains: Objects[Texture] = Objects("swapchain")
+
+    def create(self, call: Node) -> None:
+        info = call["info"]
+        counts = (info["arrayLayers"], info["mipLevels"], info["samples"], info["imageType"] + 1)
+        texture = Texture(to_format(info["format"]), *int3(info["extent"]), *counts)
+        self._builder.add_texture(call["id"], texture)
+
+    def create_swapchain(self, call: Node) -> None:
+        info = call["info"]
+        width, height = info["imageExtent"].values()
+        format, slices = to_format(info["imageFormat"]), info["imageArrayLayers"]
+        self._swapchains[call["id"]] = Texture(format, width, height, slices=slices)
+
+    def get_swapchain_image(self, call: Node) -> None:
+        name = f"Swapchain image {call['index']}"
+        self._builder.add_texture(
+            call["id"], replace(self._swapchains[call["swapchain"]], name=name)
+        )
+
+    def create_view(self, call: Node) -> None:
+        info = call["info"]
+        multisampled = self._builder.textures[info["image"]].samples > 1
+        channels = [
+            identity if name == "IDENTITY" else _CHANNELS[name]
+            for name, identity in zip(info["components"].values(), RGBA, strict=True)
+        ]
+        if str(info["format"]).startswith("BC1_RGB_"):
+            channels = [Channel.ONE if item == Channel.ALPHA else item for item in channels]
+        red, green, blue, alpha = channels
+        self.views[call["id"]] = replace(
+            range_view(info["image"], info["subresourceRange"]),
+            format=to_format(info["format"]),
+            shape=(_MULTISAMPLED_SHAPES if multisampled else _SHAPES)[info["viewType"]],
+            swizzle=(red, green, blue, alpha),
+            min_lod=info.get("VkImageViewMinLodCreateInfoEXT", {}).get("minLod", 0.0),
+        )
+        if info["viewType"] == "3D":
+            self.views[call["id"]] = replace(self.views[call["id"]], slices=None)
+
+    def set_contents(self, image: int, data: Data) -> None:
+        texture = self._builder.textures[image]
+        interleaved = texture.samples > 1 and self._version >= _INTERLEAVES_SAMPLED_PLANES
+        if interleaved and format_info(texture.format).planes == 2:
+            contents = _interleaved_contents(texture, data)
+        else:
+            contents = _packed_contents(texture, data)
+        self._builder.textures[image] = replace(texture, contents=tuple(contents))
+
+
+def range_view(image: int, subresources: Node) -> TextureView:
+    aspects, first_mip, mips, first_slice, slices = subresources.values()
+    return TextureView(
+        image,
+        first_mip=first_mip,
+        mips=None if mips == _REMAINING else mips,
+        first_slice=first_slice,
+        slices=None if slices == _REMAINING else slices,
+        plane=Plane.STENCIL if aspects == STENCIL_ASPECT else Plane.MAIN,
+    )
+
+
+def footprint(format: Format, plane: Plane, width: int, height: int, offset: int = 0) -> Footprint:
+    """Of tightly packed rows and slices of this many texels."""
+    about = format_info(format)
+    row = about.blocks(width) * (1 if plane == Plane.STENCIL else about.block_bytes)
+    return Footprint(offset, row, row * about.blocks(height))
+
+
+def _packed_contents(texture: Texture, data: Data) -> Iterator[Image]:
+    about = format_info(texture.format)
+    alignment = about.block_bytes if about.compressed else 4
+    offset = 0
+    counts = (texture.slices, texture.samples, texture.mips, about.planes)
+    for layer, sample, mip, plane in product(*map(range, counts)):
+        width, height, depth = mip_extent(texture, mip)
+        packed = footprint(texture.format, Plane(plane), width, height)
+        offset += -offset % alignment
+        part = data.part(offset, packed.slice_pitch * depth)
+        if part.size < packed.slice_pitch * depth:
+            return
+        subresource = Subresource(mip, layer, Plane(plane))
+        yield Image(subresource, part.blob(), packed, sample if texture.samples > 1 else None)
+        offset += part.size
+
+
+def _interleaved_contents(texture: Texture, data: Data) -> Iterator[Image]:
+    row = texture.width * (8 if texture.format is Format.D32_FLOAT_S8X24_UINT else 4)
+    size = row * texture.height
+    for index in range(min(texture.slices * texture.samples, data.size // size)):
+        layer, sample = divmod(index, texture.samples)
+        part = data.part(index * size, size)
+        for image in depth_and_stencil(texture, Subresource(0, layer), part, row):
+            yield replace(image, sample=sample)

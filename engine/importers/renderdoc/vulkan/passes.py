@@ -1,0 +1,224 @@
+"""Render passes and dynamic rendering, as the clears, targets and resolves that they stand for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from engine.capture import commands
+from engine.capture.commands import Command, Rect, TextureLocation
+from engine.capture.resources import Plane, Subresource, TextureView
+from engine.formats.table import info as format_info
+from engine.importers.renderdoc.builder import Builder, Commands, Objects, Unsupported
+from engine.importers.renderdoc.contents import mip_extent
+from engine.importers.renderdoc.recording import Node
+from engine.importers.renderdoc.vulkan import values
+from engine.importers.renderdoc.vulkan.images import Images
+from engine.importers.renderdoc.vulkan.values import DEPTH_ASPECT, STENCIL_ASPECT
+
+_UNUSED = 0xFFFFFFFF
+_SUSPENDING, _RESUMING = 2, 4
+_COLOR_ASPECT = 1
+
+
+@dataclass
+class _Subpass:
+    colors: tuple[TextureView | None, ...] = ()
+    depth: TextureView | None = None
+    start: list[Command] = field(default_factory=list)
+    end: list[Command] = field(default_factory=list)
+    multiview: bool = False
+
+
+class Passes:
+    """Of all command buffers: they run one at a time, and a pass cannot outlast its own."""
+
+    def __init__(self, builder: Builder, images: Images) -> None:
+        self._textures = builder.textures
+        self._views = images.views
+        self._render_passes: Objects[Node] = Objects("render pass")
+        self._framebuffers: Objects[Node] = Objects("framebuffer")
+        self._subpasses: list[_Subpass] = []  # The current one, and those to come.
+        self._area = Rect(0, 0, 0, 0)
+
+    def create_render_pass(self, call: Node) -> None:
+        self._render_passes[call["id"]] = call["info"]
+
+    def create_framebuffer(self, call: Node) -> None:
+        self._framebuffers[call["id"]] = call["info"]
+
+    def check_can_draw(self) -> None:
+        if not self._subpasses:
+            raise Unsupported("is not in a render pass that could be read from the capture")
+        if self._subpasses[0].multiview:
+            raise Unsupported("uses multiview, which is not supported")
+
+    def begin(self, call: Node) -> Commands:
+        self._subpasses = []
+        info = call["pRenderPassBegin"]
+        self._area = values.rect(info["renderArea"])
+        render_pass = self._render_passes[info["renderPass"]]
+        framebuffer = self._framebuffers[info["framebuffer"]]
+        attachments = info.get("VkRenderPassAttachmentBeginInfo", framebuffer)["pAttachments"]
+        views = {i: self._target(v, framebuffer["layers"]) for i, v in enumerate(attachments)}
+        unloaded = dict(enumerate(render_pass["pAttachments"]))
+        multiview = render_pass.get("VkRenderPassMultiviewCreateInfo", {}).get("pViewMasks", ())
+        subpasses = []
+        for description in render_pass["pSubpasses"]:
+            subpass = self._subpass(description, views)
+            subpass.multiview = any(multiview) or bool(description.get("viewMask"))
+            for index in _attachments_of(description):
+                if aspects := _cleared_aspects(unloaded.pop(index, None)):
+                    value = info["pClearValues"][index]
+                    subpass.start += self._clear(views[index], aspects, value, self._area)
+            subpasses.append(subpass)
+        self._subpasses = subpasses
+        return self._enter()
+
+    def _subpass(self, description: Node, views: dict[int, TextureView]) -> _Subpass:
+        def view(reference: Node | None) -> TextureView | None:
+            if reference is None or reference["attachment"] == _UNUSED:
+                return None
+            return views[reference["attachment"]]
+
+        colors = tuple(map(view, description["pColorAttachments"]))
+        subpass = _Subpass(colors, view(description["pDepthStencilAttachment"]))
+        for color, reference in zip(colors, description["pResolveAttachments"], strict=False):
+            subpass.end += self._resolve(color, view(reference), Plane.MAIN, "AVERAGE")
+        if resolve := description.get("VkSubpassDescriptionDepthStencilResolve"):
+            target = view(resolve["pDepthStencilResolveAttachment"])
+            for plane, mode in zip(Plane, ("depthResolveMode", "stencilResolveMode"), strict=True):
+                subpass.end += self._resolve(subpass.depth, target, plane, resolve[mode])
+        if subpass.depth:
+            layout = description["pDepthStencilAttachment"]["layout"]
+            subpass.depth = _with_layout(subpass.depth, layout)
+        return subpass
+
+    def begin_rendering(self, call: Node) -> Commands:
+        self._subpasses = []
+        info = call["pRenderingInfo"]
+        self._area = values.rect(info["renderArea"])
+        subpass = _Subpass(multiview=bool(info["viewMask"]))
+        subpass.colors = tuple(
+            self._attach(subpass, info, attachment, _COLOR_ASPECT)
+            for attachment in info["pColorAttachments"]
+        )
+        depth = self._attach(subpass, info, info["pDepthAttachment"], DEPTH_ASPECT)
+        stencil = self._attach(subpass, info, info["pStencilAttachment"], STENCIL_ASPECT)
+        subpass.depth = depth or stencil
+        if depth and stencil:
+            subpass.depth = replace(depth, read_only_stencil=stencil.read_only_stencil)
+        self._subpasses = [subpass]
+        return self._enter()
+
+    def _attach(
+        self, subpass: _Subpass, info: Node, attachment: Node | None, aspect: int
+    ) -> TextureView | None:
+        if attachment is None or not attachment["imageView"]:
+            return None
+        view = self._target(attachment["imageView"], info["layerCount"])
+        if attachment["loadOp"] == "CLEAR" and not info["flags"] & _RESUMING:
+            subpass.start += self._clear(view, aspect, attachment["clearValue"], self._area)
+        if attachment["resolveMode"] != "NONE" and not info["flags"] & _SUSPENDING:
+            target = self._target(attachment["resolveImageView"], info["layerCount"])
+            (plane,) = values.planes(aspect)
+            subpass.end += self._resolve(view, target, plane, attachment["resolveMode"])
+        return _with_layout(view, attachment["imageLayout"])
+
+    def _target(self, number: int, layers: int) -> TextureView:
+        view = self._views[number]
+        texture = self._textures[view.resource]
+        available = texture.slices * mip_extent(texture, view.first_mip)[2] - view.first_slice
+        slices = min(max(layers, 1), view.slices or available, available)
+        return replace(view, mips=1, slices=slices, plane=Plane.MAIN)
+
+    def _enter(self) -> list[Command]:
+        subpass = self._subpasses[0]
+        return [*subpass.start, commands.SetTargets(subpass.colors, subpass.depth)]
+
+    def next_subpass(self, call: Node) -> Commands:
+        return [*self._subpasses.pop(0).end, *self._enter()]
+
+    def end(self, call: Node) -> Commands:
+        resolves = self._subpasses[0].end if self._subpasses else []
+        self._subpasses = []
+        return [*resolves, commands.SetTargets(())]
+
+    def clear_attachments(self, call: Node) -> Iterator[Command]:
+        self.check_can_draw()
+        subpass = self._subpasses[0]
+        for attachment in call["pAttachments"]:
+            aspects, index, value = attachment.values()
+            view = subpass.colors[index] if aspects & _COLOR_ASPECT else subpass.depth
+            if view is None:
+                continue
+            for area in call["pRects"]:
+                first = view.first_slice + area["baseArrayLayer"]
+                layers = replace(view, first_slice=first, slices=area["layerCount"])
+                yield from self._clear(layers, aspects, value, values.rect(area["rect"]))
+
+    def _clear(self, view: TextureView, aspects: int, value: Node, area: Rect) -> Iterator[Command]:
+        width, height, _ = mip_extent(self._textures[view.resource], view.first_mip)
+        rects = () if area == Rect(0, 0, width, height) else (area,)
+        about = format_info(view.format)
+        if not about.has_depth and not about.has_stencil:
+            if aspects & _COLOR_ASPECT:
+                color = values.color(value["color"], about.is_integer)
+                yield commands.ClearColor(view, color, rects, bits=about.is_integer)
+            return
+        depth, stencil = value["depthStencil"].values()
+        depth = depth if aspects & DEPTH_ASPECT and about.has_depth else None
+        stencil = stencil & 0xFF if aspects & STENCIL_ASPECT and about.has_stencil else None
+        if (depth, stencil) != (None, None):
+            yield commands.ClearDepthStencil(view, depth, stencil, rects)
+
+    def _resolve(
+        self, source: TextureView | None, target: TextureView | None, plane: Plane, mode: str
+    ) -> Iterator[Command]:
+        if source is None or target is None or mode == "NONE":
+            return
+        about = format_info(source.format)
+        if plane == Plane.STENCIL and not about.has_stencil:
+            return
+        if mode in ("MIN", "MAX") or (mode == "AVERAGE" and about.has_depth):
+            yield commands.Skipped(f"Resolving by {mode} is not supported", (target.resource,))
+            return
+        area = self._area
+        extent = (area.right - area.left, area.bottom - area.top, 1)
+        for layer in range(min(source.slices or 1, self._textures[source.resource].slices)):
+            to, of = (
+                TextureLocation(
+                    view.resource,
+                    Subresource(view.first_mip, view.first_slice + layer, plane),
+                    (area.left, area.top, 0),
+                )
+                for view in (target, source)
+            )
+            yield commands.Resolve(to, of, source.format, extent)
+
+
+def _attachments_of(subpass: Node) -> list[int]:
+    """An attachment is cleared by the first subpass that names it."""
+    references = [
+        *subpass["pColorAttachments"],
+        subpass["pDepthStencilAttachment"],
+        *subpass["pInputAttachments"],
+    ]
+    return [reference["attachment"] for reference in references if reference]
+
+
+def _cleared_aspects(attachment: Node | None) -> int:
+    if attachment is None:
+        return 0
+    main = _COLOR_ASPECT | DEPTH_ASPECT if attachment["loadOp"] == "CLEAR" else 0
+    return main | (STENCIL_ASPECT if attachment["stencilLoadOp"] == "CLEAR" else 0)
+
+
+def _with_layout(view: TextureView, layout: str | int) -> TextureView:
+    name = str(layout)
+    both = name.startswith(("READ_ONLY", "DEPTH_STENCIL_READ_ONLY"))
+    return replace(
+        view,
+        read_only_depth=both or name.startswith("DEPTH_READ_ONLY"),
+        read_only_stencil=both or "STENCIL_READ_ONLY" in name,
+    )

@@ -1,0 +1,112 @@
+"""Where a SPIR-V compiler put each resource, and each member of a buffer, under its HLSL name."""
+
+from dataclasses import dataclass
+
+from hlsl.bytecode.errors import BytecodeError, reading
+from hlsl.bytecode.spirv import Decoration, Instruction, Module, Op
+from hlsl.options import RecordedLayout, RecordedMember
+
+MAX_MEMBERS = 100_000  # In all of a module's buffers, with nested structures spelled out.
+
+_PUSH_CONSTANT = 9
+_ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
+_TYPES = (*_ARRAYS, Op.TYPE_STRUCT, Op.TYPE_POINTER, Op.TYPE_SAMPLER)
+
+
+@dataclass(frozen=True)
+class Placed:
+    name: str
+    set: int
+    binding: int
+    is_sampler: bool
+
+    @property
+    def counts_for(self) -> str | None:
+        """The structured buffer whose hidden counter this is, in glslang's or DXC's spelling."""
+        owner = self.name.removesuffix("@count").removeprefix("counter.var.")
+        return owner if owner != self.name else None
+
+
+@dataclass(frozen=True)
+class Resources:
+    placed: tuple[Placed, ...]
+    push_constants: str  # The name of their buffer, if there is one.
+    layouts: tuple[RecordedLayout, ...]
+
+
+def spirv_resources(module: Module) -> Resources:
+    with reading("the SPIR-V module"):
+        return _Reader(module).read()
+
+
+class _Reader:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._decorations = module.decorations
+        self._types = {item.operands[0]: item for item in module.all(*_TYPES)}
+        self._member_names = {
+            item.operands[:2]: item.text(2) for item in module.all(Op.MEMBER_NAME)
+        }
+        self._members_left = MAX_MEMBERS
+
+    def read(self) -> Resources:
+        placed, layouts, push_constants = [], [], ""
+        for variable in self._module.all(Op.VARIABLE):
+            pointer, result, storage = variable.operands[:3]
+            binding = self._decorations.get((result, Decoration.BINDING))
+            if binding is None and storage != _PUSH_CONSTANT:
+                continue
+            type_id, _ = self._element(self._types[pointer].operands[2])
+            if not (name := self._name(result, type_id)):
+                continue
+            if binding is None:
+                push_constants = name
+            else:
+                number = self._decorations.get((result, Decoration.DESCRIPTOR_SET), 0)
+                placed.append(Placed(name, number, binding, self._is(type_id, Op.TYPE_SAMPLER)))
+            if self._is(type_id, Op.TYPE_STRUCT):
+                layouts.append(self._layout(name, self._types[type_id]))
+        return Resources(tuple(placed), push_constants, tuple(layouts))
+
+    def _is(self, type_id: int, *ops: Op) -> bool:
+        return type_id in self._types and self._types[type_id].op in ops
+
+    def _name(self, variable: int, type_id: int) -> str:
+        """glslang names a cbuffer's type and not its variable, and has its own name for globals."""
+        name = self._module.names.get(variable) or self._module.names.get(type_id, "")
+        return "$Globals" if name == "$Global" else name
+
+    def _element(self, type_id: int, stride: int = 0) -> tuple[int, int]:
+        """What lies inside any arrays, and the stride of the innermost."""
+        if not self._is(type_id, *_ARRAYS):
+            return type_id, stride
+        stride = self._decorations.get((type_id, Decoration.ARRAY_STRIDE), 0)
+        return self._element(self._types[type_id].operands[1], stride)
+
+    def _layout(self, name: str, block: Instruction) -> RecordedLayout:
+        type_id, *member_types = block.operands
+        if len(member_types) == 1 and self._is(member_types[0], Op.TYPE_RUNTIME_ARRAY):
+            stride = self._decorations.get((member_types[0], Decoration.ARRAY_STRIDE), 0)
+            return RecordedLayout(name, self._members(self._element(member_types[0])[0]), stride)
+        return RecordedLayout(name, self._members(type_id))
+
+    def _members(self, type_id: int) -> tuple[RecordedMember, ...]:
+        if not self._is(type_id, Op.TYPE_STRUCT):
+            return ()
+        member_types = self._types[type_id].operands[1:]
+        self._members_left -= len(member_types)
+        if self._members_left < 0:
+            raise BytecodeError(f"the shader's buffers have over {MAX_MEMBERS:,} members")
+        return tuple(self._member(type_id, *member) for member in enumerate(member_types))
+
+    def _member(self, owner: int, index: int, type_id: int) -> RecordedMember:
+        element, stride = self._element(type_id)
+        return RecordedMember(
+            self._member_names.get((owner, index), ""),
+            self._decorations.get((owner, index, Decoration.OFFSET), 0),
+            stride,
+            self._decorations.get((owner, index, Decoration.MATRIX_STRIDE), 0),
+            # SPIR-V's columns are HLSL's rows.
+            row_major=(owner, index, Decoration.COL_MAJOR) in self._decorations,
+            members=self._members(element),
+        )
