@@ -1,4 +1,4 @@
-"""Boxes of texels in textures and buffers, as NumPy views by layer, sample, row, column and byte."""
+"""Boxes of texels in textures and buffers, as views by layer, sample, row, column and byte."""
 
 from typing import Any
 

@@ -35,11 +35,12 @@ def channel_type(format: Format) -> Type:
 
 def decode(format: Format, words: Sequence[Value]) -> list[Value]:
     """Four values of the format's channel type. Missing channels are 0, 0, 0, 1."""
-    values = decode_unscaled(format, words)
-    return [
-        value / scale if scale != 1 else value
-        for value, scale in zip(values, scales(format), strict=True)
-    ]
+    return normalized(format, decode_unscaled(format, words))
+
+
+def normalized(format: Format, unscaled: Sequence[Value]) -> list[Value]:
+    pairs = zip(unscaled, scales(format), strict=True)
+    return [value / scale if scale != 1 else value for value, scale in pairs]
 
 
 def decode_unscaled(format: Format, words: Sequence[Value]) -> list[Value]:

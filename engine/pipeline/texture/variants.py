@@ -12,7 +12,7 @@ class ViewVariant(NamedTuple):
     format: Format
     shape: Shape
     mipped: bool = False
-    has_min_lod: bool = False
+    multisampled: bool = False
     swizzle: Swizzle = RGBA
 
 
