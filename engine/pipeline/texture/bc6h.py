@@ -1,14 +1,14 @@
 """Decodes BC6H to halves (functional specification, 19.5.13)."""
 
 import re
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hlsl.ir.machine import Bytes
 
-_Integers: TypeAlias = NDArray[np.int32]
+_Integers: TypeAlias = Any  # Arrays of int32, whose arithmetic NumPy leaves untyped.
 
 
 class _Mode(NamedTuple):

@@ -1,4 +1,4 @@
-"""Cube maps: choosing a face, and filtering across its edges (functional specification, 7.18.12)."""
+"""Cube maps: choosing a face, and filtering across its edges (specification, 7.18.12)."""
 
 from collections.abc import Sequence
 from functools import cache, reduce
@@ -56,7 +56,7 @@ class Face:
 
     def _project(self, vector: Sequence[Value]) -> tuple[Value, Value, Value]:
         x, y, z = vector
-        signed_x, signed_y, signed_z = (self.b.select(self._negative, -v, v) for v in vector)
+        signed_x, signed_y, signed_z = (self.b.select(self._negative, -v, v) for v in (x, y, z))
         major = self._choose(signed_x, signed_y, signed_z)
         return major, self._choose(-signed_z, x, signed_x), self._choose(-y, signed_z, -y)
 

@@ -14,7 +14,7 @@ NOWHERE = 0xFFFFFFFF  # Outside every buffer, so a load is 0 and a store is lost
 
 
 def load(access: Access, image: Image, operands: Sequence[Value]) -> list[Value]:
-    """Out of range, a texel's bits are 0, so channels that the format lacks are still 0, 0, 0, 1."""
+    """Out of range, a texel's bits are 0, so a format without alpha still gives 0, 0, 0, 1."""
     b = image.b
     *coordinates, index = operands
     if not image.variant.mipped:

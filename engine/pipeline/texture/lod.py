@@ -1,4 +1,4 @@
-"""The level of detail, from how coordinates change on screen (functional specification, 7.18.11)."""
+"""The level of detail, from how coordinates change on screen (specification, 7.18.11)."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -16,7 +16,7 @@ _RATIO_SLACK = 1 / 64  # So that rounding does not cost a square pixel a second 
 class Probes(NamedTuple):
     """Filters that are spaced evenly along a line, centred on the sample."""
 
-    count: Value
+    number: Value
     step: list[Value]  # From one to the next, in coordinates.
 
 

@@ -91,6 +91,6 @@ def display_array(machine: Machine, format: Format, data: Bytes) -> Bytes:
     if about.family is Format.R8G8B8A8_TYPELESS and not about.is_signed:
         return data.copy()
     if about.is_integer:
-        return np.clip(decode_array(machine, format, data), 0, 255).astype(np.uint8)
+        return np.asarray(decode_array(machine, format, data).clip(0, 255), np.uint8)
     shown = Format.R8G8B8A8_UNORM_SRGB if about.srgb else Format.R8G8B8A8_UNORM
     return convert(machine, data, format, shown)

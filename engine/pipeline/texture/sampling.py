@@ -90,7 +90,7 @@ class Sampling:
         filters = (sampler.min_filter, sampler.mag_filter)
         linear = b.select(level > 0, *(b.constant(BOOL, f is Filter.LINEAR) for f in filters))
         level = self._within_view(level)
-        b.mark(Lod(), level, probes.count.to(F32) if probes else b.constant(F32, 1))
+        b.mark(Lod(), level, probes.number.to(F32) if probes else b.constant(F32, 1))
         if self.image.variant.mipped or probes:
             return self.footprint.finished(self._accumulate(level, linear, probes))
         color = self.footprint.filter(Mip(self.image), self.coordinates, linear, 1)
@@ -171,9 +171,9 @@ class Sampling:
         if probes is None:
             yield self.coordinates, 1
             return
-        count = probes.count.bitcast(I32).to(F32)
+        count = probes.number.bitcast(I32).to(F32)
         centre, part = (count - 1) * 0.5, 1 / count
-        with self.b.for_range(0, probes.count) as index:
+        with self.b.for_range(0, probes.number) as index:
             distance = index.to(F32) - centre
             pairs = zip(self.coordinates, probes.step, strict=True)
             yield [at + step * distance for at, step in pairs], part
