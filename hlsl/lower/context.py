@@ -1,0 +1,181 @@
+"""The state of one lowering that places, intrinsics and methods all work with."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, TypeVar
+
+from hlsl import abi
+from hlsl.check import tree
+from hlsl.check.layout import leaf_offsets
+from hlsl.check.types import Resource
+from hlsl.diagnostics import CompileError, error
+from hlsl.ir import debug_info
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Operand, Region, Value, Variable
+from hlsl.ir.ops import Op
+from hlsl.ir.records import Record
+from hlsl.ir.types import BOOL, U32, Type
+from hlsl.lower.footprint import Footprint
+from hlsl.lower.scalars import Leaves
+from hlsl.options import Stage
+from hlsl.reflection import Binding, Layout, Parameter, RegisterClass, Shape
+
+MAX_WORK = 1_000_000  # Leaves and statements, after inlining.
+
+_Entered = TypeVar("_Entered")
+
+
+class Input(NamedTuple):
+    """One component of a pixel shader's input."""
+
+    row: Parameter
+    component: int
+
+
+class Context:
+    def __init__(
+        self,
+        b: Builder,
+        program: tree.Program,
+        bindings: Mapping[tree.Variable, Binding],
+        tables: Sequence[Value],
+        lanes: int,
+    ) -> None:
+        self.b = b
+        self.program = program
+        self.bindings = bindings
+        self.descriptors, self.binding_table = tables
+        self.lanes = lanes
+        self.waves = 1
+        self.live: Variable | None = None  # In a pixel shader: false in a helper.
+        self.discards = False
+        self.inputs: dict[Input, Value] = {}
+        self.footprint = Footprint()
+        # The slots that began without a value, and the region where each is surely set, if any.
+        self.unset: dict[Variable, Region | None] = {}
+        # While both sides of a choice are being computed: the lanes that want this side.
+        self.guard: Value | None = None
+        self._binding_index = {variable: index for index, variable in enumerate(bindings)}
+        self._origins: dict[Value, tree.Variable] = {}
+        self._addresses: dict[int, list[int]] = {}
+        self._work = 0
+
+    def error(self, message: str) -> CompileError:
+        return error(self.b.span, message)
+
+    def require_stage(self, what: str, *stages: Stage) -> None:
+        if self.program.stage not in stages:
+            raise self.error(f"{what} cannot be used in a {self.program.stage} shader")
+
+    def spend(self, work: int) -> None:
+        self._work += work
+        if self._work > MAX_WORK:
+            raise self.error(
+                f"the shader is too large: over {MAX_WORK:,} operations with its calls inlined"
+            )
+
+    # Marks.
+
+    def mark(self, detail: object, *values: Value) -> None:
+        if self.guard is None:
+            self.b.mark(detail, *values)
+        else:
+            with self.b.if_(self.guard):
+                self.b.mark(detail, *values)
+
+    def mark_operation(self, name: str, inputs: Leaves, results: Leaves) -> None:
+        if floats := [x for x in results if x.type.is_float]:
+            inputs = [x for x in inputs if x.type.is_float]
+            self.mark(debug_info.Operation(name, len(inputs)), *inputs, *floats)
+
+    # Helper pixels.
+
+    def is_live(self) -> Value:
+        return self.live.get() if self.live else self.b.constant(BOOL, True)
+
+    def without_helpers(self) -> AbstractContextManager[None]:
+        return self.b.if_(self.live.get()) if self.live else nullcontext()
+
+    def discard(self, condition: Operand) -> None:
+        self.require_stage("discard", Stage.PIXEL)
+        if self.live:
+            discarded = self.b.value(condition, BOOL)
+            self.mark(debug_info.Discard(), discarded)
+            self.live.set(self.live.get() & ~discarded)
+            self.discards = True
+
+    # Resources.
+
+    def handle(self, resource: tree.Variable, index: Operand = 0) -> Value:
+        """An element of a binding. A binding that is not an array has just the one."""
+        b = self.b
+        binding = Record(abi.BINDING, self.binding_table, self._binding_index[resource])
+        element = b.value(index, U32)
+        handle = b.select(element < binding["count"], binding["first"] + element, 0)
+        self._origins[handle] = resource
+        return handle
+
+    def descriptor(self, handle: Value) -> Record:
+        return Record(abi.DESCRIPTOR, self.descriptors, handle)
+
+    def variant(self, handle: Value) -> Value:
+        return handle if is_constant(handle) else self.descriptor(handle)["variant"]
+
+    def view(self, handle: Value) -> Value:
+        """The bytes of a buffer view, given a uniform handle."""
+        record = self.descriptor(handle)
+        return self.b.slice(self.b.buffer(record["buffer"]), record["offset"], record["size"])
+
+    def addresses(self, layout: Layout) -> list[int]:
+        """The byte offset of each leaf."""
+        if id(layout) not in self._addresses:  # Hashing a layout would walk all of it.
+            self._addresses[id(layout)] = [offset for offset, _ in leaf_offsets(layout)]
+        return self._addresses[id(layout)]
+
+    def is_static(self, handle: Value) -> bool:
+        """Whether this is the handle of a binding that is not an array."""
+        return handle in self._origins and self.bindings[self._origins[handle]].count == 1
+
+    def note_access(
+        self, handle: Value, type_: Resource, at: Sequence[Value], extent: int, writes: bool
+    ) -> None:
+        if type_.register_class is not RegisterClass.UAV:
+            return
+        if handle in self._origins:
+            candidates = [self._origins[handle]]
+        else:
+            candidates = [
+                variable
+                for variable, binding in self.bindings.items()
+                if binding.register_class is RegisterClass.UAV
+                and binding.shape in (type_.shape, Shape.HEAP)
+            ]
+        self.footprint.note(candidates, at, extent, writes)
+
+    def for_distinct(
+        self,
+        handles: Sequence[Value],
+        results: Sequence[Type],
+        body: Callable[..., Sequence[Value]],
+    ) -> Leaves:
+        """Runs `body` with uniform handles, once for each group of lanes that agree on them."""
+        if all(handle.surely_uniform for handle in handles):
+            return list(body(*handles))
+        return self.gathered(results, self.b.each_distinct(*handles), lambda h: body(*h))
+
+    def gathered(
+        self,
+        types: Sequence[Type],
+        region: AbstractContextManager[_Entered],
+        body: Callable[[_Entered], Sequence[Value]],
+    ) -> Leaves:
+        """Carries what `body` gives out of a region. The lanes that do not enter it get 0."""
+        slots = [self.b.variable(type_) for type_ in types]
+        with region as entered:
+            for slot, value in zip(slots, body(entered), strict=True):
+                slot.set(value)
+        return [slot.get() for slot in slots]
+
+
+def is_constant(x: Value) -> bool:
+    return x.op is Op.CONSTANT

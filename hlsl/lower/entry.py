@@ -1,0 +1,180 @@
+"""Builds a shader's function around its entry point, as `hlsl.abi` lays down."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hlsl import abi
+from hlsl.check import tree
+from hlsl.check.tree import Storage
+from hlsl.diagnostics import error
+from hlsl.ir.builder import DEFAULT_LANES, Builder
+from hlsl.ir.debug_info import DebugInfo
+from hlsl.ir.nodes import Function, Value
+from hlsl.ir.types import BOOL, U32
+from hlsl.lower import intrinsics, methods
+from hlsl.lower.calls import Lowerer, Passed
+from hlsl.lower.context import Context, Input
+from hlsl.lower.intrinsics.pixels import hidden_inputs
+from hlsl.lower.scalars import Leaves, convert, kinds_of, zeros
+from hlsl.lower.usage import Usage
+from hlsl.options import Stage
+from hlsl.reflection import Reflection, Shape
+from hlsl.span import NO_SPAN
+
+DEFAULT_WAVE_SIZE = 32
+_FEWEST_LANES = 4
+_PLAIN_BUFFERS = (Shape.CONSTANTS, Shape.RAW, Shape.STRUCTURED)
+
+
+class Lowered(NamedTuple):
+    function: Function
+    reflection: Reflection
+    debug_info: DebugInfo
+
+
+def lower(program: tree.Program) -> Lowered:
+    """Raises CompileError for what only shows once calls are inlined, such as a shader's size."""
+    try:
+        return _Shader(program).build()
+    except RecursionError:
+        raise error(program.entry.span, "calls and expressions are nested too deeply") from None
+
+
+def _lanes(program: tree.Program, usage: Usage) -> int:
+    if program.wave_size or usage.builtins & intrinsics.WAVE_WIDE:
+        return program.wave_size or DEFAULT_WAVE_SIZE
+    if program.stage is not Stage.COMPUTE:
+        return DEFAULT_LANES
+    fitting = 1 << (math.prod(program.group_size) - 1).bit_length()
+    return max(_FEWEST_LANES, min(DEFAULT_LANES, fitting))
+
+
+class _Shader:
+    def __init__(self, program: tree.Program) -> None:
+        self.program = program
+        usage = Usage([*(v.initializer for v in program.globals), *program.uniforms.values()])
+        usage.include(program.entry)
+        declared = tuple(port.parameter for port in program.inputs)
+        self.reflection = Reflection(
+            program.stage,
+            (),
+            declared + hidden_inputs(program.stage, declared, usage.builtins),
+            tuple(port.parameter for port in program.outputs),
+            _lanes(program, usage),
+            program.group_size,
+            program.early_depth,
+        )
+        self.b = b = Builder(program.entry.name, abi.shader_signature(self.reflection))
+        b.span = program.entry.span
+        lanes = self.reflection.lanes
+        self.context = Context(b, program, program.bindings, b.parameters[:2], lanes)
+        self.lowerer = Lowerer(self.context, usage)
+
+    def build(self) -> Lowered:
+        context, footprint = self.context, self.context.footprint
+        self._open_bindings()
+        stages = {Stage.VERTEX: self._graphics, Stage.PIXEL: self._pixel}
+        results = stages.get(self.program.stage, self._compute)(self.b.parameters[2:])
+        function = self.b.finish(
+            *results, lanes=context.lanes, waves=context.waves, step_limit=abi.STEP_LIMIT
+        )
+        bindings = self.program.bindings.items()
+        reflection = replace(
+            self.reflection,
+            bindings=tuple(replace(b, written=v in footprint.written) for v, b in bindings),
+            discards=context.discards,
+            writes_memory=bool(footprint.written),
+            disjoint_axes=footprint.disjoint_axes,
+        )
+        return Lowered(function, reflection, self.lowerer.variables.debug_info)
+
+    def _open_bindings(self) -> None:
+        """Reads the descriptors up front, where every branch and loop can share them."""
+        for variable, binding in self.program.bindings.items():
+            if binding.count == 1:
+                handle = self.context.handle(variable)
+                if binding.shape in _PLAIN_BUFFERS:
+                    self.context.view(handle)
+                else:
+                    self.context.variant(handle)
+
+    def _pixel(self, arguments: Sequence[Value]) -> Leaves:
+        live, *inputs = arguments
+        fixed = not self.lowerer.usage.builtins & {"discard", "clip"}
+        self.context.live = self.b.variable(BOOL, live, fixed=fixed)
+        outputs = self._graphics(inputs)
+        return [self.context.is_live(), *outputs]
+
+    def _graphics(self, arguments: Sequence[Value]) -> Leaves:
+        remaining, rows = iter(arguments), []
+        for row in self.reflection.inputs:
+            rows.append([next(remaining) for _ in range(row.components)])
+            self.context.inputs.update({Input(row, i): x for i, x in enumerate(rows[-1])})
+        return self._run(rows)
+
+    def _compute(self, group: Sequence[Value]) -> Leaves:
+        b, context, size = self.b, self.context, self.program.group_size
+        threads = math.prod(size)
+        context.waves = -(-threads // context.lanes)
+        number = b.lane() + b.wave() * context.lanes if context.waves > 1 else b.lane()
+        local = self._position_in_group(number)
+        context.footprint.thread_id = [group[i] * size[i] + local[i] for i in range(3)]
+        index = (local[2] * size[1] + local[1]) * size[0] + local[0]
+        system_values = {
+            "SV_DISPATCHTHREADID": context.footprint.thread_id,
+            "SV_GROUPID": group,
+            "SV_GROUPTHREADID": local,
+            "SV_GROUPINDEX": [index if self._has_square_quads else number],
+        }
+        with b.if_(number < threads) if threads % context.lanes else nullcontext():
+            return self._run([system_values[row.semantic] for row in self.reflection.inputs])
+
+    @property
+    def _has_square_quads(self) -> bool:
+        """Where quads matter, a group with even sides is tiled with them."""
+        width, height, _ = self.program.group_size
+        uses_quads = self.lowerer.usage.builtins & (intrinsics.QUAD_WIDE | methods.QUAD_WIDE)
+        return bool(uses_quads) and width % 2 == height % 2 == 0
+
+    def _position_in_group(self, number: Value) -> Leaves:
+        b, size = self.b, self.program.group_size
+        if self._has_square_quads:
+            quad, across = number >> 2, size[0] // 2
+            x, row = quad % across * 2 + (number & 1), quad // across * 2 + (number >> 1 & 1)
+        else:
+            x, row = number % size[0], number // size[0]
+        position = [x, row % size[1], row // size[1]]
+        return [p if n > 1 else b.constant(U32, 0) for p, n in zip(position, size, strict=True)]
+
+    def _run(self, rows: Sequence[Sequence[Value]]) -> Leaves:
+        """Inlines the entry point, given each input row, and returns its outputs' components."""
+        program, lowerer = self.program, self.lowerer
+        with lowerer.frame(program.entry, NO_SPAN):
+            lowerer.define_globals(program.globals)
+            arguments = [self._argument(parameter, rows) for parameter in program.entry.parameters]
+            result = lowerer.inline(program.entry, arguments)
+        outputs = []
+        for port in program.outputs:
+            leaves = lowerer.final_value(port.variable) if port.variable else result
+            outputs += [
+                leaves[slot].to(abi.port_type(port.parameter.scalar)) for slot in port.slots
+            ]
+        return outputs
+
+    def _argument(self, parameter: tree.Variable, rows: Sequence[Sequence[Value]]) -> Passed:
+        if parameter in self.program.uniforms:
+            return Passed(values=self.lowerer.evaluate(self.program.uniforms[parameter]))
+        if parameter.storage is Storage.OUT:
+            return Passed()
+        self.lowerer.variables.check_size(parameter)
+        kinds = kinds_of(parameter.type)
+        leaves = zeros(self.b, kinds)
+        for port, row in zip(self.program.inputs, rows, strict=False):
+            if port.variable is parameter:
+                for slot, component in zip(port.slots, row, strict=False):
+                    leaves[slot] = convert(component, kinds[slot])
+        return Passed(values=leaves)

@@ -1,0 +1,336 @@
+"""Lowers expressions, to the values of their leaves or to places."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, cast
+
+from hlsl.check import tree
+from hlsl.check.types import Numeric, Resource
+from hlsl.ir import debug_info
+from hlsl.ir.nodes import Value
+from hlsl.ir.types import U32
+from hlsl.lower import intrinsics, methods
+from hlsl.lower.context import Context, is_constant
+from hlsl.lower.places import Addressed, BitField, Place, Values
+from hlsl.lower.scalars import (
+    BINARY,
+    IR_TYPE,
+    UNARY,
+    Leaves,
+    constants,
+    convert,
+    convert_all,
+    kinds_of,
+)
+from hlsl.lower.stores import Buffer, ConstantBuffer, Table
+from hlsl.lower.texels import Texel, Texture
+from hlsl.lower.usage import CHILDREN, Usage, spelling
+from hlsl.lower.variables import Variables, is_unbounded
+from hlsl.reflection import Scalar
+
+_MAX_SPECULATED_NODES = 24  # Up to here, computing both sides of a choice beats branching.
+_MAX_LEAVES = 1 << 16
+_HARMLESS = frozenset(
+    {tree.Constant, tree.Name, tree.Select, tree.BitField, tree.Swizzle, tree.Index, tree.Contents}
+    | {tree.Convert, tree.Construct, tree.Unary, tree.Binary, tree.Conditional, tree.Held}
+)
+
+
+class Expressions(ABC):
+    def __init__(self, context: Context, usage: Usage) -> None:
+        self.context = context
+        self.b = context.b
+        self.usage = usage
+        self.variables = Variables(context, usage)
+        self._held: Callable[[], Leaves] = list
+
+    @abstractmethod
+    def call(self, node: tree.Call) -> Leaves: ...
+
+    def evaluate(self, node: tree.Expression) -> Leaves:
+        """The list may be shared, and must not be changed."""
+        size = node.type.size
+        if size > _MAX_LEAVES:
+            self.b.span = node.span
+            raise self.context.error(f"a value of more than {_MAX_LEAVES:,} components is copied")
+        self.context.spend(size + 1)
+        return _VALUES[type(node)](self, node)
+
+    def scalar(self, node: tree.Expression) -> Value:
+        return self.evaluate(node)[0]
+
+    def place(self, node: tree.Expression) -> Place:
+        find = _PLACES.get(type(node))
+        return find(self, node) if find else Values(self.evaluate(node))
+
+    def with_held(self, held: Callable[[], Leaves], node: tree.Expression) -> Leaves:
+        outer, self._held = self._held, held
+        values = self.evaluate(node)
+        self._held = outer
+        return values
+
+    def copy_out(self, output: tree.Output, target: Place, values: Leaves) -> None:
+        converted = self.with_held(lambda: values, output.copy_out)
+        self.b.span = output.span
+        target.write(self.context, kinds_of(output.target.type), converted)
+
+    # Places.
+
+    def _name(self, node: tree.Name) -> Place:
+        self.b.span = node.span
+        return self.variables.place(node.variable)
+
+    def _table(self, node: tree.Constant) -> Place:
+        return Table(node.values, kinds_of(node.type)).whole()
+
+    def _select(self, node: tree.Select) -> Place:
+        first = node.member.slot
+        return self.place(node.base).pick(range(first, first + node.type.size))
+
+    def _bit_field(self, node: tree.BitField) -> Place:
+        slot = node.member.slot
+        word = self.place(node.base).pick(range(slot, slot + 1))
+        return BitField(word, kinds_of(node.base.type)[slot], *node.member.bits or (0, 0))
+
+    def _swizzle(self, node: tree.Swizzle) -> Place:
+        return self.place(node.base).pick(node.picks)
+
+    def _index(self, node: tree.Index) -> Place:
+        base, index = self.place(node.base), self.scalar(node.index)
+        self.b.span = node.span
+        index, size = index.to(U32), node.type.size
+        if not size:
+            return Values([])
+        unbounded = is_unbounded(node.base.type)
+        count = (1 << 31) // size if unbounded else node.base.type.size // size
+        if is_constant(index) and index.constant < count:
+            return base.pick(range(index.constant * size, (index.constant + 1) * size))
+        if not unbounded:
+            subscript = debug_info.Subscript(spelling(node.base))
+            self.context.mark(subscript, index < count, index, self.b.constant(U32, count))
+        return base.index(index, count, size)
+
+    def _contents(self, node: tree.Contents) -> Place:
+        store = ConstantBuffer(self.scalar(node.resource))
+        return Addressed(store, self.context.addresses(node.layout))
+
+    def _element(self, node: tree.Element) -> Place:
+        handle = self.scalar(node.resource)
+        level = self.scalar(node.level) if node.level else self.b.constant(U32, 0)
+        index = self.evaluate(node.index)
+        name, type_ = spelling(node.resource), cast(Resource, node.resource.type)
+        if node.layout is None:
+            return Texel(Texture(name, type_, handle), index, level)
+        store = Buffer(name, type_, handle, index[0].to(U32), node.layout.size)
+        return Addressed(store, self.context.addresses(node.layout))
+
+    # Values.
+
+    def _read(self, node: tree.Expression) -> Leaves:
+        return self.read(_PLACES[type(node)](self, node), node)
+
+    def read(self, place: Place, node: tree.Expression) -> Leaves:
+        if type(place) is Values:
+            return place.values
+        self.b.span = node.span
+        if type(node.type) is Numeric:
+            place.mark_read(self.context, partial(spelling, node))
+        return place.read(self.context, kinds_of(node.type))
+
+    def _constant(self, node: tree.Constant) -> Leaves:
+        return constants(self.b, kinds_of(node.type), node.values)
+
+    def _heap_resource(self, node: tree.HeapResource) -> Leaves:
+        return [self.context.handle(node.heap, self.scalar(node.index).to(U32))]
+
+    def _convert(self, node: tree.Convert) -> Leaves:
+        operand, sources = node.operand, kinds_of(node.operand.type)
+        if node.picks is None:
+            values = self.evaluate(operand)
+        elif type(operand) is tree.Name and len(node.picks) < len(sources):
+            # What a truncation drops is not read, and so need not have been written.
+            place = self._name(operand).pick(node.picks)
+            place.mark_read(self.context, partial(spelling, operand))
+            values = place.read(self.context, [sources[leaf] for leaf in node.picks])
+        else:
+            whole = self.evaluate(operand)
+            values = [whole[leaf] for leaf in node.picks]
+        if node.picks is not None:
+            sources = tuple(sources[leaf] for leaf in node.picks)
+        return self._converted(node, values, sources)
+
+    def _construct(self, node: tree.Construct) -> Leaves:
+        values = [leaf for part in node.parts for leaf in self.evaluate(part)]
+        return self._converted(node, values, [k for p in node.parts for k in kinds_of(p.type)])
+
+    def _converted(self, node: tree.Expression, values: Leaves, kinds: Sequence[Scalar]) -> Leaves:
+        wanted = kinds_of(node.type)
+        if wanted == tuple(kinds):
+            return values
+        self.b.span = node.span
+        triples = zip(values, kinds, wanted, strict=False)
+        results = [x if have is want else convert(x, want) for x, have, want in triples]
+        if Scalar.HALF in wanted or Scalar.DOUBLE in kinds:  # It may overflow to infinity.
+            self.context.mark_operation(f"({node.type})", values, results)
+        return results
+
+    def _unary(self, node: tree.Unary) -> Leaves:
+        operand = self.evaluate(node.operand)
+        self.b.span = node.span
+        return list(map(UNARY[node.operator], operand))
+
+    def _binary(self, node: tree.Binary) -> Leaves:
+        if _is_held(node.left):  # In `x += f()`, x is read after the call.
+            right, left = self.evaluate(node.right), self.evaluate(node.left)
+        else:
+            left, right = self.evaluate(node.left), self.evaluate(node.right)
+        self.b.span = node.span
+        results = list(map(BINARY[node.operator], left, right))
+        if results[0].type.is_float:
+            if (kinds := kinds_of(node.type))[0] is Scalar.HALF:
+                results = convert_all(results, kinds)
+            operation = debug_info.Operation(node.operator, 2 * len(left))
+            self.context.mark(operation, *left, *right, *results)
+        return results
+
+    def _conditional(self, node: tree.Conditional) -> Leaves:
+        b, condition = self.b, self.scalar(node.condition)
+        if is_constant(condition):
+            return self.evaluate(node.then if condition.constant else node.otherwise)
+        if _is_cheap(node.then, node.otherwise):
+            then = self._speculate(node.then, condition)
+            otherwise = self._speculate(node.otherwise, ~condition)
+            b.span = node.span
+            return [_choose(condition, x, y) for x, y in zip(then, otherwise, strict=True)]
+        slots = [b.variable(IR_TYPE[kind]) for kind in kinds_of(node.type)]
+        for region, side in ((b.if_(condition), node.then), (b.else_(), node.otherwise)):
+            with region:
+                for slot, value in zip(slots, self.evaluate(side), strict=True):
+                    slot.set(value)
+        return [slot.get() for slot in slots]
+
+    def _speculate(self, node: tree.Expression, wanted: Value) -> Leaves:
+        context, outer = self.context, self.context.guard
+        context.guard = wanted if outer is None else outer & wanted
+        values = self.evaluate(node)
+        context.guard = outer
+        return values
+
+    def _comma(self, node: tree.Comma) -> Leaves:
+        self.evaluate(node.first)
+        return self.evaluate(node.second)
+
+    def _assign(self, node: tree.Assign) -> Leaves:
+        values = self.evaluate(node.value)
+        target = self.place(node.target)
+        self.b.span = node.span
+        kinds = kinds_of(node.target.type)
+        target.write(self.context, kinds, values)
+        return [target.wrapped(values[0])] if type(target) is BitField else values
+
+    def _update(self, node: tree.Update) -> Leaves:
+        target, old = self.place(node.target), list[Value]()
+
+        def read_once() -> Leaves:
+            old[:] = old or self.read(target, node.target)
+            return old
+
+        values = self.with_held(read_once, node.value)
+        self.b.span = node.span
+        target.write(self.context, kinds_of(node.target.type), values)
+        if node.gives_old:
+            return old
+        return [target.wrapped(values[0])] if type(target) is BitField else values
+
+    # Intrinsics and methods.
+
+    def _intrinsic(self, node: tree.Intrinsic) -> Leaves:
+        arguments, outputs = [], []
+        target = self.place(node.arguments[0]) if node.name in intrinsics.ATOMICS else None
+        for argument in node.arguments[target is not None :]:
+            if isinstance(argument, tree.Output):
+                outputs.append((argument, self.place(argument.target)))
+            else:
+                arguments.append(self.evaluate(argument))
+        self.b.span = node.span
+        kinds = [*kinds_of(node.type), *(k for o, _ in outputs for k in kinds_of(o.type))]
+        results = intrinsics.lower(self.context, node, target, arguments, kinds)
+        start = node.type.size
+        for output, place in outputs:
+            self.copy_out(output, place, results[start : start + output.type.size])
+            start += output.type.size
+        return results[: node.type.size]
+
+    def _method(self, node: tree.Method) -> Leaves:
+        handle = self.scalar(node.resource)
+        arguments, outputs = {}, {}
+        for name, argument in node.arguments.items():
+            if isinstance(argument, tree.Output):
+                outputs[name] = (argument, self.place(argument.target))
+            else:
+                arguments[name] = self.evaluate(argument)
+        self.b.span = node.span
+        result, produced = methods.lower(self.context, node, handle, arguments)
+        for name, (output, place) in outputs.items():
+            self.copy_out(output, place, convert_all([produced[name]], kinds_of(output.type)))
+        return result
+
+
+def _is_held(node: tree.Expression) -> bool:
+    return type(node.operand if type(node) is tree.Convert else node) is tree.Held
+
+
+def _choose(condition: Value, x: Value, y: Value) -> Value:
+    """As `select`, but `&&` and `||` come out as single operations."""
+    if x.type is condition.type:
+        if y.constant is False:
+            return condition & x
+        if x.constant is True:
+            return condition | y
+    return condition.builder.select(condition, x, y)
+
+
+def _is_cheap(*sides: tree.Expression) -> bool:
+    """Whether these have no effects and cost little, so that no branch need go round them."""
+    pending: list[Any] = list(sides)
+    for _ in range(_MAX_SPECULATED_NODES):
+        node = pending.pop()
+        kind = type(node)
+        if kind not in _HARMLESS and not (kind is tree.Intrinsic and node.name in intrinsics.CHEAP):
+            return False
+        pending += CHILDREN[kind](node)
+        if not pending:
+            return True
+    return False
+
+
+_PLACES: dict[type, Callable[[Expressions, Any], Place]] = {
+    tree.Name: Expressions._name,
+    tree.Constant: Expressions._table,
+    tree.Select: Expressions._select,
+    tree.BitField: Expressions._bit_field,
+    tree.Swizzle: Expressions._swizzle,
+    tree.Index: Expressions._index,
+    tree.Contents: Expressions._contents,
+    tree.Element: Expressions._element,
+}
+_VALUES: dict[type, Callable[[Expressions, Any], Leaves]] = {
+    **dict.fromkeys(_PLACES, Expressions._read),
+    tree.Constant: Expressions._constant,
+    tree.HeapResource: Expressions._heap_resource,
+    tree.Convert: Expressions._convert,
+    tree.Construct: Expressions._construct,
+    tree.Unary: Expressions._unary,
+    tree.Binary: Expressions._binary,
+    tree.Conditional: Expressions._conditional,
+    tree.Comma: Expressions._comma,
+    tree.Held: lambda self, _: self._held(),
+    tree.Assign: Expressions._assign,
+    tree.Update: Expressions._update,
+    tree.Call: lambda self, node: self.call(node),
+    tree.Intrinsic: Expressions._intrinsic,
+    tree.Method: Expressions._method,
+}

@@ -1,0 +1,73 @@
+"""The intrinsics, a module for each family.
+
+A family lists each intrinsic in a table, by what its routine is given:
+
+- `COMPONENTWISE`: one component of each argument at a time;
+- `WHOLE`: the leaves of each argument;
+- `CONTEXTUAL`: the context and the call's node, and then those leaves.
+
+A routine gives the result and then any outputs. They are converted here to their declared types,
+which also rounds a half once, at the end.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from hlsl.check import tree
+from hlsl.ir.nodes import Value
+from hlsl.lower.context import Context
+from hlsl.lower.intrinsics import algebra, arithmetic, atomics, bits, pixels, waves
+from hlsl.lower.places import Place
+from hlsl.lower.scalars import Kinds, Leaves, convert_all, kinds_of
+from hlsl.options import Stage
+
+_COMPONENTWISE = arithmetic.COMPONENTWISE | bits.COMPONENTWISE | pixels.COMPONENTWISE
+_WHOLE = algebra.WHOLE | bits.WHOLE
+_CONTEXTUAL: dict[str, Callable[..., Sequence[Value]]] = {
+    **arithmetic.CONTEXTUAL,
+    **algebra.CONTEXTUAL,
+    **atomics.CONTEXTUAL,
+    **pixels.CONTEXTUAL,
+    **waves.CONTEXTUAL,
+}
+
+ATOMICS = frozenset(atomics.OPERATIONS)  # Their first argument is a place.
+NAMES = frozenset({*_COMPONENTWISE, *_WHOLE, *_CONTEXTUAL, *ATOMICS})
+WAVE_WIDE = frozenset(name for name in NAMES if name.startswith("Wave"))
+QUAD_WIDE = frozenset({*pixels.COMPONENTWISE, *(n for n in NAMES if n.startswith("Quad"))})
+# Without effects, and only a few instructions long.
+CHEAP = frozenset(
+    {"abs", "all", "any", "asfloat", "asint", "asuint", "ceil", "clamp", "dot", "floor", "frac"}
+    | {"isinf", "isnan", "lerp", "mad", "max", "min", "rcp", "saturate", "select", "sqrt", "step"}
+)
+
+
+def lower(
+    context: Context,
+    node: tree.Intrinsic,
+    target: Place | None,
+    arguments: list[Leaves],
+    kinds: Kinds,
+) -> Leaves:
+    """The leaves of the result and of the outputs, which have these kinds."""
+    name = node.name
+    inputs = list(chain.from_iterable(arguments))
+    if target is not None:
+        [kind] = kinds_of(node.arguments[0].type)
+        return [atomics.update(context, name, target, kind, inputs, bool(kinds))][: len(kinds)]
+    if name in pixels.COMPONENTWISE:
+        context.require_stage(name, Stage.PIXEL, Stage.COMPUTE)
+    results = convert_all(_apply(context, node, arguments), kinds)
+    context.mark_operation(name, inputs, results)
+    return results
+
+
+def _apply(context: Context, node: tree.Intrinsic, arguments: list[Leaves]) -> Sequence[Value]:
+    if each := _COMPONENTWISE.get(node.name):
+        results = map(each, *arguments)
+        tuples = (result if isinstance(result, tuple) else (result,) for result in results)
+        return list(chain.from_iterable(zip(*tuples, strict=True)))
+    if whole := _WHOLE.get(node.name):
+        result = whole(*arguments)
+        return [result] if isinstance(result, Value) else result
+    return _CONTEXTUAL[node.name](context, node, *arguments)

@@ -1,0 +1,271 @@
+"""What has addresses: arrays, constant tables, groupshared memory, bindings and buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hlsl.check import tree
+from hlsl.check.types import Resource
+from hlsl.ir.debug_info import (
+    Cell,
+    MemoryAccess,
+    SharedCell,
+    Slot,
+    SourceVariable,
+    Space,
+    Subscript,
+    Use,
+)
+from hlsl.ir.nodes import Value, Variable
+from hlsl.ir.types import BOOL, U32, Type
+from hlsl.lower.context import Context
+from hlsl.lower.places import OUTSIDE, Addressed, Atomic, Store, Translate
+from hlsl.lower.scalars import (
+    CELL_TYPE,
+    IR_TYPE,
+    MEMORY_TYPE,
+    Kinds,
+    Leaves,
+    from_memory,
+    to_memory,
+)
+from hlsl.reflection import RegisterClass, Scalar
+
+
+def cell_size(kinds: Kinds) -> int:
+    """Every leaf of a variable takes the same room, so that addresses follow from leaf numbers."""
+    return max([4, *(CELL_TYPE[kind].size for kind in set(kinds))])
+
+
+def _runs(addresses: Iterable[int], sizes: Iterable[int]) -> tuple[tuple[int, int], ...]:
+    runs: list[tuple[int, int]] = []
+    for address, size in zip(addresses, sizes, strict=False):
+        if runs and sum(runs[-1]) == address:
+            runs[-1] = (runs[-1][0], runs[-1][1] + size)
+        else:
+            runs.append((address, size))
+    return tuple(runs)
+
+
+class VariableStore(Store):
+    """The storage of one source variable, whose accesses debuggers follow."""
+
+    writable = True
+    space: Space
+    unit: int
+    variable: SourceVariable | None = None
+
+    def begin(self, context: Context, place: Addressed, use: Use) -> Value:
+        b, start = context.b, place.start(context)
+        if self.variable:
+            parts = _runs(place.addresses, [self.unit] * len(place.addresses))
+            access = MemoryAccess(self.variable.name, self.space, use, parts, self.variable)
+            valid = b.constant(BOOL, True) if place.valid is None else place.valid
+            context.mark(access, valid, start, b.constant(U32, 0))
+        return start
+
+
+@dataclass
+class Arrays(VariableStore):
+    """A local or static variable. Leaf i is element i of the IR array that has its type."""
+
+    arrays: dict[Type, Variable]
+    private = True
+    space = Space.ARRAY
+    unit = 1
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        start = self.begin(context, place, Use.READ)
+        return [
+            context.b.get(self.arrays[CELL_TYPE[kind]], start + address).to(IR_TYPE[kind])
+            for address, kind in zip(place.addresses, kinds, strict=True)
+        ]
+
+    def store(self, context: Context, place: Addressed, kinds: Kinds, values: Leaves) -> None:
+        start = self.begin(context, place, Use.WRITE)
+        for address, kind, value in zip(place.addresses, kinds, values, strict=True):
+            cell = CELL_TYPE[kind]
+            context.b.set(self.arrays[cell], value.to(cell), start + address)
+
+    def slot(self, context: Context, address: int, kind: Scalar) -> Slot:
+        return Cell(self.arrays[CELL_TYPE[kind]], address)
+
+    def translated(self, translate: Translate) -> Store:
+        return Arrays({type_: translate(array) for type_, array in self.arrays.items()})
+
+
+@dataclass
+class Groupshared(VariableStore):
+    buffer: Value
+    unit: int
+    space = Space.GROUPSHARED
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        start = self.begin(context, place, Use.READ)
+        return [
+            context.b.load(CELL_TYPE[kind], self.buffer, start, address).to(IR_TYPE[kind])
+            for address, kind in zip(place.addresses, kinds, strict=True)
+        ]
+
+    def store(self, context: Context, place: Addressed, kinds: Kinds, values: Leaves) -> None:
+        start = self.begin(context, place, Use.WRITE)
+        for address, kind, value in zip(place.addresses, kinds, values, strict=True):
+            context.b.store(self.buffer, start, value.to(CELL_TYPE[kind]), address)
+
+    def update(self, context: Context, place: Addressed, kind: Scalar, operation: Atomic) -> Value:
+        return operation(self.buffer, self.begin(context, place, Use.ATOMIC) + place.addresses[0])
+
+    def slot(self, context: Context, address: int, kind: Scalar) -> Slot:
+        return SharedCell(self.buffer, address, CELL_TYPE[kind])
+
+    def translated(self, translate: Translate) -> Store:
+        return Groupshared(translate(self.buffer), self.unit)
+
+
+class Table(Store):
+    """Numbers that are known while compiling. They reach memory only if a value indexes them."""
+
+    def __init__(self, numbers: Sequence[float], kinds: Kinds) -> None:
+        self._numbers = numbers
+        self._kinds = kinds
+        self._unit = cell_size(kinds)
+
+    def whole(self) -> Addressed:
+        return Addressed(self, range(0, len(self._numbers) * self._unit, self._unit))
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        b, leaves = context.b, zip(place.addresses, kinds, strict=True)
+        if place.offset is None:
+            return [self.slot(context, address, kind) for address, kind in leaves]
+        table, start = b.table(self._bytes), place.start(context)
+        return [
+            b.load(CELL_TYPE[kind], table, start, address, invariant=True).to(IR_TYPE[kind])
+            for address, kind in leaves
+        ]
+
+    def slot(self, context: Context, address: int, kind: Scalar) -> Value:
+        return context.b.constant(IR_TYPE[kind], self._numbers[address // self._unit])
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        pairs = zip(self._numbers, self._kinds, strict=True)
+        cells = (np.array(number, CELL_TYPE[kind].dtype).tobytes() for number, kind in pairs)
+        return b"".join(cell.ljust(self._unit, b"\0") for cell in cells)
+
+
+@dataclass
+class Handles(Store):
+    """A global resource, or an array of them. An address is an element's number."""
+
+    resource: tree.Variable
+    checks_indices = False  # The binding knows how many there are, even if the source does not.
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        start = place.start(context)
+        return [context.handle(self.resource, start + address) for address in place.addresses]
+
+
+@dataclass
+class ConstantBuffer(Store):
+    handle: Value
+    checks_indices = False
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        b, start = context.b, place.start(context)
+
+        def read(handle: Value) -> Leaves:
+            view = context.view(handle)
+            return [
+                from_memory(b.load(MEMORY_TYPE[kind], view, start, address, invariant=True), kind)
+                for address, kind in zip(place.addresses, kinds, strict=True)
+            ]
+
+        values = context.for_distinct([self.handle], [IR_TYPE[kind] for kind in kinds], read)
+        if place.offset is None and context.is_static(self.handle):
+            context.footprint.fixed.update(values)
+        return values
+
+    @property
+    def dependencies(self) -> Sequence[Value]:
+        return [self.handle]
+
+    def translated(self, translate: Translate) -> Store:
+        return ConstantBuffer(translate(self.handle))
+
+
+@dataclass
+class Buffer(Store):
+    """An element of a structured buffer or, without a stride, what lies at a byte of a raw one."""
+
+    name: str
+    type: Resource
+    handle: Value
+    position: Value
+    stride: int | None = None
+
+    def __post_init__(self) -> None:
+        self.writable = self.type.register_class is RegisterClass.UAV
+
+    def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
+        load, invariant = context.b.load, not self.writable
+
+        def read(handle: Value) -> Leaves:
+            view, start = self._begin(context, handle, place, kinds, Use.READ)
+            return [
+                from_memory(load(MEMORY_TYPE[kind], view, start, at, invariant=invariant), kind)
+                for at, kind in zip(place.addresses, kinds, strict=True)
+            ]
+
+        return context.for_distinct([self.handle], [IR_TYPE[kind] for kind in kinds], read)
+
+    def store(self, context: Context, place: Addressed, kinds: Kinds, values: Leaves) -> None:
+        with context.without_helpers(), context.b.each_distinct(self.handle) as [handle]:
+            view, start = self._begin(context, handle, place, kinds, Use.WRITE)
+            for address, kind, value in zip(place.addresses, kinds, values, strict=True):
+                context.b.store(view, start, to_memory(value, kind), address)
+
+    def update(self, context: Context, place: Addressed, kind: Scalar, operation: Atomic) -> Value:
+        def operate(handle: Value) -> Leaves:
+            view, start = self._begin(context, handle, place, [kind], Use.ATOMIC)
+            return [operation(view, start + place.addresses[0])]
+
+        return context.for_distinct([self.handle], [IR_TYPE[kind]], operate)[0]
+
+    def _begin(
+        self, context: Context, handle: Value, place: Addressed, kinds: Kinds, use: Use
+    ) -> tuple[Value, Value]:
+        """The view, and the offset in it."""
+        b, view = context.b, context.view(handle)
+        sizes = [MEMORY_TYPE[kind].size for kind in kinds]
+        parts = _runs(place.addresses, sizes)
+        extent = max(map(sum, parts), default=0)
+        if self.stride is None:
+            count = b.length(view)
+            start = self.position & -min(4, *sizes, 4)  # The low bits of an address are ignored.
+            inside = (start < count) & (count - start >= extent)
+        else:
+            count = b.length(view) // max(self.stride, 1)
+            inside = self.position < count
+            start = self.position * self.stride
+            start = start if place.offset is None else start + place.offset
+            start = b.select(
+                inside if place.valid is None else inside & place.valid, start, OUTSIDE
+            )
+        context.mark(Subscript(self.name), inside, self.position, count)
+        access = MemoryAccess(self.name, Space.BUFFER, use, parts, None, self.writable)
+        context.mark(access, inside if place.valid is None else inside & place.valid, start, handle)
+        covered = extent if self.stride is None else 1
+        context.note_access(self.handle, self.type, [self.position], covered, use is not Use.READ)
+        return view, start
+
+    @property
+    def dependencies(self) -> Sequence[Value]:
+        return [self.handle, self.position]
+
+    def translated(self, translate: Translate) -> Store:
+        handle, position = translate(self.handle), translate(self.position)
+        return Buffer(self.name, self.type, handle, position, self.stride)

@@ -1,0 +1,143 @@
+"""Gives each source variable a place, and records it for debuggers."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from hlsl.check import tree
+from hlsl.check.types import Array, Type
+from hlsl.ir import debug_info
+from hlsl.ir.debug_info import DebugInfo, Frame, Lifetime, Scope, Slot, SourceVariable
+from hlsl.lower.context import Context, is_constant
+from hlsl.lower.describe import leaf_layout
+from hlsl.lower.places import Addressed, Place, Registers, Values
+from hlsl.lower.scalars import CELL_TYPE, Leaves, kinds_of, zeros
+from hlsl.lower.stores import Arrays, Groupshared, Handles, Table, VariableStore, cell_size
+from hlsl.lower.usage import Usage
+from hlsl.options import Stage
+from hlsl.reflection import Layout
+
+MAX_VARIABLE_LEAVES = 1 << 14  # Direct3D's 4,096 temporary registers.
+MAX_ARRAY_LEAVES = 1 << 17  # All arrays together, counting each inlined copy.
+MAX_GROUPSHARED_BYTES = 1 << 17  # Direct3D allows 32 KiB, but we give a 16-bit leaf four bytes.
+_MAX_REGISTERS = 512
+_UNBOUNDED = 1 << 32
+
+_LIFETIMES = {
+    tree.Storage.LOCAL: Lifetime.LOCAL,
+    tree.Storage.STATIC: Lifetime.STATIC,
+    tree.Storage.GROUPSHARED: Lifetime.GROUPSHARED,
+}
+
+
+class Variables:
+    def __init__(self, context: Context, usage: Usage) -> None:
+        self.context = context
+        self.usage = usage
+        self.debug_info = DebugInfo()
+        self.frame: Frame | None = None
+        self.scope: Scope | None = None
+        # No function can reach itself, so a variable has one place at a time.
+        self.places: dict[tree.Variable, Place] = {}
+        self._globals: dict[tree.Variable, SourceVariable] = {}
+        self._array_leaves = 0
+        self._groupshared_bytes = 0
+
+    def place(self, variable: tree.Variable) -> Place:
+        if (place := self.places.get(variable)) is None:
+            place = self.places[variable] = self._undeclared(variable)
+        return place
+
+    def _undeclared(self, variable: tree.Variable) -> Place:
+        if variable.value is not None:
+            return Table(variable.value, kinds_of(variable.type)).whole()
+        if variable.storage is tree.Storage.RESOURCE:
+            count = _UNBOUNDED if is_unbounded(variable.type) else variable.type.size
+            return Addressed(Handles(variable), range(count))
+        raise self.context.error(f"'{variable.name}' has no value here")
+
+    def define(self, variable: tree.Variable, values: Leaves | None) -> None:
+        """Brings a variable into being, with a first value or without."""
+        place = self._allocate(variable, values)
+        self.declare(variable, place, initialized=values is not None)
+
+    def check_size(self, variable: tree.Variable) -> None:
+        if variable.type.size > MAX_VARIABLE_LEAVES:
+            raise self.context.error(
+                f"'{variable.name}' is too large: the limit is {MAX_VARIABLE_LEAVES:,} components"
+            )
+
+    def _allocate(self, variable: tree.Variable, values: Leaves | None) -> Place:
+        context, size = self.context, variable.type.size
+        self.check_size(variable)
+        context.spend(size)
+        kinds = kinds_of(variable.type)
+        indexed = variable in self.usage.indexed
+        if values is not None and variable not in self.usage.assigned:
+            if not indexed:
+                return Values(values)
+            if all(map(is_constant, values)):
+                return Table([value.constant for value in values], kinds).whole()
+        if indexed or size > _MAX_REGISTERS:
+            return self._arrays(variable, values)
+        first = zeros(context.b, kinds) if values is None else values
+        return Registers([context.b.variable(x.type, x) for x in first], values is None)
+
+    def _arrays(self, variable: tree.Variable, values: Leaves | None) -> Place:
+        context, kinds = self.context, kinds_of(variable.type)
+        cells = dict.fromkeys(CELL_TYPE[kind] for kind in kinds)
+        self._array_leaves += len(cells) * len(kinds)
+        if self._array_leaves > MAX_ARRAY_LEAVES:
+            raise context.error(
+                f"the shader's arrays are too large: over {MAX_ARRAY_LEAVES:,} components in all"
+            )
+        store = Arrays({cell: context.b.array(cell, len(kinds)) for cell in cells})
+        place = Addressed(store, range(len(kinds)))
+        if values is not None:
+            place.write(context, kinds, values)
+        return place
+
+    def define_groupshared(self, variable: tree.Variable) -> None:
+        context, count = self.context, variable.type.size
+        context.require_stage("groupshared memory", Stage.COMPUTE)
+        unit = cell_size(kinds_of(variable.type)) if count <= MAX_GROUPSHARED_BYTES else 4
+        self._groupshared_bytes += count * unit
+        if self._groupshared_bytes > MAX_GROUPSHARED_BYTES:
+            raise context.error(f"groupshared memory is over {MAX_GROUPSHARED_BYTES:,} bytes")
+        store = Groupshared(context.b.scratch(count * unit), unit)
+        self.declare(variable, Addressed(store, range(0, count * unit, unit)), initialized=False)
+
+    def declare(self, variable: tree.Variable, place: Place, *, initialized: bool = True) -> None:
+        """Names a place, which may be another variable's too."""
+        self.places[variable] = place
+        lifetime = _LIFETIMES.get(variable.storage, Lifetime.PARAMETER)
+        is_global = lifetime in (Lifetime.STATIC, Lifetime.GROUPSHARED)
+        source = SourceVariable(
+            variable.name,
+            variable.span,
+            lifetime,
+            None if is_global else self.frame,
+            initialized,
+            (variable, place),
+            partial(self._describe, variable.type, place),
+        )
+        if type(place) is Addressed and isinstance(place.store, VariableStore):
+            place.store.variable = place.store.variable or source
+        self.context.mark(debug_info.Declared(source), *place.dependencies)
+        if is_global:
+            self._globals[variable] = source
+            self.debug_info.globals.append(source)
+        else:
+            self.debug_info.variables.append(source)
+            self.scope = Scope(source, self.scope)
+
+    def reveal(self, static: tree.Variable) -> None:
+        """Brings a static local into scope."""
+        if source := self._globals.get(static):
+            self.scope = Scope(source, self.scope)
+
+    def _describe(self, type_: Type, place: Place) -> tuple[Layout, Sequence[Slot]]:
+        return leaf_layout(type_), place.slots(self.context, kinds_of(type_))
+
+
+def is_unbounded(type_: Type) -> bool:
+    return isinstance(type_, Array) and type_.count is None

@@ -1,0 +1,92 @@
+"""Evaluates an expression over the variables that one statement of a shader can see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import cast
+
+from hlsl.check import tree
+from hlsl.check.check import check_expression
+from hlsl.compiler import Compiled
+from hlsl.diagnostics import error
+from hlsl.ir.builder import Builder
+from hlsl.ir.debug_info import Frame, Scope, SourceVariable, visible
+from hlsl.ir.nodes import Value
+from hlsl.lower.calls import Lowerer
+from hlsl.lower.context import Context
+from hlsl.lower.describe import leaf_layout
+from hlsl.lower.places import Place, Translate
+from hlsl.lower.scalars import Leaves
+from hlsl.lower.usage import Usage
+from hlsl.reflection import Binding, Layout
+
+# The beginnings of the names of the intrinsics and methods that have effects.
+_EFFECTS = (
+    *("Interlocked", "Store", "Append", "Consume", "IncrementCounter", "DecrementCounter"),
+    *("AllMemory", "DeviceMemory", "GroupMemory", "clip", "discard"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """A checked expression, and what it needs."""
+
+    layout: Layout  # Its type, in leaves.
+    bindings: tuple[Binding, ...]  # More than the shader's. They follow those in the table.
+    compiled: Compiled
+    frame: Frame
+    expression: tree.Expression
+    usage: Usage
+    resources: dict[tree.Variable, Binding]
+    existing: dict[tree.Variable, Place]  # The shader's variables that it names.
+    fresh: tuple[tree.Variable, ...]  # Statics that the shader itself never uses.
+
+
+def compile_watch(compiled: Compiled, text: str, frame: Frame, scope: Scope | None) -> Watch:
+    """Raises CompileError, also if the expression would change one of the shader's variables."""
+    program, locals_ = compiled.program, _origins(reversed(list(visible(scope))))
+    checked = check_expression(text, program, cast(tree.Function, frame.origin), list(locals_))
+    places = _origins(compiled.debug_info.globals) | locals_
+    fresh = tuple(variable for variable in checked.globals if variable not in places)
+    usage = Usage([checked.expression, *(variable.initializer for variable in fresh)])
+    existing = {variable: place for variable, place in places.items() if variable in usage.named}
+    changes = None in usage.assigned or not usage.assigned.isdisjoint(existing)
+    if changes or any(name.startswith(_EFFECTS) for name in usage.builtins):
+        raise error(checked.expression.span, "a watch cannot change anything")
+    more = {v: binding for v, binding in checked.bindings.items() if v not in program.bindings}
+    return Watch(
+        leaf_layout(checked.expression.type),
+        tuple(more.values()),
+        compiled,
+        frame,
+        checked.expression,
+        usage,
+        program.bindings | more,
+        existing,
+        fresh,
+    )
+
+
+def _origins(variables: Iterable[SourceVariable]) -> dict[tree.Variable, Place]:
+    return dict(cast(tuple[tree.Variable, Place], variable.origin) for variable in variables)
+
+
+def lower_expression(
+    watch: Watch, b: Builder, descriptors: Value, bindings: Value, translate: Translate
+) -> Leaves:
+    """Emits the expression where the builder stands, and returns its leaves.
+
+    `translate` gives the stand-in, in `b`, of one of the shader's IR Variables, of an operand of a
+    `Declared` mark, or of a SCRATCH. It is called before any region is opened. May raise
+    CompileError.
+    """
+    compiled = watch.compiled
+    tables = (descriptors, bindings)
+    context = Context(b, compiled.program, watch.resources, tables, compiled.function.lanes)
+    lowerer = Lowerer(context, watch.usage)
+    lowerer.variables.frame = watch.frame
+    for variable, place in watch.existing.items():
+        if (moved := place.translated(translate)) is None:
+            raise error(watch.expression.span, f"'{variable.name}' cannot be read here")
+        lowerer.variables.places[variable] = moved
+    lowerer.define_globals(watch.fresh)
+    return lowerer.evaluate(watch.expression)
