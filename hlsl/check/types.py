@@ -112,6 +112,11 @@ class Struct:
     base: Struct | None = None
     size: int = 0
     complete: bool = False
+    arguments: tuple[Type | int, ...] = ()  # Of a template's instance.
+    is_buffer: bool = False  # The contents of a cbuffer block or of $Globals.
+    has_resources: bool = False
+    has_bit_fields: bool = False
+    depth: int = 0  # How many structs lie one within another inside it.
 
     def __str__(self) -> str:
         return self.name
@@ -125,6 +130,7 @@ class Resource:
     register_class: RegisterClass
     shape: Shape
     element: Type | None = None  # The texel, the structure, or a constant buffer's contents.
+    samples: int = 0  # As in Texture2DMS<T, samples>.
     size: int = 1
 
     def __str__(self) -> str:
@@ -195,3 +201,16 @@ def innermost(type_: Type) -> Type:
     while isinstance(type_, Array):
         type_ = type_.element
     return type_
+
+
+def has_resources(type_: Type) -> bool:
+    inner = innermost(type_)
+    return isinstance(inner, Resource) or (isinstance(inner, Struct) and inner.has_resources)
+
+
+def derives_from(type_: Type, base: Type) -> bool:
+    """Whether `type_` is the struct `base`, or inherits from it."""
+    struct = type_ if isinstance(type_, Struct) else None
+    while struct is not None and struct is not base:
+        struct = struct.base
+    return struct is not None

@@ -1,5 +1,160 @@
-"""All that one compilation has declared."""
+"""The state of one compilation, and of the place in it that is being checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+from hlsl.check import builtins
+from hlsl.check.layout import Layouts
+from hlsl.check.scope import (
+    Routine,
+    Scope,
+    Symbol,
+    TypeTemplate,
+    Uses,
+    names_type,
+)
+from hlsl.check.tree import Contents, Variable
+from hlsl.check.types import Enumeration, Struct, Type
+from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
+from hlsl.options import Options
+from hlsl.span import Span
+from hlsl.syntax import ast
+from hlsl.syntax.outline import Excerpt
+from hlsl.syntax.transcript import Transcript
+
+MAX_NESTING = 1024
+EVERYTHING = 1 << 62  # A horizon that hides nothing.
+
+
+class Unsupported(CompileError):
+    """Valid HLSL that we do not run. It is an error only where the entry point reaches it."""
+
+
+@dataclass(slots=True)
+class Reservation:
+    """Where the source asks for a resource to be bound."""
+
+    register: int | None = None
+    space: int = 0
+    vulkan: tuple[int, int] | None = None
+    push_constant: bool = False
 
 
 class Unit:
-    pass
+    """All that one compilation has declared."""
+
+    def __init__(self, options: Options, transcript: Transcript) -> None:
+        self.options = options
+        self.transcript = transcript
+        major = [*options.profile.split("_"), ""][1]
+        self.is_fxc = major.isdigit() and int(major) < 6
+        self.is_2021 = options.language >= 2021
+        # FXC and glslang accept a good deal that DXC does not.
+        self.is_lenient = self.is_fxc or (options.spirv and not self.is_2021)
+        self.scope = Scope(None)
+        self.layouts = Layouts(options)
+        self.diagnostics: list[Diagnostic] = []
+        self.routines: list[Routine] = []
+        self.resources: dict[Variable, Reservation] = {}
+        self.statics: dict[Variable, Uses] = {}  # With what their initializers use.
+        self.members: dict[Struct | Enumeration, Scope] = {}
+        self.origins: dict[Struct, TypeTemplate] = {}
+        self.type_names: set[str] = set()
+        self.template_names: set[str] = set()
+        self.implicit: dict[str, Variable] = {}  # $Globals, $Params and the descriptor heaps.
+        self.unplaced: list[Contents] | None = []  # Uses of $Globals while it can still grow.
+        self.pack_row_major: bool | None = None  # From #pragma pack_matrix.
+        self.instance_count = 0
+
+    def annotate(self, failure: CompileError) -> CompileError:
+        """The same errors, with their source lines."""
+        return CompileError(self.transcript.quote(failure.diagnostics))
+
+    def is_row_major(self, stated: bool | None) -> bool:
+        default = self.options.row_major if self.pack_row_major is None else self.pack_row_major
+        return default if stated is None else stated
+
+
+@dataclass(eq=False, slots=True)
+class Context:
+    unit: Unit
+    scope: Scope
+    excerpt: Excerpt  # The tokens that the syntax tree's indices refer to.
+    horizon: int
+    diagnostics: list[Diagnostic]
+    uses: Uses = field(default_factory=dict)
+    routine: Routine | None = None
+    depth: int = 0
+    instance_depth: int = 0
+
+    def span(self, node: ast.Node) -> Span:
+        return self.excerpt.tokens[node.at][1]
+
+    def fail(self, node: ast.Node, message: str) -> NoReturn:
+        raise error(self.span(node), message)
+
+    def refuse(self, node: ast.Node, feature: str, what: object) -> NoReturn:
+        message = f"'{what}' belongs to {feature}, which framestep does not run"
+        raise Unsupported([Diagnostic(Severity.ERROR, self.span(node), message)])
+
+    def warn(self, span: Span, message: str) -> None:
+        self.diagnostics.append(Diagnostic(Severity.WARNING, span, message))
+
+    def descend(self, node: ast.Node) -> None:
+        """Counts a level of nesting. The caller takes it off `depth` again."""
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            self.fail(node, f"the code is nested more than {MAX_NESTING} deep")
+
+    @contextmanager
+    def recovering(self) -> Iterator[None]:
+        """Records an error and goes on, so that one run reports several."""
+        depth, scope = self.depth, self.scope
+        try:
+            yield
+        except Unsupported:
+            raise
+        except CompileError as failure:
+            self.diagnostics += failure.diagnostics
+            self.depth, self.scope = depth, scope
+
+    def within(self, scope: Scope) -> Context:
+        return replace(self, scope=scope)
+
+    def on_behalf_of(self, user: Context) -> Context:
+        """This context, for checking a default argument or a template where `user` needs it."""
+        return replace(
+            self,
+            diagnostics=user.diagnostics,
+            uses=user.uses,
+            depth=user.depth,
+            instance_depth=user.instance_depth,
+        )
+
+    def declare(self, name: ast.Name, symbol: Symbol, *, is_tag: bool = False) -> None:
+        table = self.scope.tags if is_tag else self.scope.names
+        if name.text in table:
+            self.fail(name, f"redefinition of '{name.text}'")
+        is_global = self.scope is self.unit.scope
+        if builtins.is_reserved(name.text, is_global):
+            self.fail(name, f"'{name.text}' is the name of a built-in type")
+        table[name.text] = (symbol, 0 if self.scope.struct else self.horizon)
+        if names_type(symbol):
+            self.unit.type_names.add(name.text)
+
+    def find_builtin_type(self, name: str) -> Type | None:
+        return builtins.plain_type(name, self.unit.options.native_16bit)
+
+    def is_template(self, name: str) -> bool:
+        return name in self.unit.template_names or name in builtins.TEMPLATE_NAMES
+
+    def is_type(self, name: str, qualified: bool) -> bool:
+        symbol = None if qualified else self.scope.find(name, self.horizon)
+        if symbol is not None:
+            return names_type(symbol)
+        is_builtin = name in builtins.TEMPLATE_NAMES or self.find_builtin_type(name) is not None
+        return is_builtin or (qualified and name in self.unit.type_names)

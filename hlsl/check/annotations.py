@@ -1,0 +1,122 @@
+"""What follows the colons of a declaration, and the `[[vk::…]]` attributes before it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hlsl.check import expressions
+from hlsl.check.layout import REGISTER
+from hlsl.check.unit import Context, Reservation
+from hlsl.reflection import RegisterClass
+from hlsl.syntax import ast
+
+_REGISTER = re.compile(r"([bcistu])(\d{0,10})", re.IGNORECASE)
+_SPACE = re.compile(r"space(\d{1,10})")
+_PROFILE = re.compile(r"[vpcghd]s(_\w+)?")
+_VULKAN_SEMANTICS = {"PointSize": "PSIZE", "HelperInvocation": "SV_IsHelperLane"}
+
+
+@dataclass(slots=True)
+class Annotations:
+    semantic: str | None = None
+    width: ast.Node | None = None  # Of a bit field.
+    pack_offset: int | None = None
+    registers: dict[str, int] = field(default_factory=dict)  # By their letter.
+    space: int = 0
+    location: int | None = None
+    offset: int | None = None
+    vulkan: tuple[int, int] | None = None
+    push_constant: bool = False
+    is_specialization_constant: bool = False
+
+    def reservation(self, register_class: RegisterClass) -> Reservation:
+        register = self.registers.get(register_class.value)
+        return Reservation(register, self.space, self.vulkan, self.push_constant)
+
+
+_NONE = Annotations()
+
+
+def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]) -> Annotations:
+    if not nodes and not attributes:
+        return _NONE
+    notes = Annotations()
+    for attribute in attributes:
+        _read_attribute(cx, notes, attribute)
+    profiles: dict[tuple[str, str], int] = {}
+    for node in nodes:
+        if isinstance(node, ast.Call) and str(node.callee) == "register":
+            _read_register(cx, notes, node, profiles)
+        elif isinstance(node, ast.Call) and str(node.callee) == "packoffset":
+            notes.pack_offset = _pack_offset(cx, node)
+        elif isinstance(node, ast.Call) and str(node.callee) in ("read", "write"):
+            continue  # Who may access a ray's payload.
+        elif isinstance(node, ast.Name) and node.qualifier is None:
+            notes.semantic = node.text if cx.unit.is_lenient else notes.semantic or node.text
+        else:
+            notes.width = node
+    return notes
+
+
+def _read_attribute(cx: Context, notes: Annotations, node: ast.Attribute) -> None:
+    arguments = node.arguments or []
+    if node.name in ("vk::binding", "vk::location", "vk::offset") and arguments:
+        first, second = [*(expressions.integer(cx, a, f"[[{node.name}]]") for a in arguments), 0][
+            :2
+        ]
+        if first < 0 or second < 0:
+            cx.fail(node, f"[[{node.name}]] cannot be negative")
+        if node.name == "vk::binding":
+            notes.vulkan = second, first
+        elif node.name == "vk::location":
+            notes.location = first
+        elif cx.unit.options.spirv:
+            notes.offset = first
+    elif node.name == "vk::builtin" and arguments and isinstance(arguments[0], ast.Literal):
+        name = arguments[0].text.strip('"')
+        notes.semantic = _VULKAN_SEMANTICS.get(name, name) if cx.unit.options.spirv else None
+    notes.push_constant |= node.name == "vk::push_constant" and cx.unit.options.spirv
+    notes.is_specialization_constant |= node.name == "vk::constant_id"
+
+
+def _read_register(
+    cx: Context, notes: Annotations, node: ast.Call, profiles: dict[tuple[str, str], int]
+) -> None:
+    """`register([profile,] t0[offset] [, space1])`. Only FXC heeds the profile and the offset."""
+    words, offset = [], 0
+    for argument in node.arguments:
+        if isinstance(argument, ast.Index):
+            offset = expressions.integer(cx, argument.index, "a register's offset", lenient=True)
+            argument = argument.base
+        words.append(str(argument) if isinstance(argument, ast.Name) else "?")
+    profile = words.pop(0) if len(words) > 1 and _PROFILE.fullmatch(words[0]) else ""
+    if words and (space := _SPACE.fullmatch(words[-1].lower() if cx.unit.is_fxc else words[-1])):
+        notes.space = int(space[1])
+        words.pop()
+        if not words:
+            return
+    match = _REGISTER.fullmatch(words[0]) if len(words) == 1 else None
+    if match is None or offset < 0:
+        cx.fail(node, "expected a register, as in register(t0) or register(t0, space1)")
+    letter, number = match[1].lower(), int(match[2] or 0) + offset * cx.unit.is_fxc
+    clashes = [
+        n
+        for (p, c), n in profiles.items()
+        if c == letter and (p == profile or not p or not profile)
+    ]
+    if not cx.unit.is_fxc and any(other != number for other in clashes):
+        cx.fail(node, "this register conflicts with an earlier one")
+    profiles[profile, letter] = number
+    if not cx.unit.is_fxc or cx.unit.options.profile.startswith(profile):
+        notes.registers[letter] = number
+
+
+def _pack_offset(cx: Context, node: ast.Call) -> int:
+    argument = node.arguments[0] if len(node.arguments) == 1 else node
+    component = "x"
+    if isinstance(argument, ast.Member):
+        argument, component = argument.base, argument.name.text
+    match = _REGISTER.fullmatch(str(argument)) if isinstance(argument, ast.Name) else None
+    if match is None or match[1] not in "cC" or component not in tuple("xyzwrgba"):
+        cx.fail(node, "expected an offset, as in packoffset(c1) or packoffset(c1.y)")
+    return int(match[2] or 0) * REGISTER + "xyzwrgba".index(component) % 4 * 4

@@ -1,0 +1,202 @@
+"""The types and constants that need no declaration, and the features that we only name."""
+
+from functools import cache, lru_cache
+
+from hlsl.check.types import (
+    FLOAT,
+    STRING,
+    UINT,
+    VOID,
+    Base,
+    Member,
+    Opaque,
+    Resource,
+    Struct,
+    Type,
+    numeric,
+)
+from hlsl.reflection import RegisterClass, Shape
+from hlsl.syntax.vocabulary import NUMERIC_TYPE
+
+RAY_TRACING = "ray tracing"
+DIRECT3D_9 = "Direct3D 9 sampling"
+EFFECTS = "the effects framework"
+
+_BASES = {base.spelling: base for base in Base} | {
+    "dword": Base.UINT,
+    "int32_t": Base.INT,
+    "uint32_t": Base.UINT,
+    "float32_t": Base.FLOAT,
+    "float64_t": Base.DOUBLE,
+    "min10float": Base.MIN16FLOAT,
+    "min12int": Base.MIN16INT,
+}
+_NATIVE_16BIT = {
+    Base.HALF: Base.FLOAT16,
+    Base.MIN16FLOAT: Base.FLOAT16,
+    Base.MIN16INT: Base.INT16,
+    Base.MIN16UINT: Base.UINT16,
+}
+_SYNONYMS = {"unsigned": "uint", "DWORD": "uint", "FLOAT": "float"}
+_SYNONYMS |= {"uint8_t4_packed": "uint", "int8_t4_packed": "uint"}
+
+_WRITABLE_SHAPES = {
+    "Buffer": Shape.BUFFER,
+    "ByteAddressBuffer": Shape.RAW,
+    "StructuredBuffer": Shape.STRUCTURED,
+    "Texture1D": Shape.TEXTURE_1D,
+    "Texture1DArray": Shape.TEXTURE_1D_ARRAY,
+    "Texture2D": Shape.TEXTURE_2D,
+    "Texture2DArray": Shape.TEXTURE_2D_ARRAY,
+    "Texture2DMS": Shape.TEXTURE_2D_MS,
+    "Texture2DMSArray": Shape.TEXTURE_2D_MS_ARRAY,
+    "Texture3D": Shape.TEXTURE_3D,
+}
+_PREFIXES = {"": RegisterClass.SRV, "RW": RegisterClass.UAV, "RasterizerOrdered": RegisterClass.UAV}
+RESOURCES = {
+    resource.name: resource
+    for resource in [
+        *(
+            Resource(prefix + name, register_class, shape)
+            for prefix, register_class in _PREFIXES.items()
+            for name, shape in _WRITABLE_SHAPES.items()
+        ),
+        Resource("TextureCube", RegisterClass.SRV, Shape.TEXTURE_CUBE),
+        Resource("TextureCubeArray", RegisterClass.SRV, Shape.TEXTURE_CUBE_ARRAY),
+        Resource("AppendStructuredBuffer", RegisterClass.UAV, Shape.STRUCTURED),
+        Resource("ConsumeStructuredBuffer", RegisterClass.UAV, Shape.STRUCTURED),
+        Resource("ConstantBuffer", RegisterClass.CBV, Shape.CONSTANTS),
+        Resource("TextureBuffer", RegisterClass.SRV, Shape.CONSTANTS),
+        Resource("SamplerState", RegisterClass.SAMPLER, Shape.SAMPLER),
+        Resource("SamplerComparisonState", RegisterClass.SAMPLER, Shape.COMPARISON_SAMPLER),
+        Resource(
+            "RaytracingAccelerationStructure", RegisterClass.SRV, Shape.ACCELERATION_STRUCTURE
+        ),
+    ]
+}
+RESOURCES["sampler"] = RESOURCES["SamplerState"]
+HEAPS = {
+    name: Resource(name, register_class, Shape.HEAP)
+    for name, register_class in [
+        ("ResourceDescriptorHeap", RegisterClass.UAV),
+        ("SamplerDescriptorHeap", RegisterClass.SAMPLER),
+    ]
+}
+# For each shape: how many coordinates address a texel, and how many of them are not the slice.
+COORDINATES = {
+    Shape.BUFFER: (1, 1),
+    Shape.STRUCTURED: (1, 1),
+    Shape.TEXTURE_1D: (1, 1),
+    Shape.TEXTURE_1D_ARRAY: (2, 1),
+    Shape.TEXTURE_2D: (2, 2),
+    Shape.TEXTURE_2D_ARRAY: (3, 2),
+    Shape.TEXTURE_2D_MS: (2, 2),
+    Shape.TEXTURE_2D_MS_ARRAY: (3, 2),
+    Shape.TEXTURE_3D: (3, 3),
+    Shape.TEXTURE_CUBE: (3, 3),
+    Shape.TEXTURE_CUBE_ARRAY: (4, 3),
+}
+MULTISAMPLED = (Shape.TEXTURE_2D_MS, Shape.TEXTURE_2D_MS_ARRAY)
+
+
+def _by_name(features: dict[str, str]) -> dict[str, str]:
+    return {name: feature for feature, names in features.items() for name in names.split()}
+
+
+FOREIGN_TEMPLATES = _by_name(
+    {
+        "geometry shaders": "PointStream LineStream TriangleStream",
+        "tessellation": "InputPatch OutputPatch",
+        RAY_TRACING: "RayQuery",
+        "sampler feedback": "FeedbackTexture2D FeedbackTexture2DArray",
+        "Vulkan subpass inputs": "SubpassInput SubpassInputMS",
+        "work graphs": "DispatchNodeInputRecord RWDispatchNodeInputRecord GroupNodeInputRecords"
+        " RWGroupNodeInputRecords ThreadNodeInputRecord RWThreadNodeInputRecord NodeOutput"
+        " NodeOutputArray ThreadNodeOutputRecords GroupNodeOutputRecords",
+    }
+)
+_FOREIGN_TYPES = FOREIGN_TEMPLATES | _by_name(
+    {
+        RAY_TRACING: "GlobalRootSignature LocalRootSignature StateObjectConfig TriangleHitGroup"
+        " ProceduralPrimitiveHitGroup RaytracingShaderConfig RaytracingPipelineConfig"
+        " RaytracingPipelineConfig1 SubobjectToExportsAssociation",
+        "work graphs": "EmptyNodeInput EmptyNodeOutput EmptyNodeOutputArray",
+        DIRECT3D_9: "sampler1D sampler2D sampler3D samplerCUBE texture Texture",
+        EFFECTS: "BlendState DepthStencilState DepthStencilView RasterizerState RenderTargetView"
+        " ComputeShader DomainShader GeometryShader HullShader PixelShader VertexShader"
+        " pixelshader vertexshader pixelfragment vertexfragment StateBlock",
+    }
+)
+FOREIGN_FUNCTIONS = _by_name(
+    {
+        RAY_TRACING: "AcceptHitAndEndSearch CallShader DispatchRaysDimensions DispatchRaysIndex"
+        " GeometryIndex HitKind IgnoreHit InstanceID InstanceIndex ObjectRayDirection"
+        " ObjectRayOrigin ObjectToWorld ObjectToWorld3x4 ObjectToWorld4x3 PrimitiveIndex RayFlags"
+        " RayTCurrent RayTMin ReportHit TraceRay WorldRayDirection WorldRayOrigin WorldToObject"
+        " WorldToObject3x4 WorldToObject4x3",
+        "mesh shaders": "DispatchMesh SetMeshOutputCounts",
+        "tessellation": "Process2DQuadTessFactorsAvg Process2DQuadTessFactorsMax"
+        " Process2DQuadTessFactorsMin ProcessIsolineTessFactors ProcessQuadTessFactorsAvg"
+        " ProcessQuadTessFactorsMax ProcessQuadTessFactorsMin ProcessTriTessFactorsAvg"
+        " ProcessTriTessFactorsMax ProcessTriTessFactorsMin",
+        "work graphs": "Barrier GetRemainingRecursionLevels",
+        DIRECT3D_9: " ".join(
+            f"tex{size}{form}"
+            for size in ("1D", "2D", "3D", "CUBE")
+            for form in ("", "bias", "grad", "lod", "proj")
+        ),
+    }
+)
+TEMPLATE_NAMES = {"vector", "matrix", "Load", "Store", "RawBufferLoad", "RawBufferStore"}
+TEMPLATE_NAMES |= {*RESOURCES, *FOREIGN_TEMPLATES} - {"sampler"}
+
+_RAY_FLAGS = (
+    "FORCE_OPAQUE FORCE_NON_OPAQUE ACCEPT_FIRST_HIT_AND_END_SEARCH SKIP_CLOSEST_HIT_SHADER"
+    " CULL_BACK_FACING_TRIANGLES CULL_FRONT_FACING_TRIANGLES CULL_OPAQUE CULL_NON_OPAQUE"
+    " SKIP_TRIANGLES SKIP_PROCEDURAL_PRIMITIVES"
+)
+CONSTANTS = {f"RAY_FLAG_{name}": 1 << bit for bit, name in enumerate(_RAY_FLAGS.split())} | {
+    "RAY_FLAG_NONE": 0,
+    "COMMITTED_NOTHING": 0,
+    "COMMITTED_TRIANGLE_HIT": 1,
+    "COMMITTED_PROCEDURAL_PRIMITIVE_HIT": 2,
+    "CANDIDATE_NON_OPAQUE_TRIANGLE": 0,
+    "CANDIDATE_PROCEDURAL_PRIMITIVE": 1,
+    "HIT_KIND_TRIANGLE_FRONT_FACE": 254,
+    "HIT_KIND_TRIANGLE_BACK_FACE": 255,
+}
+_FLOAT2, _FLOAT3 = numeric(Base.FLOAT, (2,)), numeric(Base.FLOAT, (3,))
+_STRUCTS = {
+    "RayDesc": {"Origin": _FLOAT3, "TMin": FLOAT, "Direction": _FLOAT3, "TMax": FLOAT},
+    "BuiltInTriangleIntersectionAttributes": {"barycentrics": _FLOAT2},
+}
+_OTHERS: dict[str, Type] = {"void": VOID, "string": STRING}
+_OTHERS |= dict.fromkeys(["RAY_FLAG", "COMMITTED_STATUS", "CANDIDATE_TYPE"], UINT)
+
+
+@lru_cache(maxsize=4096)
+def plain_type(name: str, native_16bit: bool) -> Type | None:
+    """A built-in type that is not a resource, and needs no template arguments."""
+    if match := NUMERIC_TYPE.fullmatch(_SYNONYMS.get(name, name)):
+        base = _BASES[match[1]]
+        shape = tuple(int(count) for count in match.groups()[1:] if count)
+        return numeric(_NATIVE_16BIT.get(base, base) if native_16bit else base, shape)
+    if name in _FOREIGN_TYPES:
+        return Opaque(name, _FOREIGN_TYPES[name])
+    return _struct(name) if name in _STRUCTS else _OTHERS.get(name)
+
+
+@cache
+def _struct(name: str) -> Struct:
+    struct = Struct(name, complete=True)
+    for index, (member, type_) in enumerate(_STRUCTS[name].items()):
+        struct.members.append(Member(member, type_, index, struct.size))
+        struct.size += type_.size
+    return struct
+
+
+def is_reserved(name: str, is_global: bool) -> bool:
+    """Keywords are reserved everywhere. Other built-in types can be hidden in an inner scope."""
+    if name in ("bool", "int", "uint", "half", "float", "double", "void"):
+        return name != "uint" or is_global
+    return is_global and name in ("dword", "vector", "matrix", "string", "ConstantBuffer")

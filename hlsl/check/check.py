@@ -1,0 +1,177 @@
+"""Source files to a checked `Program`."""
+
+import sys
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from hlsl.check import declarations, entry, expressions, uniforms
+from hlsl.check.bindings import assign_registers
+from hlsl.check.conversions import concrete, contents
+from hlsl.check.reach import Reach
+from hlsl.check.scope import Routine, Scope
+from hlsl.check.statements import check_body
+from hlsl.check.tree import Expression, Function, Program, Variable
+from hlsl.check.unit import Context, Unit
+from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
+from hlsl.options import Options
+from hlsl.reflection import Binding
+from hlsl.sources import Sources
+from hlsl.span import Span
+from hlsl.syntax.outline import Excerpt, outline
+from hlsl.syntax.parser import parse
+from hlsl.syntax.preprocessor import run_preprocessor
+from hlsl.syntax.tokens import tokenize
+from hlsl.syntax.transcript import MAX_ERRORS, Transcript
+
+# In a shader up to this size, every function is checked. In a larger one, those that the entry
+# point cannot reach are checked only in the main file, and only if that is within this size.
+THOROUGH_TOKENS = 12_000
+WATCH_FILE = "<watch>"
+_PYTHON_FRAMES = 30_000  # Enough for the deepest nesting that the limits allow.
+_lock = threading.RLock()  # Checking a body late changes a unit that programs share.
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A checked expression, with the statics and resources that it can reach."""
+
+    expression: Expression
+    globals: list[Variable]
+    bindings: dict[Variable, Binding]  # Only those that the program itself binds.
+
+
+def check(path: str, sources: Sources, options: Options) -> Program:
+    """Raises CompileError with every error found, up to a limit."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+    entry.stage_of(options.profile)
+    transcript = run_preprocessor(path, sources, options)
+    transcript.raise_errors()
+    with _lock:
+        try:
+            return _link(declare_all(transcript, options))
+        except CompileError as failure:
+            raise CompileError(transcript.quote(failure.diagnostics)[:MAX_ERRORS]) from None
+
+
+def declare_all(transcript: Transcript, options: Options) -> Unit:
+    """Checks every declaration, but no function's body. Errors are left in the unit."""
+    unit = Unit(options, transcript)
+    for number, excerpt in enumerate(outline(transcript.tokens), 1):
+        scope = _namespace(unit, excerpt.namespace)
+        cx = Context(unit, scope, excerpt, number, unit.diagnostics)
+        try:
+            if excerpt.tokens:
+                declarations.declare(cx, parse(excerpt.tokens, cx))
+        except CompileError as failure:
+            unit.diagnostics += failure.diagnostics
+    uniforms.seal_globals(unit)
+    return unit
+
+
+def _namespace(unit: Unit, path: tuple[str, ...]) -> Scope:
+    scope = unit.scope
+    for name in path:
+        inner, _ = scope.tags.get(name, (None, 0))
+        if not isinstance(inner, Scope):
+            inner = Scope(scope, f"{scope.prefix}{name}::")
+            scope.tags[name] = inner, 0
+        scope = inner
+    return scope
+
+
+def _link(unit: Unit) -> Program:
+    stage = entry.stage_of(unit.options.profile)
+    problems: list[Diagnostic] = []
+    interface, uses = None, {}
+    try:
+        routine = entry.find_entry(unit)
+        uses = {routine: routine.function.span}
+        interface = entry.describe(routine, stage)
+    except CompileError as failure:
+        # A declaration that failed may have been the entry point itself.
+        problems += [] if _errors(unit.diagnostics) else failure.diagnostics
+    reach = Reach(unit, interface.uses if interface else {**uses})
+    checked = dict.fromkeys([*reach.routines, *_check_unreached(unit)])
+    found = [*unit.diagnostics, *(d for routine in checked for d in routine.diagnostics)]
+    errors = _errors(found) or reach.diagnostics
+    if errors or problems or interface is None:
+        raise CompileError(_in_source_order(unit, [*errors, *problems]))
+    return Program(
+        unit.options,
+        stage,
+        interface.routine.function,
+        interface.inputs,
+        interface.outputs,
+        assign_registers(unit, reach.resources),
+        reach.statics,
+        [routine.function for routine in reach.routines],
+        unit,
+        interface.uniforms,
+        interface.group_size,
+        interface.wave_size,
+        interface.early_depth,
+        interface.root_signature,
+        unit.transcript.quote(_in_source_order(unit, [*unit.transcript.diagnostics, *found])),
+    )
+
+
+def _check_unreached(unit: Unit) -> list[Routine]:
+    """DXC reports errors in functions that nothing calls, and so do we where that is cheap."""
+    routines = [routine for routine in unit.routines if not routine.context.instance_depth]
+    if len(unit.transcript.tokens) > THOROUGH_TOKENS:
+        routines = [r for r in routines if r.function.span.file == unit.transcript.main]
+        sizes = (len(r.context.excerpt.bodies.get(_body_index(r), ())) for r in routines)
+        routines = routines if sum(sizes) <= THOROUGH_TOKENS else []
+    for routine in routines:
+        check_body(routine)
+    return routines
+
+
+def _body_index(routine: Routine) -> int:
+    return routine.node.body if isinstance(routine.node.body, int) else -1
+
+
+def _errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in diagnostics if diagnostic.severity is Severity.ERROR]
+
+
+def _in_source_order(unit: Unit, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    main = unit.transcript.main
+    return sorted(diagnostics, key=lambda d: (d.span.file == main, d.span))
+
+
+def check_expression(
+    text: str, program: Program, function: Function | None = None, visible: Iterable[Variable] = ()
+) -> Watch:
+    """Checks an expression as if it stood in `function`, with the `visible` locals in scope.
+
+    Of two locals with one name, the later hides the earlier. Raises CompileError.
+    """
+    unit = program.unit
+    routine = (function or program.entry).scope
+    assert isinstance(routine, Routine)
+    scope = Scope(routine.context.scope)
+    scope.names = {v.name: (v, 0) for v in (*routine.parameters, *visible) if v.name != "this"}
+    try:
+        with _lock:
+            cx = replace(routine.context, scope=scope, routine=routine, uses={}, diagnostics=[])
+            cx.excerpt = Excerpt(unit.transcript.expand(tokenize(text, WATCH_FILE, 1)))
+            return _watch(cx, program)
+    except CompileError as failure:
+        lines = Transcript(files={**unit.transcript.files, WATCH_FILE: text})
+        raise CompileError(lines.quote(failure.diagnostics)) from None
+
+
+def _watch(cx: Context, program: Program) -> Watch:
+    whole = Span(WATCH_FILE, 1, 1)
+    if not cx.excerpt.tokens:
+        raise error(whole, "expected an expression")
+    node = parse(cx.excerpt.tokens, cx, is_expression=True)
+    expression = contents(cx, concrete(expressions.value(cx, node)))
+    reach = Reach(cx.unit, cx.uses)
+    if errors := _errors(d for r in reach.routines for d in r.diagnostics) or reach.diagnostics:
+        raise CompileError(errors)
+    for resource in reach.resources - program.bindings.keys():
+        raise error(whole, f"the shader does not use '{resource.name}', so nothing is bound to it")
+    return Watch(expression, reach.statics, {v: program.bindings[v] for v in reach.resources})

@@ -1,0 +1,210 @@
+"""Declarations at any level: the dispatch, typedefs, and variables that are not uniform."""
+
+from dataclasses import replace
+
+from hlsl.check import (
+    annotations,
+    expressions,
+    functions,
+    initializers,
+    structs,
+    templates,
+    tree,
+    typenames,
+    uniforms,
+)
+from hlsl.check.constants import evaluate
+from hlsl.check.scope import Broken, Overloads, Scope, TypeName
+from hlsl.check.tree import Expression, Storage, Variable
+from hlsl.check.types import STRING, Array, Opaque, Resource, Type, has_resources, innermost
+from hlsl.check.unit import Context
+from hlsl.diagnostics import CompileError
+from hlsl.syntax import ast
+
+_ONLY_ON_PARAMETERS = frozenset({"in", "out", "inout"})
+_ONLY_ON_GLOBALS = frozenset({"uniform", "extern", "groupshared", "shared"})
+
+
+def declare(cx: Context, node: ast.Node) -> list[tree.Statement]:
+    """Returns what a declaration does when it is run, which is nothing outside a function."""
+    match node:
+        case ast.Variables():
+            return variables(cx, node)
+        case ast.Function():
+            functions.declare_function(cx, node)
+        case ast.Buffer():
+            uniforms.declare_buffer(cx, node)
+        case ast.Template():
+            templates.declare_template(cx, node)
+        case ast.Using():
+            _using(cx, node)
+        case ast.StaticAssert():
+            if not expressions.integer(cx, node.arguments[0], "a static assertion"):
+                reason = "".join(
+                    f": {a.text}" for a in node.arguments[1:] if isinstance(a, ast.Literal)
+                )
+                cx.fail(node, f"static assertion failed{reason}")
+        case ast.PackMatrix():
+            if cx.routine is None:
+                cx.unit.pack_row_major = node.row_major
+        case ast.Block():
+            cx.fail(node, "expected a declaration")
+    return []
+
+
+def _using(cx: Context, node: ast.Using) -> None:
+    if node.is_namespace:
+        cx.scope.imports.append(typenames.scope_of(cx, node.name))
+        return
+    symbol = typenames.look_up(cx, node.name)
+    if symbol is None:
+        cx.fail(node.name, f"use of undeclared identifier '{node.name}'")
+    earlier, _ = cx.scope.names.get(node.name.text, (None, 0))
+    if isinstance(earlier, Overloads) and isinstance(symbol, Overloads):
+        earlier.candidates += [c for c in symbol.candidates if c not in earlier.candidates]
+    elif isinstance(symbol, Overloads):
+        cx.declare(node.name, Overloads(list(symbol.candidates), cx.scope))
+    elif earlier is not symbol:
+        cx.declare(node.name, symbol)
+
+
+def variables(
+    cx: Context, node: ast.Variables, buffer: Variable | None = None
+) -> list[tree.Statement]:
+    """`buffer` is the cbuffer that the declaration stands in."""
+    statements: list[tree.Statement] = []
+    try:
+        named = typenames.specified(cx, node.specifier)
+        tag = node.specifier.type
+        if not node.declarators and isinstance(tag, ast.Struct) and tag.name is None:
+            cx.fail(tag, "this struct has no name and declares nothing")
+        for declarator in node.declarators:
+            statements += _declarator(cx, named, node, declarator, buffer)
+    except CompileError:
+        for declarator in node.declarators:
+            cx.scope.names.setdefault(declarator.name.text, (Broken(), 0))
+        raise
+    return statements
+
+
+def _declarator(
+    cx: Context, named: TypeName, node: ast.Variables, item: ast.Declarator, buffer: Variable | None
+) -> list[tree.Statement]:
+    modifiers = node.specifier.modifiers
+    is_local = cx.routine is not None and cx.scope.struct is None
+    if misplaced := modifiers & (
+        _ONLY_ON_PARAMETERS | (_ONLY_ON_GLOBALS if is_local else frozenset())
+    ):
+        cx.fail(node, f"'{min(misplaced)}' is not allowed on this declaration")
+    if "static" in modifiers and modifiers & {"uniform", "extern"}:
+        cx.fail(node, "a variable cannot be both static and uniform")
+    if "typedef" in modifiers:
+        _typedef(cx, named, item)
+    elif item.name.qualifier is not None:
+        _define_static_member(cx, item)
+    elif cx.scope.struct is not None and "static" not in modifiers:
+        structs.declare_member(cx, cx.scope.struct, named, node, item)
+    else:
+        type_ = typenames.with_dimensions(cx, named.type, item.dimensions)
+        notes = annotations.read(cx, item.annotations, node.attributes)
+        if notes.width is not None or (notes.pack_offset is not None and buffer is None):
+            what = (
+                "packoffset is allowed only in a cbuffer"
+                if notes.width is None
+                else "expected a semantic"
+            )
+            cx.fail(item, what)
+        if isinstance(innermost(type_), Opaque) and not is_local:
+            _foreign(cx, type_, item)
+        elif modifiers & {"static", "groupshared"} or notes.is_specialization_constant:
+            variable = _static(cx, type_, modifiers, item)
+            return [tree.Declare(variable.span, variable, None)]
+        elif is_local:
+            return [_local(cx, type_, modifiers, item)]
+        else:
+            uniforms.declare_uniform(cx, replace(named, type=type_), item, notes, buffer)
+    return []
+
+
+def _typedef(cx: Context, named: TypeName, item: ast.Declarator) -> None:
+    type_ = typenames.with_dimensions(cx, named.type, item.dimensions)
+    row_major = named.row_major
+    if row_major is None and typenames.is_matrix(named.type):
+        row_major = cx.unit.pack_row_major
+    if row_major is None and typenames.is_matrix(named.type) and item.dimensions:
+        row_major = cx.unit.options.row_major
+    alias = TypeName(type_, row_major)
+    is_repeat = cx.scope.names.get(item.name.text, (None, 0))[0] == alias
+    if not is_repeat and cx.find_builtin_type(item.name.text) != type_:
+        cx.declare(item.name, alias)
+
+
+def _foreign(cx: Context, type_: Type, item: ast.Declarator) -> None:
+    """A string or an object that we do not run. It may be declared, but never used."""
+    if type_ is not STRING and innermost(type_) is STRING:
+        cx.fail(item, "an array cannot hold strings")
+    typenames.complete(cx, item, innermost(type_))
+    cx.declare(item.name, Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), const=True))
+
+
+def _local(
+    cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Declarator
+) -> tree.Statement:
+    inner = innermost(type_)
+    if isinstance(inner, Opaque) and inner.feature:
+        cx.refuse(item, inner.feature, inner)
+    variable = Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), _is_const(modifiers))
+    return tree.Declare(variable.span, variable, _introduce(cx, variable, item))
+
+
+def _static(cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Declarator) -> Variable:
+    storage = Storage.GROUPSHARED if "groupshared" in modifiers else Storage.STATIC
+    if storage is Storage.GROUPSHARED and has_resources(type_):
+        cx.fail(item, "groupshared memory cannot hold a resource")
+    name = cx.scope.prefix + item.name.text
+    variable = Variable(name, type_, storage, cx.span(item), _is_const(modifiers))
+    own = replace(cx, uses={})
+    value = _introduce(own, variable, item)
+    variable.initializer = value if storage is Storage.STATIC else None
+    cx.unit.statics[variable] = own.uses
+    if cx.routine is not None:
+        cx.uses.setdefault(variable, variable.span)
+    return variable
+
+
+def _is_const(modifiers: frozenset[str]) -> bool:
+    return "const" in modifiers or "constexpr" in modifiers
+
+
+def _introduce(cx: Context, variable: Variable, item: ast.Declarator) -> Expression | None:
+    """Brings a variable into scope, and returns its initial value."""
+    type_ = variable.type
+    if item.initializer is not None and isinstance(type_, Array) and type_.count is None:
+        value = _initialize(cx, variable, item.initializer)
+        cx.declare(item.name, variable)
+        return value
+    typenames.complete(cx, item, type_)
+    if type_.size > typenames.MAX_COMPONENTS:
+        cx.fail(item, f"'{type_}' has more than {typenames.MAX_COMPONENTS:,} components")
+    cx.declare(item.name, variable)
+    return None if item.initializer is None else _initialize(cx, variable, item.initializer)
+
+
+def _initialize(cx: Context, variable: Variable, node: ast.Node) -> Expression:
+    value = initializers.initial_value(cx, node, variable.type)
+    if isinstance(variable.type, Array):
+        variable.type = value.type
+    if variable.const and not isinstance(variable.type, Resource):
+        variable.value = evaluate(value)
+    return value
+
+
+def _define_static_member(cx: Context, item: ast.Declarator) -> None:
+    variable = typenames.look_up(cx, item.name)
+    if not isinstance(variable, Variable) or variable not in cx.unit.statics:
+        cx.fail(item, f"'{item.name}' is not a static member")
+    if item.initializer is not None and item.name.qualifier is not None:
+        scope: Scope = typenames.scope_of(cx, item.name.qualifier)
+        own = replace(cx, scope=scope, uses={})
+        variable.initializer = _initialize(own, variable, item.initializer)
+        cx.unit.statics[variable] = own.uses

@@ -1,0 +1,197 @@
+"""Expressions: the dispatch, and names, literals and casts."""
+
+import re
+
+from hlsl.check import access, builtins, calls, operators, tree, typenames
+from hlsl.check.constants import cast_number, evaluate
+from hlsl.check.conversions import arithmetic, cast, concrete
+from hlsl.check.scope import Overloads, Symbol, Uniform
+from hlsl.check.tree import Constant, Expression, Storage, Variable
+from hlsl.check.types import (
+    BOOL,
+    STRING,
+    UINT,
+    VOID,
+    Base,
+    Enumeration,
+    Member,
+    Numeric,
+    Opaque,
+    Struct,
+    has_resources,
+    innermost,
+    numeric,
+)
+from hlsl.check.unit import Context
+from hlsl.span import NO_SPAN, Span
+from hlsl.syntax import ast
+from hlsl.syntax.literals import parse_number
+from hlsl.syntax.vocabulary import ASSIGNMENTS
+
+_INTEGER_SUFFIXES = {"": Base.LITERAL_INT, "u": Base.UINT, "l": Base.INT, "ul": Base.UINT}
+_INTEGER_SUFFIXES |= {"ll": Base.INT64, "ull": Base.UINT64}
+_FLOAT_SUFFIXES = {"": "", "f": "float", "f32": "float", "h": "half", "f16": "half"}
+_SWIZZLED_NUMBER = re.compile(r"(.+)\.([xyzw]{1,4}|[rgba]{1,4})")
+
+
+def value(cx: Context, node: ast.Node) -> Expression:
+    result = partial(cx, node)
+    return result.whole(cx) if isinstance(result, access.Partial) else result
+
+
+def partial(cx: Context, node: ast.Node) -> Expression:
+    """Like `value`, for the left of `.` and `[]`, where an `access.Partial` may stand."""
+    if isinstance(node, ast.Name):
+        return _name(cx, node)
+    if isinstance(node, ast.Literal):
+        return _literal(cx, node)
+    cx.descend(node)
+    result = _compound(cx, node)
+    cx.depth -= 1
+    return result
+
+
+def integer(cx: Context, node: ast.Node, what: str, *, lenient: bool = False) -> int:
+    """The value of an integer constant expression."""
+    expression = arithmetic(value(cx, node))
+    values, type_ = evaluate(expression), expression.type
+    if values is None or not isinstance(type_, Numeric) or type_.size != 1:
+        cx.fail(node, f"{what} must be a constant integer")
+    if type_.base.is_float and not (lenient or cx.unit.is_lenient):
+        cx.fail(node, f"{what} must be an integer, not '{type_}'")
+    return int(cast_number(values[0], Base.INT64) if type_.base.is_float else values[0])
+
+
+def _compound(cx: Context, node: ast.Node) -> Expression:
+    span = cx.span(node)
+    match node:
+        case ast.Binary():
+            return _binary(cx, node.operator, value(cx, node.left), value(cx, node.right), span)
+        case ast.Member():
+            return access.member(cx, partial(cx, node.base), node.name)
+        case ast.Call():
+            return calls.call(cx, node)
+        case ast.Index():
+            return access.index(cx, partial(cx, node.base), value(cx, node.index), node)
+        case ast.Unary():
+            return _unary(cx, node, value(cx, node.operand), span)
+        case ast.Cast():
+            target, operand = typenames.type_of(cx, node.type), value(cx, node.operand)
+            if target is VOID:
+                return tree.Comma(VOID, span, concrete(operand), Constant(VOID, span, ()))
+            return cast(cx, operand, typenames.complete(cx, node, target))
+        case ast.Conditional():
+            test, then = value(cx, node.condition), value(cx, node.then)
+            return operators.conditional(cx, test, then, value(cx, node.otherwise), span)
+        case ast.SizeOf():
+            return _size_of(cx, node)
+    cx.fail(node, "expected a value")
+
+
+def _binary(
+    cx: Context, symbol: str, left: Expression, right: Expression, span: Span
+) -> Expression:
+    if symbol == ",":
+        right = concrete(right)
+        return tree.Comma(right.type, span, concrete(left), right)
+    if isinstance(left.type, Struct | Enumeration) or isinstance(right.type, Struct | Enumeration):
+        overloaded = calls.operator(cx, symbol, [left, right], span)
+        if overloaded is not None:
+            return overloaded
+    if symbol in ASSIGNMENTS:
+        return operators.assign(cx, symbol, left, right, span)
+    return operators.binary(cx, symbol, left, right, span)
+
+
+def _unary(cx: Context, node: ast.Unary, operand: Expression, span: Span) -> Expression:
+    if isinstance(operand.type, Struct):
+        marker = [Constant(numeric(Base.INT, ()), span, (0,))] * node.postfix
+        overloaded = calls.operator(cx, node.operator, [operand, *marker], span)
+        if overloaded is not None:
+            return overloaded
+    if node.operator in ("++", "--"):
+        return operators.step(cx, node.operator, operand, node.postfix, span)
+    return operators.unary(node.operator, operand, span)
+
+
+def _size_of(cx: Context, node: ast.SizeOf) -> Expression:
+    type_ = typenames.as_type(cx, node.operand) or concrete(value(cx, node.operand)).type
+    if has_resources(type_) or isinstance(type_, Opaque):
+        cx.fail(node, f"'{type_}' has no size")
+    layout = cx.unit.layouts.of_raw(typenames.complete(cx, node, type_))
+    return Constant(UINT, cx.span(node), (layout.size,))
+
+
+def _literal(cx: Context, node: ast.Literal) -> Expression:
+    text, span = node.text, cx.span(node)
+    if text in ("true", "false"):
+        return Constant(BOOL, span, (text == "true",))
+    if text[0] == '"':
+        return Constant(STRING, span, ())
+    parsed = parse_number(text)
+    if parsed is None:
+        match = _SWIZZLED_NUMBER.fullmatch(text)  # The lexer reads 1.0.xxx as one token.
+        if match is None or parse_number(match[1]) is None:
+            cx.fail(node, f"invalid number '{text}'")
+        return access.member(
+            cx, _literal(cx, ast.Literal(node.at, match[1])), ast.Name(node.at, match[2])
+        )
+    number, suffix = parsed
+    if isinstance(number, float):
+        type_ = cx.find_builtin_type(_FLOAT_SUFFIXES.get(suffix, "double"))
+        base = type_.base if isinstance(type_, Numeric) else Base.LITERAL_FLOAT
+    elif number >= 1 << 63 or (suffix and number >= 1 << 32):
+        base = Base.UINT64 if "u" in suffix or number >= 1 << 63 else Base.INT64
+    else:
+        base = _INTEGER_SUFFIXES[suffix]
+    return Constant(numeric(base, ()), span, (cast_number(number, base),))
+
+
+def _name(cx: Context, node: ast.Name) -> Expression:
+    symbol = typenames.look_up(cx, node)
+    return _undeclared(cx, node) if symbol is None else named(cx, symbol, node)
+
+
+def named(cx: Context, symbol: Symbol, node: ast.Name) -> Expression:
+    """The value that a symbol stands for."""
+    span = cx.span(node)
+    match symbol:
+        case Variable():
+            if symbol.storage in (Storage.STATIC, Storage.GROUPSHARED, Storage.RESOURCE):
+                if symbol.value is not None and isinstance(symbol.type, Numeric | Enumeration):
+                    return Constant(symbol.type, span, symbol.value)
+                cx.uses.setdefault(symbol, span)
+            inner = innermost(symbol.type)
+            if isinstance(inner, Opaque) and inner.feature:
+                cx.refuse(node, inner.feature, inner)
+            return tree.Name(symbol.type, span, symbol)
+        case Uniform():
+            return access.uniform(cx, symbol, span)
+        case Member():
+            return access.select(this(cx, node), symbol, span)
+        case Constant():
+            return Constant(symbol.type, span, symbol.values)
+        case Overloads():
+            cx.fail(node, f"'{node}' is a function, and must be called")
+    cx.fail(node, f"'{node}' is not a value")
+
+
+def this(cx: Context, node: ast.Name) -> Expression:
+    if cx.routine is None or cx.routine.owner is None:
+        cx.fail(node, f"'{node}' needs an object, and there is none here")
+    variable = cx.routine.function.parameters[0]
+    return tree.Name(variable.type, cx.span(node), variable)
+
+
+def _undeclared(cx: Context, node: ast.Name) -> Expression:
+    name, span = node.text, cx.span(node)
+    if name == "this":
+        return this(cx, node)
+    if name in builtins.CONSTANTS:
+        return Constant(UINT, span, (builtins.CONSTANTS[name],))
+    if name in builtins.HEAPS:
+        heap = Variable(name, builtins.HEAPS[name], Storage.RESOURCE, NO_SPAN)
+        return named(cx, cx.unit.implicit.setdefault(name, heap), node)
+    if typenames.as_type(cx, node) is not None:
+        cx.fail(node, f"'{node}' is a type, not a value")
+    cx.fail(node, f"use of undeclared identifier '{node}'")

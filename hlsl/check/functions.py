@@ -1,0 +1,111 @@
+"""Function declarations: prototypes, definitions, overloads and methods."""
+
+from dataclasses import replace
+
+from hlsl.check import annotations, typenames
+from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope
+from hlsl.check.tree import Function, Storage, Variable
+from hlsl.check.types import STRING, VOID, Array, Struct, Type, innermost
+from hlsl.check.unit import Context
+from hlsl.syntax import ast
+
+_NOT_ON_FUNCTIONS = frozenset({"uniform", "groupshared", "in", "out", "inout", "typedef"})
+
+
+def declare_function(cx: Context, node: ast.Function) -> None:
+    if node.name.qualifier is not None:
+        cx = cx.within(typenames.scope_of(cx, node.name.qualifier))
+    routine = make_routine(cx, node)
+    overloads = overloads_named(cx, node.name)
+    earlier = next((c for c in overloads.candidates if _is_same(c, routine)), None)
+    if isinstance(earlier, Routine):
+        merge(cx, earlier, routine)
+    elif node.name.qualifier is not None:
+        cx.fail(node, f"'{node.name}' matches no declaration")
+    else:
+        overloads.candidates.append(routine)
+        cx.unit.routines.append(routine)
+
+
+def overloads_named(cx: Context, name: ast.Name) -> Overloads:
+    """The overloads of this name in the current scope, which are started if there are none."""
+    symbol, _ = cx.scope.names.get(name.text, (None, 0))
+    if not isinstance(symbol, Overloads):
+        symbol = Overloads([], cx.scope)
+        cx.declare(name, symbol)
+    return symbol
+
+
+def _is_same(candidate: Routine | FunctionTemplate, routine: Routine) -> bool:
+    return isinstance(candidate, Routine) and signature(candidate) == signature(routine)
+
+
+def signature(routine: Routine) -> tuple[object, ...]:
+    parameters = ((p.type, p.storage is Storage.IN) for p in routine.parameters)
+    return (routine.node.is_const, *parameters)
+
+
+def merge(cx: Context, earlier: Routine, later: Routine) -> None:
+    """Folds a second declaration of a function into the first, which calls may already name."""
+    node = later.node
+    if earlier.function.result != later.function.result:
+        cx.fail(node, f"'{node.name}' was declared to return '{earlier.function.result}'")
+    earlier.defaults = later.defaults | earlier.defaults
+    if node.body is not None:
+        if earlier.node.body is not None:
+            cx.fail(node, f"redefinition of '{node.name}'")
+        this = earlier.function.parameters[: earlier.owner is not None]
+        earlier.function.parameters = this + later.parameters
+        earlier.function.span = later.function.span
+        earlier.node, earlier.context = node, later.context
+
+
+def enclosing_struct(scope: Scope) -> Struct | None:
+    """The struct that a declaration is a member of. Template parameters may lie between."""
+    while scope.is_template and scope.parent is not None:
+        scope = scope.parent
+    return scope.struct
+
+
+def make_routine(cx: Context, node: ast.Function) -> Routine:
+    modifiers, span = node.result.specifier.modifiers, cx.span(node)
+    if misplaced := modifiers & _NOT_ON_FUNCTIONS:
+        cx.fail(node, f"a function cannot be '{min(misplaced)}'")
+    notes = annotations.read(cx, node.annotations, ())
+    if notes.pack_offset is not None:
+        cx.fail(node, "packoffset is allowed only in a cbuffer")
+    result = typenames.type_of(cx, node.result)
+    if isinstance(result, Array):
+        typenames.complete(cx, node, result)
+    owner = None if "static" in modifiers else enclosing_struct(cx.scope)
+    parameters = [] if owner is None else [Variable("this", owner, Storage.THIS, span)]
+    function = Function(cx.scope.prefix + node.name.text, result, parameters, span)
+    routine = Routine(function, node, replace(cx), 0 if cx.scope.struct else cx.horizon, owner)
+    for index, parameter in enumerate(node.parameters):
+        declarator = parameter.declarators[0]
+        type_ = typenames.specified(cx, parameter.specifier).type
+        if type_ is VOID and len(node.parameters) == 1 and not declarator.name.text:
+            break
+        parameters.append(_parameter(cx, parameter, type_))
+        if declarator.initializer is not None:
+            routine.defaults[index] = declarator.initializer, routine.context
+    return routine
+
+
+def _parameter(cx: Context, node: ast.Variables, type_: Type) -> Variable:
+    declarator, modifiers = node.declarators[0], node.specifier.modifiers
+    type_ = typenames.with_dimensions(cx, type_, declarator.dimensions)
+    if innermost(type_) in (VOID, STRING):
+        cx.fail(declarator, f"a parameter cannot have the type '{type_}'")
+    if misplaced := modifiers & {"static", "extern", "typedef"}:
+        cx.fail(declarator, f"a parameter cannot be '{min(misplaced)}'")
+    if annotations.read(cx, declarator.annotations, ()).pack_offset is not None:
+        cx.fail(declarator, "packoffset is allowed only in a cbuffer")
+    storage = Storage.IN
+    if "inout" in modifiers or modifiers >= {"in", "out"}:
+        storage = Storage.INOUT
+    elif "out" in modifiers:
+        storage = Storage.OUT
+        if "uniform" in modifiers:
+            cx.fail(declarator, "an out parameter cannot be uniform")
+    return Variable(declarator.name.text, type_, storage, cx.span(declarator), "const" in modifiers)

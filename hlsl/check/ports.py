@@ -1,0 +1,179 @@
+"""The entry point's inputs and outputs, flattened to the rows of its signatures."""
+
+import re
+from dataclasses import dataclass, replace
+
+from hlsl.check.tree import Port, Variable
+from hlsl.check.types import Array, Enumeration, Numeric, Struct, Type
+from hlsl.check.unit import Unit
+from hlsl.diagnostics import error
+from hlsl.options import Stage
+from hlsl.reflection import Interpolation, Location, Parameter
+from hlsl.span import Span
+
+MAX_ROWS = 128
+_SEMANTIC = re.compile(r"(.*?)(\d{0,9})")
+_INTERPOLATION = frozenset({"nointerpolation", "noperspective", "linear", "centroid", "sample"})
+_BETWEEN_STAGES = (
+    "POSITION CLIPDISTANCE CULLDISTANCE RENDERTARGETARRAYINDEX VIEWPORTARRAYINDEX SHADINGRATE"
+)
+# For each stage and whether the value is an output. A vertex input may have any name.
+_SYSTEM_VALUES = {
+    (Stage.VERTEX, True): _BETWEEN_STAGES,
+    (
+        Stage.PIXEL,
+        False,
+    ): f"{_BETWEEN_STAGES} PRIMITIVEID INSTANCEID ISFRONTFACE SAMPLEINDEX COVERAGE"
+    " INNERCOVERAGE VIEWID BARYCENTRICS ISHELPERLANE",
+    (Stage.PIXEL, True): "TARGET DEPTH DEPTHLESSEQUAL DEPTHGREATEREQUAL COVERAGE STENCILREF",
+    (Stage.COMPUTE, False): "DISPATCHTHREADID GROUPID GROUPTHREADID GROUPINDEX",
+    (Stage.COMPUTE, True): "",
+}
+_DIRECT3D_9 = {
+    ("COLOR", True): "SV_TARGET",
+    ("DEPTH", True): "SV_DEPTH",
+    ("VPOS", False): "SV_POSITION",
+}
+
+
+@dataclass(slots=True)
+class Counter:
+    """A semantic or a location, which counts up over the rows that it covers."""
+
+    name: str
+    next: int
+
+    @classmethod
+    def of_semantic(cls, semantic: str | None) -> "Counter | None":
+        match = _SEMANTIC.fullmatch(semantic.upper()) if semantic else None
+        return match and cls(match[1], int(match[2] or 0))
+
+    def take(self) -> int:
+        self.next += 1
+        return self.next - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where the walk over one parameter has got to."""
+
+    variable: Variable | None
+    name: str
+    span: Span
+    modifiers: frozenset[str]
+    row_major: bool
+    semantic: Counter | None
+    location: Counter | None
+    slot: int = 0
+
+
+class Signature:
+    def __init__(self, unit: Unit, stage: Stage, is_output: bool) -> None:
+        self.unit = unit
+        self.stage = stage
+        self.is_output = is_output
+        self.ports: list[Port] = []
+        self._locations = Counter("", 0)
+
+    def add(self, type_: Type, place: Place) -> None:
+        match type_:
+            case Struct():
+                self._add_struct(type_, place)
+            case Array() if type_.size:
+                for index in range(type_.count or 0):
+                    slot = place.slot + index * type_.element.size
+                    self.add(
+                        type_.element, replace(place, name=f"{place.name}[{index}]", slot=slot)
+                    )
+            case Enumeration():
+                self.add(type_.underlying, place)
+            case Numeric():
+                slots = range(place.slot, place.slot + type_.size)
+                width = type_.columns
+                if len(type_.shape) < 2 or place.row_major:
+                    rows = [slots[start : start + width] for start in range(0, type_.size, width)]
+                else:
+                    rows = [slots[column::width] for column in range(width)]
+                for row in rows:
+                    self._add_row(type_, place, tuple(row))
+            case _:
+                raise error(place.span, f"a '{type_}' cannot pass between stages")
+
+    def _add_struct(self, struct: Struct, place: Place) -> None:
+        """A semantic on the whole overrides those of its members."""
+        for member in struct.members:
+            if member.bits:
+                raise error(member.span, "a bit field cannot pass between stages")
+            own_location = None if member.location is None else Counter("", member.location)
+            inner = Place(
+                place.variable,
+                f"{place.name}.{member.name}".lstrip("."),
+                member.span,
+                member.modifiers if member.modifiers & _INTERPOLATION else place.modifiers,
+                member.row_major,
+                place.semantic or Counter.of_semantic(member.semantic),
+                own_location or place.location,
+                place.slot + member.slot,
+            )
+            self.add(member.type, inner)
+
+    def _add_row(self, type_: Numeric, place: Place, slots: tuple[int, ...]) -> None:
+        if len(self.ports) >= MAX_ROWS:
+            raise error(place.span, f"a signature cannot have more than {MAX_ROWS} rows")
+        name, index = self._semantic(place)
+        self._validate(type_, place, name, index)
+        is_system_value = name.startswith("SV_") and not (
+            name == "SV_POSITION" and self.stage is Stage.VERTEX and not self.is_output
+        )
+        location = None if is_system_value else (place.location or self._locations).take()
+        interpolation, at = _interpolation(type_, place, name)
+        parameter = Parameter(
+            place.name or "return",
+            name,
+            index,
+            type_.scalar,
+            len(slots),
+            interpolation,
+            at,
+            location,
+        )
+        self.ports.append(Port(parameter, place.variable, slots))
+
+    def _semantic(self, place: Place) -> tuple[str, int]:
+        if place.semantic is not None:
+            name = place.semantic.name
+            if self.unit.is_lenient and self.stage is Stage.PIXEL:
+                name = _DIRECT3D_9.get((name, self.is_output), name)
+            return name, place.semantic.take()
+        if not self.unit.options.spirv:
+            raise error(place.span, f"'{place.name or 'the result'}' needs a semantic")
+        is_target = self.stage is Stage.PIXEL and self.is_output  # glslang numbers them in order.
+        return "SV_TARGET" if is_target else "LOCATION", (place.location or self._locations).next
+
+    def _validate(self, type_: Numeric, place: Place, name: str, index: int) -> None:
+        allowed = _SYSTEM_VALUES.get((self.stage, self.is_output))
+        only_system = self.stage is Stage.COMPUTE or (self.stage is Stage.PIXEL and self.is_output)
+        is_known = allowed is None or (name[:3] == "SV_" and name[3:] in allowed.split())
+        if not is_known and (only_system or name.startswith("SV_")):
+            role = "output" if self.is_output else "input"
+            raise error(place.span, f"{name} is not an {role} of a {self.stage} shader")
+        if name == "SV_TARGET":
+            is_matrix = len(type_.shape) == 2 and not self.unit.is_lenient
+            if index > 7 or type_.base.bits == 64 or is_matrix:
+                raise error(place.span, f"SV_TARGET{index} cannot be written as a '{type_}'")
+        repeats = any(
+            (p.parameter.semantic, p.parameter.index) == (name, index) for p in self.ports
+        )
+        if repeats and not self.unit.options.spirv and (self.is_output or not self.unit.is_fxc):
+            raise error(place.span, f"the semantic {name}{index} is used twice")
+
+
+def _interpolation(type_: Numeric, place: Place, name: str) -> tuple[Interpolation, Location]:
+    modes = place.modifiers & _INTERPOLATION
+    if "nointerpolation" in modes and len(modes) > 1:
+        raise error(place.span, "nointerpolation cannot be combined with another mode")
+    at = next((at for at in (Location.SAMPLE, Location.CENTROID) if at in modes), Location.CENTER)
+    if "nointerpolation" in modes or not type_.base.is_float or type_.base.bits == 64:
+        return Interpolation.FLAT, at
+    is_linear = "noperspective" in modes or name == "SV_POSITION"
+    return Interpolation.LINEAR if is_linear else Interpolation.PERSPECTIVE, at

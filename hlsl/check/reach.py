@@ -1,0 +1,59 @@
+"""What an entry point or a watch expression can reach. Reaching a function checks its body."""
+
+from hlsl.check.scope import Routine, Uses
+from hlsl.check.statements import check_body
+from hlsl.check.tree import Storage, Variable
+from hlsl.check.unit import Unit
+from hlsl.diagnostics import Diagnostic, Severity
+from hlsl.span import Span
+
+MAX_CALL_DEPTH = 128
+
+
+class Reach:
+    def __init__(self, unit: Unit, uses: Uses) -> None:
+        self.unit = unit
+        self.routines: list[Routine] = []
+        self.resources: set[Variable] = set()
+        self.statics: list[Variable] = []
+        self.diagnostics: list[Diagnostic] = []
+        self._depths: dict[Variable | Routine, int] = {}
+        self._open: dict[Variable | Routine, None] = {}
+        self._visit_all(uses)
+        # Globals start in the order of the source, since one initializer may change another global.
+        position = {variable: index for index, variable in enumerate(unit.statics)}
+        self.statics.sort(key=position.__getitem__)
+
+    def _visit_all(self, uses: Uses) -> int:
+        return max((self._visit(used, span) for used, span in uses.items()), default=0)
+
+    def _visit(self, used: Variable | Routine, span: Span) -> int:
+        """Returns how deep the calls from `used` go."""
+        if used in self._open:
+            if isinstance(used, Routine):
+                self._fail(span, f"'{used.function.name}' calls itself, and HLSL has no recursion")
+            return 0
+        if len(self._open) + self._depths.get(used, 0) > MAX_CALL_DEPTH:
+            self._fail(span, f"calls are nested more than {MAX_CALL_DEPTH} deep")
+            return 0
+        if used not in self._depths:
+            self._open[used] = None
+            self._depths[used] = 1 + self._visit_all(self._enter(used))
+            del self._open[used]
+        return self._depths[used]
+
+    def _enter(self, used: Variable | Routine) -> Uses:
+        if isinstance(used, Routine):
+            check_body(used)
+            self.routines.append(used)
+            self.diagnostics += filter(None, [used.obstacle])
+            return used.uses
+        if used.storage is Storage.RESOURCE:
+            self.resources.add(used)
+        elif used in self.unit.statics:
+            self.statics.append(used)
+            return self.unit.statics[used]
+        return {}
+
+    def _fail(self, span: Span, message: str) -> None:
+        self.diagnostics.append(Diagnostic(Severity.ERROR, span, message))

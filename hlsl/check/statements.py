@@ -1,0 +1,204 @@
+"""Function bodies."""
+
+from dataclasses import replace
+
+from hlsl.check import declarations, expressions, tree
+from hlsl.check.constants import cast_number
+from hlsl.check.conversions import arithmetic, concrete, condition, convert, reshape
+from hlsl.check.scope import Routine, Scope
+from hlsl.check.tree import Expression, Statement
+from hlsl.check.types import VOID, Base, Numeric, numeric
+from hlsl.check.unit import Context, Unsupported
+from hlsl.diagnostics import CompileError, Diagnostic, Severity
+from hlsl.syntax import ast
+from hlsl.syntax.outline import Excerpt
+from hlsl.syntax.parser import parse
+
+
+def check_body(routine: Routine) -> None:
+    """Fills in the function's body, or the routine's diagnostics or obstacle."""
+    if routine.is_checked:
+        return
+    routine.is_checked = True
+    home, function = routine.context, routine.function
+    function.scope = routine
+    if routine.node.body is None:
+        routine.obstacle = _problem(routine, "is declared but never defined")
+        return
+    cx = replace(home, scope=Scope(home.scope), routine=routine, depth=0)
+    cx.uses, cx.diagnostics = routine.uses, routine.diagnostics
+    try:
+        for parameter, node in zip(routine.parameters, routine.node.parameters, strict=False):
+            if parameter.name:
+                cx.declare(node.declarators[0].name, parameter)
+        body = _Body(cx)
+        function.body = body.block(_syntax(cx, routine.node.body))
+        if function.result is not VOID and not body.returns:
+            routine.obstacle = _problem(routine, "must return a value")
+    except Unsupported as failure:
+        routine.obstacle = failure.diagnostics[0]
+    except CompileError as failure:
+        routine.diagnostics += failure.diagnostics
+
+
+def _problem(routine: Routine, text: str) -> Diagnostic:
+    return Diagnostic(Severity.ERROR, routine.function.span, f"'{routine.function.name}' {text}")
+
+
+def _syntax(cx: Context, body: int | ast.Block) -> ast.Block:
+    if isinstance(body, ast.Block):
+        return body
+    cx.excerpt = Excerpt(cx.excerpt.bodies[body])
+    block = parse(cx.excerpt.tokens, cx)
+    assert isinstance(block, ast.Block)
+    return block
+
+
+class _Body:
+    def __init__(self, cx: Context) -> None:
+        self.cx = cx
+        self.enclosing: list[str] = []  # "loop" or "switch", innermost last.
+        self.returns = False
+
+    def block(self, node: ast.Block) -> tree.Block:
+        """In the current scope."""
+        statements = [done for item in node.statements for done in self.statement(item)]
+        return tree.Block(self.cx.span(node), statements, self.cx.span(ast.Node(node.end)))
+
+    def statement(self, node: ast.Node) -> list[Statement]:
+        cx, enclosing = self.cx, len(self.enclosing)
+        with cx.recovering():
+            cx.descend(node)
+            statements = self._translate(node)
+            cx.depth -= 1
+            return statements
+        del self.enclosing[enclosing:]
+        return []
+
+    def scoped(self, node: ast.Node) -> Statement:
+        """One statement, in a scope of its own."""
+        cx = self.cx
+        outer, cx.scope = cx.scope, Scope(cx.scope)
+        statements = [self.block(node)] if isinstance(node, ast.Block) else self.statement(node)
+        cx.scope = outer
+        if len(statements) == 1 and not isinstance(statements[0], tree.Declare):
+            return statements[0]
+        return tree.Block(cx.span(node), list(statements), cx.span(node))
+
+    def _translate(self, node: ast.Node) -> list[Statement]:
+        cx = self.cx
+        span = cx.span(node)
+        match node:
+            case ast.Evaluate():
+                return [tree.Evaluate(span, concrete(expressions.value(cx, node.expression)))]
+            case ast.If():
+                test, then = self._condition(node.condition), self.scoped(node.then)
+                return [tree.If(span, test, then, node.otherwise and self.scoped(node.otherwise))]
+            case ast.Return():
+                return self._return(node)
+            case ast.Block():
+                return [self.scoped(node)]
+            case ast.Loop():
+                return self._loop(node)
+            case ast.Switch():
+                return [self._switch(node)]
+            case ast.Jump():
+                return [self._jump(node)]
+            case ast.Label():
+                cx.fail(node, "a case label must stand directly in a switch")
+        return declarations.declare(cx, node)
+
+    def _condition(self, node: ast.Node) -> Expression:
+        """An error here does not hide those in the statements that it controls."""
+        with self.cx.recovering():
+            return condition(self.cx, expressions.value(self.cx, node))
+        return Expression(VOID, self.cx.span(node))
+
+    def _return(self, node: ast.Return) -> list[Statement]:
+        cx, self.returns = self.cx, True
+        assert cx.routine is not None
+        function, span = cx.routine.function, cx.span(node)
+        if node.value is None:
+            if function.result is not VOID:
+                cx.fail(node, f"'{function.name}' must return a value")
+            return [tree.Return(span, None)]
+        value = expressions.value(cx, node.value)
+        if function.result is not VOID:
+            return [tree.Return(span, convert(cx, value, function.result))]
+        if value.type is not VOID:
+            cx.fail(node, f"'{function.name}' is void, and cannot return a value")
+        return [tree.Evaluate(span, value), tree.Return(span, None)]
+
+    def _jump(self, node: ast.Jump) -> Statement:
+        span = self.cx.span(node)
+        if node.keyword == "discard":
+            return tree.Discard(span)
+        if node.keyword == "break" and self.enclosing:
+            return tree.Break(span)
+        if "loop" not in self.enclosing:
+            self.cx.fail(node, f"'{node.keyword}' is not inside a loop")
+        return tree.Continue(span)
+
+    def _loop(self, node: ast.Loop) -> list[Statement]:
+        cx = self.cx
+        outer, cx.scope = cx.scope, Scope(cx.scope)
+        start = [] if node.start is None else self.statement(node.start)
+        test = node.condition and self._condition(node.condition)
+        step = node.step and concrete(expressions.value(cx, node.step))
+        self.enclosing.append("loop")
+        loop = tree.Loop(cx.span(node), test, step, self.scoped(node.body), node.tests_first)
+        self.enclosing.pop()
+        counters, cx.scope = cx.scope, outer
+        if not cx.unit.is_2021:  # The counter outlives its loop, and may be declared again.
+            outer.tags.update(counters.names)
+            outer.names = {n: entry for n, entry in outer.names.items() if n not in counters.names}
+            return [*start, loop]
+        end = loop.body.end if isinstance(loop.body, tree.Block) else loop.body.span
+        return [tree.Block(loop.span, [*start, loop], end) if start else loop]
+
+    def _switch(self, node: ast.Switch) -> Statement:
+        cx = self.cx
+        selector = concrete(arithmetic(expressions.value(cx, node.selector)))
+        type_ = selector.type
+        if not isinstance(type_, Numeric) or type_.size != 1:
+            cx.fail(node.selector, f"a switch needs a scalar, not '{type_}'")
+        base = type_.base if type_.base.is_integer else Base.INT
+        items = node.body.statements
+        if items and isinstance(items[-1], ast.Label):
+            cx.fail(items[-1], "a label must be followed by a statement")
+        outer, cx.scope = cx.scope, Scope(cx.scope)
+        self.enclosing.append("switch")
+        cases = [tree.Case(cx.span(node), [], False, [])]  # For what comes before any label.
+        seen: set[int | None] = set()
+        for item in _unwrapped(items):
+            if not isinstance(item, ast.Label):
+                cases[-1].statements += self.statement(item)
+                continue
+            if cases[-1].statements:
+                cases.append(tree.Case(cx.span(item), [], False, []))
+            with cx.recovering():
+                self._label(item, cases[-1], base, seen)
+        self.enclosing.pop()
+        cx.scope = outer
+        return tree.Switch(cx.span(node), reshape(selector, numeric(base, ())), cases)
+
+    def _label(self, node: ast.Label, case: tree.Case, base: Base, seen: set[int | None]) -> None:
+        number = None
+        if node.value is not None:
+            number = int(cast_number(expressions.integer(self.cx, node.value, "a case"), base))
+            case.values.append(number)
+        if number in seen:
+            self.cx.fail(node, f"duplicate {'default' if number is None else f'case {number}'}")
+        seen.add(number)
+        case.is_default |= number is None
+
+
+def _unwrapped(items: list[ast.Node]) -> list[ast.Node]:
+    """A switch's statements, without any braces that enclose case labels."""
+    flat: list[ast.Node] = []
+    for item in items:
+        is_wrapper = isinstance(item, ast.Block) and any(
+            isinstance(s, ast.Label) for s in item.statements
+        )
+        flat += item.statements if isinstance(item, ast.Block) and is_wrapper else [item]
+    return flat
