@@ -105,19 +105,20 @@ class _Compiler:
         """Each run of plain numbers becomes one step."""
         if structure not in self._compiled:
             steps: list[_Fill] = []
-            for plain, fields in groupby(structure.fields, _is_plain):
-                steps += [_run(list(fields))] if plain else map(self._field, fields)
+            for plain, group in groupby(structure.fields, _is_plain):
+                fields = list(group)
+                steps += [_run(fields)] if plain else map(self._field, fields)
             self._compiled[structure] = steps
         return self._compiled[structure]
 
     def _field(self, field: Field) -> _Fill:
         if field.type is Special.NEXT:
             return self._extensions
-        name, read, when = field.name, self._reader(field.type), field.when
+        name, read = field.name, self._reader(field.type)
 
         def fill(cursor: Cursor, node: Node) -> None:
-            if when is None or str(node.get(when[0])) in when[1]:
-                value = read(cursor)
+            if field.when is None or field.is_in(node):
+                value = [read(cursor) for _ in field.repeats(node)] if field.times else read(cursor)
                 if name != DROPPED:
                     node[name] = value
 

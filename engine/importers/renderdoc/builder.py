@@ -58,6 +58,9 @@ class Builder:
         self._last_id += 1
         return self._last_id
 
+    def set_name(self, call: Node) -> None:
+        self.names[call["object"]] = call["name"]
+
     def add_texture(self, number: int, texture: Texture) -> None:
         counts = (texture.slices, texture.mips, texture.samples)
         if min(texture.width, texture.height, texture.depth, *counts) < 1:
@@ -77,7 +80,7 @@ class Builder:
     def add(self, chunk: Chunk, commands: tuple[Command, ...], queue: int) -> None:
         if len(self.events) >= MAX_EVENTS:
             raise CaptureError(f"the capture has over {MAX_EVENTS:,} events")
-        arguments = _described(chunk.fields)
+        arguments = {} if "state" in chunk.fields else _described(chunk.fields)
         times = (chunk.thread, chunk.time_us, chunk.duration_us)
         self.events.append(Event(chunk.name, commands, arguments, queue, *times))
 
@@ -120,6 +123,11 @@ class Builder:
             number: replace(item, name=self.names.get(number) or item.name)
             for number, item in objects.items()
         }
+
+
+def by_name(handlers: dict[str, Handler], prefix: str = "") -> dict[str, Handler]:
+    """Each key names the calls that share a handler, without their prefix."""
+    return {prefix + name: handler for key, handler in handlers.items() for name in key.split()}
 
 
 def ignore(fields: Node) -> None:

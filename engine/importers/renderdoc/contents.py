@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from engine.capture.blob import Blob
 from engine.capture.record import Int3
 from engine.capture.resources import Footprint, Image, Plane, Subresource, Texture
+from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.importers.renderdoc.builder import Unsupported
 from engine.importers.renderdoc.recording import Data
@@ -20,6 +21,13 @@ def mip_extent(texture: Texture, mip: int) -> Int3:
     return width, height, depth
 
 
+def footprint(format: Format, plane: Plane, width: int, height: int, offset: int = 0) -> Footprint:
+    """Of tightly packed rows and slices of this many texels."""
+    about = info(format)
+    row = about.blocks(width) * (1 if plane == Plane.STENCIL else about.block_bytes)
+    return Footprint(offset, row, row * about.blocks(height))
+
+
 def depth_and_stencil(
     texture: Texture, subresource: Subresource, data: Data, row_pitch: int
 ) -> Iterator[Image]:
@@ -28,15 +36,17 @@ def depth_and_stencil(
     stencil_at = about.fields[0].bits // 8
     texel_bytes = 8 if stencil_at == 4 else 4
     width, height, _ = mip_extent(texture, subresource.mip)
-    if row_pitch < width * texel_bytes or data.size < row_pitch * height:
+    if (
+        row_pitch < width * texel_bytes
+        or data.size < row_pitch * (height - 1) + width * texel_bytes
+    ):
         raise Unsupported("has too little data for its depth-stencil texture")
 
     def extract(first: int, size: int) -> bytes:
         import numpy as np
 
-        rows = np.frombuffer(data.read(), np.uint8, row_pitch * height).reshape(height, row_pitch)
-        texels = rows[:, : width * texel_bytes].reshape(height, width, texel_bytes)
-        return texels[..., first : first + size].tobytes()
+        shape, strides = (height, width, size), (row_pitch, texel_bytes, 1)
+        return np.ndarray(shape, np.uint8, data.read(), first, strides).tobytes()
 
     for plane, first, size in ((Plane.MAIN, 0, about.block_bytes), (Plane.STENCIL, stencil_at, 1)):
         blob = Blob(width * height * size, partial(extract, first, size))

@@ -1,5 +1,6 @@
 """Opens a RenderDoc capture, or its export."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from engine.capture.errors import CaptureError
@@ -7,15 +8,18 @@ from engine.capture.model import Capture
 from engine.importers.renderdoc.recording import VULKAN, Recording
 
 
-def import_renderdoc(path: Path) -> Capture:
+def import_renderdoc(path: Path, pdb_dirs: Sequence[Path] = ()) -> Capture:
     """Reads `NAME.rdc`, or `NAME.zip.xml` with `NAME.zip` beside it. Resource contents stay in the
     file until they are needed. Raises CaptureError."""
     try:
         recording = read_recording(path)
-        from engine.importers.renderdoc.vulkan.frame import translate_vulkan
+        if recording.driver == VULKAN:
+            from engine.importers.renderdoc.vulkan.frame import translate_vulkan
 
-        assert recording.driver == VULKAN
-        return translate_vulkan(recording)
+            return translate_vulkan(recording)
+        from engine.importers.renderdoc.d3d11.frame import translate_d3d11
+
+        return translate_d3d11(recording, pdb_dirs)
     except OSError as error:
         raise CaptureError(f"{path.name} cannot be read: {error.strerror}") from error
 

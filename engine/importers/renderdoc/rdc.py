@@ -40,8 +40,8 @@ def read_rdc(path: Path) -> Recording:
     chunks = read_chunks(frame, schema_for(driver, driver_name, frame_version), clock)
     screenshot = _png(sections[_LARGE_THUMBNAIL][0]) if _LARGE_THUMBNAIL in sections else None
     if screenshot is None and thumbnail_size:
-        jpeg = Blob(thumbnail_size, partial(file.read, 40, thumbnail_size))
-        screenshot = Screenshot(jpeg, lossy=True)
+        thumbnail = Blob(thumbnail_size, partial(file.read, 40, thumbnail_size))
+        screenshot = Screenshot(thumbnail, lossy=file.read(40, 4) != b"\x89PNG")
     release = _text(tool).partition(" ")[0]
     return Recording(driver, frame_version, chunks, screenshot, f"RenderDoc {release}")
 

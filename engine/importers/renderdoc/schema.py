@@ -9,7 +9,8 @@ A statement is a line and the indented lines after it, and may use what earlier 
 
 A group of fields may end in `if FIELD=A|B`, and then in `if version>=N` or `if version<N`. `T[]` is
 an array, `T?` may be absent, `skipN` is one element of N bytes, and `next` is a Vulkan sType and
-pNext. Fields named `_` are dropped. A chunk need not list what follows its last useful field.
+pNext. `T*FIELD` is T's fields over again, as often as an earlier number or array says. Fields named
+`_` are dropped. A chunk need not list what follows its last useful field.
 """
 
 import re
@@ -18,6 +19,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 DROPPED = "_"
 
@@ -49,6 +51,14 @@ class Field:
     name: str
     type: "Type"
     when: tuple[str, frozenset[str]] | None = None  # An earlier field, and the values it must have.
+    times: str = ""  # The earlier field that says how often it repeats.
+
+    def is_in(self, node: dict[str, Any]) -> bool:
+        return self.when is None or str(node.get(self.when[0])) in self.when[1]
+
+    def repeats(self, node: dict[str, Any]) -> range:
+        count = node[self.times]
+        return range(len(count) if isinstance(count, list) else count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +111,9 @@ class Schema:
             key, _, values = condition.partition("=")
             when = (key, frozenset(values.split("|"))) if condition else None
             type_name, *names = declaration.split()
+            type_name, _, times = type_name.partition("*")
             for name in names or [DROPPED]:
-                yield Field(name, self._type(type_name), when)
+                yield Field(name, self._type(type_name), when, times)
 
     def _type(self, name: str) -> Type:
         if name.endswith("[]"):

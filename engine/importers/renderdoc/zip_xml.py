@@ -124,6 +124,8 @@ class _Decoder:
 
     def _chunk(self, element: Element) -> Chunk:
         number = int(element.attrib["id"])
+        if len(element) and element[0].tag == "callstack":
+            del element[0]
         if layout := self._schema.chunks.get(number):
             chunk = Chunk(layout.name, {})
             try:
@@ -143,7 +145,13 @@ class _Decoder:
         for field in layout.fields:
             if field.type is Special.NEXT:
                 self._extensions(children, node, 0)
-            elif field.when is None or str(node.get(field.when[0])) in field.when[1]:
+            elif not field.is_in(node):
+                continue
+            elif field.times and isinstance(field.type, Structure):
+                node[field.name] = [
+                    self._fill(field.type, children, {}) for _ in field.repeats(node)
+                ]
+            else:
                 child = _next(children)
                 if field.name != DROPPED:
                     node[field.name] = self._value(field.type, child)

@@ -10,6 +10,7 @@ from engine.importers.renderdoc.builder import (
     Commands,
     Handler,
     Unsupported,
+    by_name,
     ignore,
     refuse,
 )
@@ -67,7 +68,7 @@ class CommandBuffer:
         self._queue = queue
         self._state = state = BoundState(device.pipelines, device.descriptors)
         passes, transfers = device.passes, device.transfers
-        by_names: dict[str, Handler] = {
+        handlers: dict[str, Handler] = {
             _INERT: ignore,
             " ".join(f"Set{name}" for name in _SETTERS.split()): state.set_state,
             "ExecuteCommands": self._check_secondaries,
@@ -105,10 +106,7 @@ class CommandBuffer:
             "InsertDebugUtilsLabelEXT DebugMarkerInsertEXT": set_marker,
             "EndDebugUtilsLabelEXT DebugMarkerEndEXT": end_marker,
         }
-        self._handlers = {
-            f"vkCmd{name}": handler for names, handler in by_names.items() for name in names.split()
-        }
-        self._handlers["SetCommandAnnotation"] = ignore
+        self._handlers = by_name(handlers, "vkCmd") | {"SetCommandAnnotation": ignore}
 
     def run(self, chunks: list[Chunk]) -> None:
         """The first chunk is that of vkBeginCommandBuffer."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from engine.capture.blob import Blob
 from engine.capture.commands import SlotBinding
 from engine.capture.pipelines import Slot
-from engine.capture.resources import Buffer, BufferView, Descriptor, Sampler, TextureView
+from engine.capture.resources import Buffer, BufferView, Descriptor, Sampler, TextureView, Usage
 from engine.importers.renderdoc.builder import Builder, Objects, Unsupported
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan import values
@@ -137,6 +137,8 @@ class Descriptors:
                 view = self._memory.view(info)
             else:
                 view = self._images.views[info["imageView"]]
+        if view and not str(kind).startswith("STORAGE"):
+            view = replace(view, usage=Usage.CBV if "UNIFORM_BUFFER" in str(kind) else Usage.SRV)
         return _Entry(view, self._samplers.get(info.get("sampler", 0)))
 
     def update(self, call: Node) -> None:
@@ -192,7 +194,7 @@ class Descriptors:
         number = self._builder.new_id()
         contents = Blob.of(bytes(data))
         self._builder.buffers[number] = Buffer(len(data), "Inline uniform block", contents)
-        return BufferView(number, 0, len(data))
+        return BufferView(number, 0, len(data), Usage.CBV)
 
 
 def _checked_set(layout: Layout) -> DescriptorSet:

@@ -32,8 +32,8 @@ class Device:
             "vkCreateDevice": self._choose_adapter,
             "vkGetDeviceQueue": self._add_queue,
             "vkGetDeviceQueue2": self._add_queue,
-            "vkSetDebugUtilsObjectNameEXT": self.set_name,
-            "vkDebugMarkerSetObjectNameEXT": self.set_name,
+            "vkSetDebugUtilsObjectNameEXT": builder.set_name,
+            "vkDebugMarkerSetObjectNameEXT": builder.set_name,
             "InitialContents": self._set_contents,
             "vkCreateBuffer": self.memory.create_buffer,
             "vkCreateBufferView": self.memory.create_view,
@@ -65,9 +65,6 @@ class Device:
             self.builder.set_up(chunk, handler)
         elif "object" in chunk.fields:
             self.builder.set_up(chunk, ignore)
-
-    def set_name(self, call: Node) -> None:
-        self.builder.names[call["object"]] = call["name"]
 
     def _add_adapter(self, call: Node) -> None:
         self._adapters[call["PhysicalDevice"]] = call

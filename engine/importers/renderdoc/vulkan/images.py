@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from engine.capture.resources import (
     RGBA,
     Channel,
-    Footprint,
     Image,
     Plane,
     Subresource,
@@ -18,7 +17,7 @@ from engine.capture.resources import (
 from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Objects
-from engine.importers.renderdoc.contents import depth_and_stencil, mip_extent
+from engine.importers.renderdoc.contents import depth_and_stencil, footprint, mip_extent
 from engine.importers.renderdoc.recording import Data, Node
 from engine.importers.renderdoc.vulkan.values import STENCIL_ASPECT, int3, to_format
 from hlsl.reflection import Shape
@@ -103,13 +102,6 @@ def range_view(image: int, subresources: Node) -> TextureView:
         slices=None if slices == _REMAINING else slices,
         plane=Plane.STENCIL if aspects == STENCIL_ASPECT else Plane.MAIN,
     )
-
-
-def footprint(format: Format, plane: Plane, width: int, height: int, offset: int = 0) -> Footprint:
-    """Of tightly packed rows and slices of this many texels."""
-    about = format_info(format)
-    row = about.blocks(width) * (1 if plane == Plane.STENCIL else about.block_bytes)
-    return Footprint(offset, row, row * about.blocks(height))
 
 
 def _packed_contents(texture: Texture, data: Data) -> Iterator[Image]:

@@ -68,7 +68,8 @@ class Passes:
             subpass = self._subpass(description, views)
             subpass.multiview = any(multiview) or bool(description.get("viewMask"))
             for index in _attachments_of(description):
-                if aspects := _cleared_aspects(unloaded.pop(index, None)):
+                aspects = _cleared_aspects(unloaded.pop(index, None))
+                if aspects and index < len(info["pClearValues"]):  # Else the result is undefined.
                     value = info["pClearValues"][index]
                     subpass.start += self._clear(views[index], aspects, value, self._area)
             subpasses.append(subpass)

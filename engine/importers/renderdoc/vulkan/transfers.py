@@ -12,9 +12,10 @@ from engine.capture.resources import Address, BufferView, Subresource, TextureVi
 from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Commands
+from engine.importers.renderdoc.contents import footprint
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan import values
-from engine.importers.renderdoc.vulkan.images import footprint, range_view
+from engine.importers.renderdoc.vulkan.images import range_view
 from engine.importers.renderdoc.vulkan.values import DEPTH_ASPECT, STENCIL_ASPECT, int3
 from hlsl.reflection import Shape
 

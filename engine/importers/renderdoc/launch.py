@@ -1,0 +1,153 @@
+"""Runs a Vulkan program under RenderDoc's layer, and saves frames of it.
+
+RenderDoc's log says which port the program takes orders on, and where each capture was written.
+"""
+
+import os
+import re
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from engine.capture.errors import CaptureError
+
+DEFAULT_FRAME = 1  # Frame 0 also holds the program's start-up.
+
+_POLL_SECONDS = 0.002
+_GRACE_SECONDS = 2
+_STANDARD_ERROR = 2
+_LISTENING = re.compile(rb"Listening for target control on (\d+)")
+_WRITTEN = re.compile(rb"Written to disk: (.*?)\r?\n")
+_HANDSHAKE, _QUEUE_CAPTURE = 2, 9
+_PROTOCOL = 2  # The oldest, which every release accepts.
+
+
+def capture_program(
+    command: Sequence[str], out: Path, frame: int | None = None, frames: int = 1
+) -> list[Path]:
+    """Saves `frames` frames, from the one after the program's `frame`th present, then ends the
+    program. One that never presents must mark its frames through RenderDoc's API.
+
+    Returns the files: `out` for one frame, else NAME.1.rdc and so on. There are fewer if the
+    program ended early. Its output goes to standard error. Raises CaptureError."""
+    if sys.platform != "linux":
+        raise CaptureError("capturing needs Linux; elsewhere, save a .rdc from RenderDoc itself")
+    if not command or frames < 1 or not 0 <= (frame or 0) < 1 << 31:
+        raise CaptureError("name a program, a frame from 0 up, and at least one frame to capture")
+    if not out.parent.is_dir():
+        raise CaptureError(f"{out.parent} is not a folder")
+    with tempfile.TemporaryDirectory(prefix="framestep-") as folder:
+        written = _record(command, Path(folder), DEFAULT_FRAME if frame is None else frame, frames)
+        names = [out.with_suffix(f".{n}{out.suffix}") for n in range(1, len(written) + 1)]
+        saved = [out] if frames == 1 else names
+        for source, destination in zip(written, saved, strict=True):
+            _save(source, destination)
+    return saved
+
+
+def _record(command: Sequence[str], folder: Path, frame: int, frames: int) -> list[Path]:
+    log = folder / "renderdoc.log"
+    environment = {
+        "ENABLE_VULKAN_RENDERDOC_CAPTURE": "1",
+        "RENDERDOC_CAPFILE": str(folder / "frame"),
+        "RENDERDOC_DEBUG_LOG_FILE": str(log),
+    }
+    written: list[Path] = []
+    # RenderDoc deletes its log as the program ends, so it is held open from before.
+    with log.open("w+b") as file, _running(command, environment) as program, ExitStack() as stack:
+        connections = []
+        for line in _follow(file, program):
+            if port := _LISTENING.search(line):
+                connections.append(stack.enter_context(socket.socket()))
+                _request(connections[-1], int(port[1]), frame, frames)
+            elif path := _WRITTEN.search(line):
+                written.append(Path(os.fsdecode(path[1])))
+            if len(written) == frames:
+                break
+            _drain(connections)
+    if not written:
+        raise CaptureError(_why_nothing(command[0], program.returncode, frame, bool(connections)))
+    return written
+
+
+@contextmanager
+def _running(
+    command: Sequence[str], environment: dict[str, str]
+) -> Iterator[subprocess.Popen[bytes]]:
+    try:
+        program = subprocess.Popen(command, env=os.environ | environment, stdout=_STANDARD_ERROR)
+    except OSError as error:
+        raise CaptureError(f"{command[0]} cannot be run: {error.strerror}") from error
+    try:
+        yield program
+    finally:
+        for stop in (program.terminate, program.kill):
+            try:
+                program.wait(_GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                stop()
+        program.wait()
+
+
+def _follow(log: BinaryIO, program: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    """Whole lines as they are written, and an empty one at each pause, until the program ends."""
+    pending = b""
+    running = True
+    while running:
+        running = program.poll() is None
+        *lines, pending = (pending + log.read()).split(b"\n")
+        yield from (line + b"\n" for line in (*lines, b""))
+        time.sleep(_POLL_SECONDS)
+
+
+def _request(connection: socket.socket, port: int, frame: int, frames: int) -> None:
+    def packet(kind: int, payload: bytes) -> bytes:
+        return (struct.pack("<2I", kind, 0) + payload).ljust(64, b"\0")
+
+    name = b"framestep"
+    hello = packet(_HANDSHAKE, struct.pack("<2I", _PROTOCOL, len(name)) + name + b"\1")
+    order = packet(_QUEUE_CAPTURE, struct.pack("<2I", frame, frames))
+    with suppress(OSError):  # The program may have ended already.
+        connection.connect(("127.0.0.1", port))
+        connection.sendall(hello)
+        connection.recv(64)  # It reads the handshake through a buffer that it then drops.
+        connection.sendall(order)
+    connection.setblocking(False)
+
+
+def _drain(connections: list[socket.socket]) -> None:
+    for connection in connections:
+        with suppress(OSError):
+            connection.recv(1 << 20)
+
+
+def _why_nothing(program: str, status: int, frame: int, attached: bool) -> str:
+    ended = f"{program} ended with status {status}"
+    if not attached:
+        return (
+            f"{ended}, and RenderDoc never attached to it. It must use Vulkan, and RenderDoc must "
+            "be installed with its layer registered (renderdoccmd vulkanlayer --explain)"
+        )
+    return (
+        f"{ended} before frame {frame} was captured. A program that does not present must call "
+        "StartFrameCapture and EndFrameCapture of RenderDoc's API"
+    )
+
+
+def _save(source: Path, destination: Path) -> None:
+    """A file that the program named itself stays where it is too."""
+    try:
+        with suppress(shutil.SameFileError):
+            shutil.copyfile(source, destination)
+    except OSError as error:
+        raise CaptureError(
+            f"{source} cannot be saved as {destination}: {error.strerror}"
+        ) from error
