@@ -1,0 +1,174 @@
+"""Compiles shaders, and remembers on disk enough of each that a later launch need not."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from engine.replay.job import Job
+from hlsl.diagnostics import CompileError, Diagnostic, error
+from hlsl.disk_cache import DiskCache, code_version
+from hlsl.ir.machine import Routine
+from hlsl.options import Options
+from hlsl.reflection import Reflection
+from hlsl.sources import Sources
+from hlsl.span import Span
+
+if TYPE_CHECKING:
+    from hlsl.compiler import Compiled
+
+_S = TypeVar("_S", bound=Struct)
+_disk = DiskCache("shaders", budget=64 << 20)
+# The front end holds the GIL anyway, and a thread that waits may find its work done.
+_front_end = threading.RLock()
+
+
+def digest(*parts: object) -> bytes:
+    return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=16).digest()
+
+
+class Files(Sources, Protocol):
+    def fingerprint(self, path: str) -> bytes:
+        """Differs whenever the file's text does."""
+
+
+class _Include(Struct, frozen=True, array_like=True):
+    name: str
+    folders: tuple[str, ...]
+    path: str | None
+    fingerprint: bytes
+
+
+class _Outcome(Struct, frozen=True):
+    reflection: Reflection | None
+    diagnostics: tuple[Diagnostic, ...]
+    includes: tuple[_Include, ...]
+
+
+class _Lifted(Struct, frozen=True):
+    text: str
+    options: Options
+
+
+class _Watched:
+    """Notes which files a compilation looks for."""
+
+    def __init__(self, files: Files) -> None:
+        self.includes: dict[_Include, None] = {}
+        self.read = files.read
+        self._files = files
+
+    def resolve(self, name: str, folders: Sequence[str] = ("",)) -> str | None:
+        found = _look_for(self._files, name, tuple(folders))
+        self.includes[found] = None
+        return found.path
+
+
+def _look_for(files: Files, name: str, folders: tuple[str, ...]) -> _Include:
+    path = files.resolve(name, folders)
+    return _Include(name, folders, path, b"" if path is None else files.fingerprint(path))
+
+
+class Compilation:
+    """One shader's text and options, compiled. If that failed, `reflection` is None."""
+
+    def __init__(self, key: bytes, outcome: _Outcome, compiled: "Callable[[], Compiled]") -> None:
+        self.reflection = outcome.reflection
+        self.diagnostics = outcome.diagnostics
+        self.includes = outcome.includes
+        self.compiled = compiled
+        identity = f"shader {digest(key, outcome.includes).hex()}"
+        self.routine = Routine(lambda: compiled().function, identity)
+
+    @cached_property
+    def behaviour(self) -> bytes:
+        """The same for any text that runs the same, such as after an edit to a comment."""
+        from hlsl.ir.jit import code_digest
+
+        return digest(code_digest(self.routine), self.reflection)
+
+
+class Compiler:
+    def __init__(self, capacity: int) -> None:
+        self.runs = 0  # How often the front end has run.
+        self._known: Callable[[bytes], list[Compilation]] = lru_cache(capacity)(lambda _: [])
+
+    def compile(
+        self, main: str, expected: Sequence[str], options: Options, files: Files, job: Job
+    ) -> Compilation:
+        """`expected` are the files that it is likely to read. Any others are checked afterwards."""
+        key = _key("shader", main, options, [(path, files.fingerprint(path)) for path in expected])
+        known = self._known(key)
+        if found := next((each for each in known if _current(each.includes, files)), None):
+            return found
+        with job.holding(_front_end):
+            if found := next((each for each in known if _current(each.includes, files)), None):
+                return found
+            outcome = _load(key, _Outcome)
+            if outcome and _current(outcome.includes, files):
+                compiled = lru_cache(1)(lambda: self._run(main, files, options))
+                found = Compilation(key, outcome, compiled)
+            else:
+                job.report(f"Compiling {options.entry} in {main}")
+                found = self._compile_anew(key, main, options, files)
+            known[:] = [found, *known[:3]]
+        return found
+
+    def _compile_anew(self, key: bytes, main: str, options: Options, files: Files) -> Compilation:
+        watched = _Watched(files)
+        try:
+            compiled = self._run(main, watched, options)
+        except CompileError as failure:
+            outcome = _Outcome(None, failure.diagnostics, tuple(watched.includes))
+            _save(key, outcome)
+            return Compilation(key, outcome, lambda: self._run(main, files, options))
+        outcome = _Outcome(compiled.reflection, tuple(compiled.warnings), tuple(watched.includes))
+        _save(key, outcome)
+        return Compilation(key, outcome, lambda: compiled)
+
+    def _run(self, main: str, sources: Sources, options: Options) -> "Compiled":
+        from hlsl.compiler import compile_shader
+
+        with _front_end:
+            self.runs += 1
+            try:
+                return compile_shader(main, sources, options)
+            except CompileError:
+                raise
+            except Exception as fault:  # One shader must not keep the rest of a frame from showing.
+                message = f"internal compiler error: {type(fault).__name__}: {fault}"
+                raise error(Span(main, 0, 0), message) from fault
+
+
+def lifted(bytecode: bytes) -> tuple[str, Options]:
+    """Raises BytecodeError. A failure is not remembered, since a tool may be installed later."""
+    key = _key("lifted", bytecode)
+    found = _load(key, _Lifted)
+    if found is None:
+        from hlsl.bytecode.lift import lift
+
+        result = lift(bytecode)
+        found = _Lifted(result.text, result.options)
+        _save(key, found)
+    return found.text, found.options
+
+
+def _current(includes: Sequence[_Include], files: Files) -> bool:
+    return all(_look_for(files, each.name, each.folders) == each for each in includes)
+
+
+def _key(*parts: object) -> bytes:
+    return digest(code_version(), *parts)
+
+
+def _load(key: bytes, kind: type[_S]) -> _S | None:
+    stored = _disk.get(key.hex())
+    return None if stored is None else msgspec.msgpack.decode(stored, type=kind)
+
+
+def _save(key: bytes, entry: Struct) -> None:
+    _disk.put(key.hex(), msgspec.msgpack.encode(entry))

@@ -1,0 +1,190 @@
+"""Draws or a dispatch, ready to run on a throw-away copy of memory, for debuggers and profilers."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.capture.commands import Rect
+from engine.capture.errors import CaptureError
+from engine.capture.record import Int3
+from engine.capture.resources import Descriptor
+from engine.pipeline import handles
+from engine.pipeline.inputs import DrawCall, Framebuffer, Program, ShaderCode
+from engine.pipeline.observer import Observer
+from engine.pipeline.texture import access
+from engine.replay.bindings import TableBuilder
+from engine.replay.checkpoints import evaluate, memory_at, writable_copy
+from engine.replay.job import Job
+from engine.replay.plan import Plan
+from engine.replay.resources import CONSTANTS
+from engine.replay.session import Executor
+from engine.replay.state import state_at
+from engine.replay.steps import Memory, Step, reporting_loops
+from engine.replay.work import Dispatching, Draws, Shading
+from hlsl.ir.machine import Bytes, Machine, Resolver
+from hlsl.options import Stage
+from hlsl.reflection import Binding
+
+if TYPE_CHECKING:
+    from engine.pipeline.draw import DrawBatch
+
+
+class DispatchCall(NamedTuple):
+    code: ShaderCode
+    bindings: int
+    groups: Int3
+    shader: int
+
+
+class Rehearsal:
+    """The calls from `start` to `stop` of one batch, or one dispatch, with memory as it is just
+    before them. Nothing that happens here reaches the replay's results.
+
+    Only what the calls write is copied, and with `writable` off not even that: write nothing else.
+    Memory is made when it is first used, so looking at the calls alone costs nothing.
+    """
+
+    def __init__(
+        self, plan: Plan, step: Step, start: int, stop: int, job: Job, writable: bool
+    ) -> None:
+        self.start, self.stop = start, stop
+        self.resolver: Resolver = access.resolve
+        self._plan, self._step, self._job, self._writable = plan, step, job, writable
+        work = step.work
+        assert isinstance(work, Shading)
+        self._tables = work.tables
+        self._draws = work if isinstance(work, Draws) else None
+        self.events = list(dict.fromkeys(action.event for action in work.actions[start:stop]))
+        self.writes = work.writes  # Resources; for aliases, the buffers that own their memory.
+        self.calls: list[DrawCall] = self._draws.calls if self._draws else []  # The whole batch's.
+        self.programs: Mapping[int, Program] = step.programs
+        self.shaders = {
+            number: (program.pipeline.vertex_shader, program.pipeline.pixel_shader)
+            for number, program in step.programs.items()
+        }
+        self.dispatch: DispatchCall | None = None
+        if isinstance(work, Dispatching):
+            self.dispatch = DispatchCall(
+                step.shaders[work.shader].code, 0, work.groups, work.shader
+            )
+
+    @property
+    def framebuffer(self) -> Framebuffer:
+        assert self._draws, "a dispatch has no framebuffer"
+        return self._draws.framebuffer
+
+    @property
+    def batch(self) -> "DrawBatch":
+        assert self._draws, "a dispatch has no batch"
+        return self._draws.batch
+
+    @cached_property
+    def machine(self) -> Machine:
+        """It has the descriptors, bindings and resources bound, and stops if the job does."""
+        machine = self._plan.session.machine(self._job, None, self.resolver)
+        self._memory.bind(machine, self._plan.session, self._tables)
+        return machine
+
+    def new_machine(
+        self, executor: Executor | None = None, resolver: Resolver | None = None
+    ) -> Machine:
+        """Another machine over the very arrays that `machine` has bound now."""
+        other = self._plan.session.machine(self._job, executor, resolver or self.resolver)
+        for handle, array in enumerate(self.machine.buffers):
+            if len(array):
+                other.bind(handle, array)
+        return other
+
+    def run(
+        self,
+        *,
+        observer: Observer | None = None,
+        programs: Mapping[int, Program] | None = None,
+        code: ShaderCode | None = None,
+        region: Rect | None = None,
+        machine: Machine | None = None,
+    ) -> None:
+        """`programs` stands in for those of draws, and `code` for a dispatch's.
+
+        Raises EndlessLoop, and lets Halted through. Memory stays as the run left it.
+        """
+        machine = machine or self.machine
+        with reporting_loops(self._step, machine, self.start, self.stop):
+            if self.dispatch:
+                from engine.pipeline.compute import dispatch
+
+                own, bindings, groups, _ = self.dispatch
+                dispatch(machine, code or own, bindings, groups, observer=observer)
+            else:
+                chosen = programs or self.programs
+                self.batch.run(
+                    machine, chosen, self.start, self.stop, observer=observer, region=region
+                )
+
+    def bind_more(self, event: int, stage: Stage, bindings: Sequence[Binding]) -> bytes:
+        """The BINDING records that the event's shader would have for these, if it used them.
+        What they reach is bound to `machine`."""
+        plan, session, job = self._plan, self._plan.session, self._job
+        action = next(each for each in self._step.work.actions if each.event == event)
+        state = state_at(plan, action, job)
+        own = state.stage(stage)
+        if own is None:
+            raise CaptureError(f"event {event} has no {stage} shader")
+        signature = state.root_signature_id
+        binders = [session.descriptions.binder(each, own.shader, signature) for each in bindings]
+        builder = TableBuilder(session, self.machine.buffers[CONSTANTS].tobytes())
+        builder.add(builder.lookups(binders, stage, plan.overrides.at(event))[0], action)
+        owners = {owner for entry in builder.entries for owner in (*entry.reads, *entry.uavs)}
+        for owner in owners - self._memory.current.keys():
+            array = evaluate(plan, plan.version(owner, action.rank, job), job)
+            self._memory.current[owner] = array
+        tables = builder.finish()
+        self._memory.bind(self.machine, session, tables)
+        self.machine.bind(handles.BINDINGS, self._tables.rows)
+        return tables.rows.tobytes()
+
+    def descriptor(self, handle: int) -> Descriptor | None:
+        """The view or sampler that a shader knows by this handle."""
+        return self._plan.session.descriptions.descriptor(handle)
+
+    def resource_of(self, buffer: int) -> int | None:
+        """The resource behind one of the machine's buffer handles."""
+        return self._plan.session.resources.owner_of(buffer)
+
+    def storage(self, resource: int) -> Bytes:
+        block = self._plan.session.resources.require(resource)
+        if block.owner not in self._memory.current:
+            name = self._plan.session.capture.resource_name(resource)
+            raise CaptureError(f"event {self.events[0]} does not use {name}")
+        return block.within(self._memory.current[block.owner]).data
+
+    @cached_property
+    def _memory(self) -> Memory:
+        memory = memory_at(self._plan, self._step, self.start, self._job)
+        return writable_copy(memory, self._step) if self._writable else memory
+
+
+def rehearsals(
+    plan: Plan, events: Iterable[int] | None, job: Job, writable: bool
+) -> Iterator[Rehearsal]:
+    timeline = plan.session.timeline
+    ranks = range(len(timeline.order)) if events is None else sorted(map(timeline.rank, events))
+    chosen = ranks if isinstance(ranks, range) else set(ranks)
+    seen: set[Step] = set()
+    index = 0
+    while index < len(ranks):
+        done = ranks[index]
+        for step in plan.steps(done, done + 1, job):
+            if step not in seen and isinstance(step.work, Shading):
+                seen.add(step)
+                done = max(done, step.work.ranks[-1] - 1)
+                for start, stop in _runs([rank in chosen for rank in step.work.ranks]):
+                    yield Rehearsal(plan, step, start, stop, job, writable)
+        index = bisect_left(ranks, done + 1)
+
+
+def _runs(flags: list[bool]) -> Iterator[tuple[int, int]]:
+    padded = [False, *flags, False]
+    edges = [index for index in range(len(flags) + 1) if padded[index] != padded[index + 1]]
+    return zip(edges[::2], edges[1::2], strict=True)

@@ -1,0 +1,281 @@
+"""A capture under a set of edits."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.capture.bound import BoundState
+from engine.capture.commands import Rect
+from engine.capture.edits import Edit
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Finding
+from engine.capture.model import Capture
+from engine.capture.resources import BufferView, Subresource, Texture, TextureView
+from engine.pipeline.texture import readback
+from engine.replay import usage
+from engine.replay.bindings import constants_size
+from engine.replay.checkpoints import evaluate, memory_at
+from engine.replay.job import Job
+from engine.replay.overrides import constant_edits, patched
+from engine.replay.plan import Plan
+from engine.replay.rehearsal import Rehearsal, rehearsals
+from engine.replay.resources import View
+from engine.replay.session import Session, Settings
+from engine.replay.shaders import ShaderInfo
+from engine.replay.sources import Source
+from engine.replay.state import EventState, Use, state_at
+from engine.replay.transfers import prepare_replacement
+from hlsl.diagnostics import CompileError
+from hlsl.ir.machine import Bytes, Machine
+from hlsl.options import Stage
+
+if TYPE_CHECKING:
+    from hlsl.compiler import Compiled
+
+
+class Replay:
+    """Immutable, and safe to use from several threads. Nothing is worked out until it is asked for.
+
+    An `event` of None is the end of the frame. Calls raise CaptureError for a question that has no
+    answer, EndlessLoop (one of those) for a shader that does not end, CompileError for one that an
+    edit has broken, and Cancelled once the job is.
+    """
+
+    def __init__(
+        self, capture: Capture, edits: Iterable[Edit] = (), settings: Settings | None = None
+    ) -> None:
+        self.capture = capture
+        self.settings = settings or Settings()
+        self.edits = tuple(edits)
+        self.job = Job()
+        self.session = Session(capture, self.settings)
+        self._plan = Plan(self.session, self.edits, evaluate)
+
+    def with_edits(self, edits: Iterable[Edit]) -> "Replay":
+        """These edits in place of the present ones. It shares this replay's caches and job."""
+        other = copy.copy(self)
+        other.edits = tuple(edits)
+        other._plan = Plan(self.session, other.edits, evaluate)
+        return other
+
+    def with_job(self, job: Job) -> "Replay":
+        """The same replay, reporting its progress to a job that can cancel it."""
+        other = copy.copy(self)
+        other.job = job
+        return other
+
+    # State.
+
+    @property
+    def order(self) -> Sequence[int]:
+        """The events as they run, which fences can make differ from how they were submitted."""
+        return self.session.timeline.order
+
+    def bound(self, event: int) -> BoundState:
+        """What a draw or dispatch sees, or the state after any other event. Compiles nothing."""
+        return self.session.timeline.view_from(event).state
+
+    def state(self, event: int) -> EventState:
+        return state_at(self._plan, self.session.timeline.view_from(event), self.job)
+
+    def constants(self, event: int, stage: Stage, name: str, element: int = 0) -> bytes:
+        """A constant buffer as its shader sees it: after overrides, and zero past its view."""
+        found = self.state(event).stage(stage)
+        bindings = found.bindings if found else ()
+        bound = next((each for each in bindings if each.binding.name == name), None)
+        if bound is None:
+            raise CaptureError(f"at event {event}, no {stage} shader binds {name}")
+        size, data = constants_size(bound.binding), bound.data or b""
+        view = next(iter(bound.descriptors[element:]), None)
+        block = self.session.resources.find(view.resource) if type(view) is BufferView else None
+        if block and isinstance(view, BufferView):
+            part = self.session.resources.byte_range(view)[:size]
+            data = self.contents(block.owner, event, before=True)[part.start : part.stop].tobytes()
+        if bound.binding.count == 1:
+            data = patched(data, constant_edits(self._plan.overrides.at(event), stage, name))
+        return data[:size].ljust(size, b"\0")
+
+    # Contents.
+
+    def contents(self, resource: int, event: int | None = None, *, before: bool = False) -> Bytes:
+        """Its bytes, read-only. A texture's lie as engine.formats.storage describes."""
+        data = self._contents(resource, self._rank(event, before), event is not None)
+        data.flags.writeable = False
+        return data
+
+    def default_view(self, event: int | None = None) -> View | None:
+        """The presented image, else the last colour target drawn to, else what was last written.
+        An event that writes a texture shows that."""
+        found = usage.default_view(self._plan, event, self.job)
+        return found[0] if found else None
+
+    def image(
+        self,
+        resource: int | TextureView | None = None,
+        event: int | None = None,
+        *,
+        before: bool = False,
+        mip: int = 0,
+        slice: int = 0,
+        sample: int = 0,
+        rect: Rect | None = None,
+    ) -> NDArray[np.float32]:
+        """Height × width × 4, as a shader would load it. Mips and slices count from the view's."""
+        view, texture, data = self._shown(resource, event, before)
+        part = Subresource(view.first_mip + mip, view.first_slice + slice, view.plane)
+        options: dict[str, Any] = {"format": view.format, "sample": sample, "rect": rect}
+        values = readback.read_values(self.machine(), texture, data, part, **options)
+        return values.astype(np.float32, copy=False)
+
+    def displayed(
+        self,
+        resource: int | TextureView | None = None,
+        event: int | None = None,
+        *,
+        before: bool = False,
+    ) -> Bytes:
+        """Height × width × 4 bytes, as a screen would show them."""
+        view, texture, data = self._shown(resource, event, before)
+        part = Subresource(view.first_mip, view.first_slice, view.plane)
+        return readback.read_rgba8(self.machine(), texture, data, part, format=view.format)
+
+    def prepare(self, event: int) -> None:
+        """Works out memory as it is just before an event, so that debugging it, or going back to
+        the draw before it, has little left to do."""
+        rank = self.session.timeline.rank(event)
+        for step in self._plan.steps(rank, rank + 1, self.job):
+            if rank in step.work.ranks:
+                memory_at(self._plan, step, step.work.ranks.index(rank), self.job)
+                return
+
+    def machine(self) -> Machine:
+        """A machine with nothing bound, for converting texels."""
+        return self.session.machine(self.job)
+
+    # Usage.
+
+    def uses_at(self, event: int) -> list[Use]:
+        rank = self.session.timeline.rank(event)
+        return usage.uses_between(self._plan, rank, rank + 1, self.job)
+
+    def uses(self, resource: int) -> list[Use]:
+        """In the order that they run, with those of any buffer that shares its memory."""
+        resources = self.session.resources
+        owner = resources.owners(resource)
+        every = usage.uses_between(self._plan, 0, len(self.order), self.job)
+        return [use for use in every if owner & resources.owners(use.resource)]
+
+    def writers(self, resource: int) -> list[int]:
+        """The events that run and may change it, in order. Quicker than `uses`."""
+        steps = self._plan.writers(self.session.resources.require(resource).owner, self.job)
+        return list(dict.fromkeys(action.event for step in steps for action in step.work.actions))
+
+    def skipped(self) -> list[Finding]:
+        """Why each event that cannot be replayed is skipped. This compiles every shader in use."""
+        from engine.replay.validation.frame import skipped
+
+        return skipped(self._plan, self.job)
+
+    def skipped_inputs(self, resource: int | None = None, event: int | None = None) -> list[int]:
+        """The events that could not be replayed and on which these contents may depend."""
+        rank = self._rank(event, False)
+        if resource is None:
+            found = usage.default_view(self._plan, event, self.job)
+            if found is None:
+                return []
+            resource, rank = found[0].resource, found[1]
+        version = self._plan.version(self.session.resources.require(resource).owner, rank, self.job)
+        return usage.skipped_inputs(self._plan, version, rank, self.job)
+
+    def findings(self) -> list[Finding]:
+        """What a debug layer would report, and what is skipped, in the order of their events."""
+        from engine.replay.validation.frame import findings
+
+        return findings(self._plan, self.job)
+
+    # Shaders.
+
+    def source(self, path: str) -> Source:
+        return self._plan.shaders.tree.source(path)
+
+    def sources(self, *, compiled: bool = False) -> dict[str, Source]:
+        """By relative path. With `compiled`, every shader is compiled first, so that those whose
+        source has to be passed over are sure to have their lifted text here."""
+        shaders, originals = self._plan.shaders, self.session.originals
+        for number in self.capture.shaders if compiled else ():
+            self.shader(number)
+        lifted = [originals.lifted_path(number) for number in shaders.lifted_so_far()]
+        liftable = [path for path in lifted if originals.text(path) is not None]
+        paths = [*self.capture.files, *liftable, *shaders.tree.edited]
+        return {path: self.source(path) for path in paths}
+
+    def shader(self, shader: int) -> ShaderInfo:
+        """Does not raise CompileError: see its `broken` and `diagnostics`."""
+        return self._plan.shaders.get(shader, self.job)
+
+    def compiled(self, shader: int) -> "Compiled":
+        """With its debug information. Its spans name keys of `sources`."""
+        found = self.shader(shader)
+        assert found.code and found.compilation
+        return found.compilation.compiled()
+
+    def check_edits(self) -> None:
+        """Raises now what replaying might raise later, with the errors of every broken shader."""
+        self._plan.overrides.check()
+        for output in self._plan.overrides.outputs:
+            prepare_replacement(self.session, output)
+        touched = map(self.shader, self._plan.shaders.touched())
+        if errors := [each for found in touched if found.broken for each in found.diagnostics]:
+            raise CompileError(dict.fromkeys(errors))
+
+    # Rehearsals.
+
+    def rehearsals(
+        self, events: Iterable[int] | None = None, *, writable: bool = True
+    ) -> Iterator[Rehearsal]:
+        """One for each dispatch, and each run of draws in a batch, among these events or in the
+        whole frame. Each starts from memory as the plain replay has it."""
+        return rehearsals(self._plan, events, self.job, writable)
+
+    def rehearse(self, event: int, *, writable: bool = True) -> Rehearsal:
+        """The event's draws, or its first dispatch. If it has none that run, says why."""
+        if found := next(self.rehearsals([event], writable=writable), None):
+            return found
+        rank = self.session.timeline.rank(event)
+        steps = self._plan.steps(rank, rank + 1, self.job)
+        for omission in (each for step in steps for each in step.work.omissions):
+            if omission.rank == rank:
+                raise CaptureError(f"event {event} is skipped: {omission.finding.message}")
+        raise CaptureError(f"event {event} ({self.capture.events[event].name}) runs no shader")
+
+    def _rank(self, event: int | None, before: bool) -> int:
+        if event is None:
+            return 0 if before else len(self.order)
+        return self.session.timeline.rank(event) + (not before)
+
+    def _contents(self, resource: int, rank: int, browsing: bool) -> Bytes:
+        self.job.check()
+        block = self.session.resources.require(resource)
+        version = self._plan.version(block.owner, rank, self.job)
+        return block.within(evaluate(self._plan, version, self.job, browsing=browsing)).data
+
+    def _shown(
+        self, resource: int | TextureView | None, event: int | None, before: bool
+    ) -> tuple[TextureView, Texture, Bytes]:
+        rank = self._rank(event, before)
+        view: View
+        if resource is None:
+            found = usage.default_view(self._plan, event, self.job)
+            if found is None:
+                when = "in this frame" if event is None else f"by event {event}"
+                raise CaptureError(f"nothing is drawn or presented {when}")
+            view, rank = found[0], rank if before else found[1]
+        else:
+            view = TextureView(resource) if isinstance(resource, int) else resource
+        texture = self.session.resources.require(view.resource).resource
+        if not (isinstance(texture, Texture) and isinstance(view, TextureView)):
+            raise CaptureError(f"{self.capture.resource_name(view.resource)} is not a texture")
+        return view, texture, self._contents(view.resource, rank, event is not None)

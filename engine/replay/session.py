@@ -1,0 +1,89 @@
+"""What all the replays of one capture share, whatever their edits."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import count
+from typing import Any, Literal
+
+from engine.capture.edits import ReplaceOutput
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture
+from engine.pipeline.texture import access
+from engine.replay.compilations import Compiler
+from engine.replay.descriptors import Descriptions
+from engine.replay.job import Job
+from engine.replay.resources import Resources
+from engine.replay.sources import Originals
+from engine.replay.store import Store
+from engine.replay.timeline import Timeline
+from hlsl.ir.machine import Machine, Resolver
+
+Executor = Literal["jit", "interpreter"]
+
+MAX_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Only `encoding` can change a result."""
+
+    executor: Executor = "jit"
+    threads: int | None = None  # None is one for each core that this process may use.
+    baseline: bool = False  # Compile for any x86-64, not for this machine.
+    encoding: str | None = None  # Of the capture's source files. None guesses.
+    memory_budget: int = 512 << 20  # Bytes of results to keep.
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
+            raise CaptureError(f"threads must be from 1 to {MAX_THREADS}, not {self.threads}")
+        if self.executor not in ("jit", "interpreter"):
+            raise CaptureError(f"there is no executor {self.executor}: use jit or interpreter")
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Session:
+    def __init__(self, capture: Capture, settings: Settings) -> None:
+        self.capture = capture
+        self.settings = settings
+        self.resources = Resources(capture)
+        self.originals = Originals(capture, settings.encoding)
+        self.compiler = Compiler(2 * len(capture.shaders) + 64)
+        self.store = Store(settings.memory_budget)
+        self.timeline = Timeline(capture)
+        self.descriptions = Descriptions(self.timeline, self.resources)
+        self.runs: Counter[int] = Counter()  # How often a run has started at each event.
+        self._outputs: dict[ReplaceOutput, int] = {}
+        self._numbers = count()
+
+    @cached_property
+    def prepared(self) -> Callable[[Hashable], list[Any]]:
+        """A place to keep the work of a segment under some edits."""
+        return lru_cache(3 * len(self.timeline.segments) + 16)(lambda _: [])
+
+    def number_of(self, output: ReplaceOutput) -> int:
+        """Stands for its data in a key."""
+        return self._outputs.setdefault(output, next(self._numbers))
+
+    def machine(
+        self, job: Job, executor: Executor | None = None, resolver: Resolver = access.resolve
+    ) -> Machine:
+        machine: Machine
+        if (executor or self.settings.executor) == "interpreter":
+            from hlsl.ir.interpreter import Interpreter
+
+            machine = Interpreter(resolver)
+        else:
+            from hlsl.ir.jit import Jit
+
+            threads = self.settings.threads or min(available_cores(), MAX_THREADS)
+            machine = Jit(resolver, threads, baseline=self.settings.baseline)
+        job.adopt(machine)
+        return machine

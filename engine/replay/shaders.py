@@ -1,0 +1,181 @@
+"""Each of a capture's shaders under a set of edits: from source, else lifted, else not at all."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from engine.capture.edits import Edit, OverrideDefine
+from engine.capture.errors import CaptureError
+from engine.capture.pipelines import Shader
+from engine.pipeline.inputs import ShaderCode
+from engine.replay.compilations import Compilation, Compiler, digest
+from engine.replay.job import Job
+from engine.replay.sources import Originals, ShaderFiles, SourceTree
+from hlsl.diagnostics import CompileError, Diagnostic, Severity
+from hlsl.options import Options, Stage
+from hlsl.reflection import Reflection
+
+
+@dataclass(frozen=True, eq=False)
+class ShaderInfo:
+    id: int
+    captured: Shader
+    main: str | None = None  # The path of the text that runs. None if there is no text at all.
+    options: Options | None = None
+    compilation: Compilation | None = None
+    lifted: bool = False
+    note: str = ""  # Why it is lifted, or why it cannot run.
+    diagnostics: tuple[Diagnostic, ...] = ()  # With those of captured source that was passed over.
+    broken: bool = False  # By an edit. Replaying it raises CompileError.
+
+    @property
+    def stage(self) -> Stage:
+        return self.captured.stage
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The main file, then those that it includes."""
+        included = [each.path for each in self.compilation.includes] if self.compilation else []
+        return tuple(dict.fromkeys(path for path in (self.main, *included) if path is not None))
+
+    @property
+    def reflection(self) -> Reflection | None:
+        """None if it cannot run."""
+        found = self.compilation.reflection if self.compilation else None
+        return found if found and found.stage is self.stage else None
+
+    @cached_property
+    def code(self) -> ShaderCode:
+        """Raises CompileError or CaptureError if it cannot run."""
+        self.require_unbroken()
+        if not (self.compilation and self.reflection):
+            raise CaptureError(f"{self.stage} shader {self.id} cannot run. {self.note}")
+        # Lifted text already shows what the original compiler added.
+        flip_y = self.captured.flip_y and not self.lifted
+        reciprocal_w = self.captured.reciprocal_w and not self.lifted
+        return ShaderCode(self.reflection, self.compilation.routine, flip_y, reciprocal_w)
+
+    @cached_property
+    def interface(self) -> bytes:
+        """The same for any text that binds and writes the same resources."""
+        self.require_unbroken()
+        if self.reflection is None:
+            return digest(self.note)
+        found = self.reflection
+        return digest(found.bindings, found.writes_memory, self.lifted)
+
+    def require_unbroken(self) -> None:
+        if self.broken:
+            raise CompileError(self.diagnostics)
+
+
+class Shaders:
+    def __init__(self, originals: Originals, compiler: Compiler, edits: Sequence[Edit]) -> None:
+        self.tree = SourceTree(originals, edits)
+        self._originals = originals
+        self._unedited = SourceTree(originals, ())
+        self._compiler = compiler
+        self._defines = [edit for edit in edits if isinstance(edit, OverrideDefine)]
+        self._loaded: dict[int, ShaderInfo] = {}
+
+    def get(self, shader: int, job: Job) -> ShaderInfo:
+        if shader not in self._loaded:
+            captured = self._originals.capture.shaders.get(shader)
+            if captured is None:
+                raise CaptureError(f"the capture has no shader {shader}")
+            self._loaded.setdefault(shader, self._load(shader, captured, job))
+        return self._loaded[shader]
+
+    def lifted_so_far(self) -> list[int]:
+        """Those without source, and those whose source has been found not to compile."""
+        loaded = dict(self._loaded)
+        return [
+            number
+            for number, shader in self._originals.capture.shaders.items()
+            if shader.source is None or (number in loaded and loaded[number].lifted)
+        ]
+
+    def touched(self) -> list[int]:
+        """The shaders that the edits may change."""
+        edited = self.tree.edited.keys()
+        return [
+            number
+            for number, shader in self._originals.capture.shaders.items()
+            if any(edit.shader in (None, number) for edit in self._defines)
+            or self._originals.lifted_path(number) in edited
+            or (shader.source and not edited.isdisjoint((shader.source.main, *shader.source.files)))
+        ]
+
+    def _load(self, number: int, shader: Shader, job: Job) -> ShaderInfo:
+        source, files = shader.source, self._originals.capture.files
+        if source is None or source.main not in files:
+            return self._lift(number, shader, shader.missing_source or "It has no source.", (), job)
+        own = [path for path in dict.fromkeys((source.main, *source.files)) if path in files]
+        found = self._build(number, shader, own, source.options, job)
+        if found.reflection or found.broken:
+            return found
+        why = f"Its source does not compile: {found.note}"
+        fallback = self._lift(number, shader, why, found.diagnostics, job)
+        if fallback.lifted:
+            return fallback
+        return ShaderInfo(
+            number,
+            shader,
+            found.main,
+            found.options,
+            found.compilation,
+            False,
+            why,
+            found.diagnostics,
+        )
+
+    def _lift(
+        self, number: int, shader: Shader, why: str, earlier: tuple[Diagnostic, ...], job: Job
+    ) -> ShaderInfo:
+        job.check()
+        lift = self._originals.lift(number)
+        if isinstance(lift, str):
+            note = f"{why} It cannot be lifted: {lift}."
+            return ShaderInfo(number, shader, note=note, diagnostics=earlier)
+        found = self._build(number, shader, [self._originals.lifted_path(number)], lift[1], job)
+        note = why if found.reflection else f"{why} Its lifted text does not compile: {found.note}"
+        return ShaderInfo(
+            number,
+            shader,
+            found.main,
+            found.options,
+            found.compilation,
+            lifted=True,
+            note=note,
+            diagnostics=found.diagnostics + (() if found.broken else earlier),
+            broken=found.broken,
+        )
+
+    def _build(
+        self, number: int, shader: Shader, files: list[str], captured: Options, job: Job
+    ) -> ShaderInfo:
+        def compiled(tree: SourceTree, options: Options) -> Compilation:
+            return self._compiler.compile(files[0], files, options, ShaderFiles(tree, files), job)
+
+        options = _with_defines(captured, (e for e in self._defines if e.shader in (None, number)))
+        found = compiled(self.tree, options)
+        broken, note = False, ""
+        if found.reflection is None:
+            broken = compiled(self._unedited, captured).reflection is not None
+            errors = (each for each in found.diagnostics if each.severity is Severity.ERROR)
+            note = str(next(errors, "")).partition("\n")[0] + "."
+        elif found.reflection.stage is not shader.stage:
+            note = f"{options.entry} is a {found.reflection.stage} shader."
+        return ShaderInfo(
+            number, shader, files[0], options, found, False, note, found.diagnostics, broken
+        )
+
+
+def _with_defines(options: Options, edits: Iterable[OverrideDefine]) -> Options:
+    for edit in edits:
+        kept = tuple(each for each in options.defines if each.partition("=")[0] != edit.name)
+        added = () if edit.value is None else (f"{edit.name}={edit.value}",)
+        options = replace(options, defines=kept + added)
+    return options

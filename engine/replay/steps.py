@@ -1,0 +1,145 @@
+"""Steps, the versions of resources that they make, and how one runs on a machine."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Finding, Severity
+from engine.pipeline import handles
+from engine.pipeline.inputs import Program
+from engine.replay.bindings import Tables
+from engine.replay.resources import CONSTANTS
+from engine.replay.session import Session
+from engine.replay.shaders import ShaderInfo
+from engine.replay.transfers import run_replacement, run_transfer
+from engine.replay.work import Dispatching, Draws, Replacement, Shading, Transfer, Work
+from hlsl.ir.machine import NO_BYTES, Bytes, Machine, StepLimitExceeded
+
+# Sorts steps, and points between them: a rank, then a segment's number, then a step's.
+Place = tuple[int, ...]
+
+
+class EndlessLoop(CaptureError):
+    def __init__(self, finding: Finding) -> None:
+        where = f"{finding.file}:{finding.line}: " if finding.file else ""
+        super().__init__(f"{where}at event {finding.event}, {finding.message}")
+        self.finding = finding
+
+
+@dataclass(eq=False)
+class Step:
+    """Some work, with its code."""
+
+    place: Place
+    work: Work
+    shaders: Mapping[int, ShaderInfo]
+    sources: "list[Version] | None" = None  # These two are worked out on demand, by the plan.
+    key: bytes = b""
+
+    @property
+    def calls(self) -> int:
+        return len(self.work.actions)
+
+    @cached_property
+    def programs(self) -> dict[int, Program]:
+        uses = self.work.pipelines if isinstance(self.work, Draws) else {}
+        return {
+            number: Program(
+                pipeline,
+                self.shaders[pipeline.vertex_shader].code,
+                self.shaders[pipeline.pixel_shader].code if pipeline.pixel_shader else None,
+                late_depth,
+            )
+            for number, (pipeline, late_depth) in uses.items()
+        }
+
+
+class Version(NamedTuple):
+    """An owner's contents after some calls of a step, or without one at the start of the frame."""
+
+    owner: int
+    step: Step | None = None
+    calls: int = 0
+
+
+class Memory(NamedTuple):
+    """A step's arrays, by owner. Only those that it writes are its own."""
+
+    current: dict[int, Bytes]
+    snapshots: dict[int, Bytes]
+
+    def bind(self, machine: Machine, session: Session, tables: Tables) -> None:
+        readable = self.current | self.snapshots
+        machine.bind(handles.DESCRIPTORS, session.descriptions.array)
+        machine.bind(handles.BINDINGS, tables.rows)
+        machine.bind(CONSTANTS, tables.filled(readable))
+        for owner, array in self.current.items():
+            handle = session.resources.handle(owner)
+            machine.bind(handle + 1, array)
+            machine.bind(handle, readable[owner])
+
+    @contextmanager
+    def bound(self, machine: Machine, session: Session, work: Work) -> Iterator[None]:
+        """Afterwards the machine keeps none of the arrays alive."""
+        if isinstance(work, Shading):
+            self.bind(machine, session, work.tables)
+        yield
+        if isinstance(work, Shading):
+            for handle in map(session.resources.handle, self.current):
+                machine.bind(handle, NO_BYTES)
+                machine.bind(handle + 1, NO_BYTES)
+
+
+def run_step(
+    step: Step, session: Session, machine: Machine, memory: Memory, start: int, stop: int
+) -> None:
+    work = step.work
+    if start >= stop:
+        return
+    session.runs[work.actions[start].event] += 1
+    with memory.bound(machine, session, work), reporting_loops(step, machine, start, stop):
+        if isinstance(work, Draws):
+            work.batch.run(machine, step.programs, start, stop)
+        elif isinstance(work, Dispatching):
+            from engine.pipeline.compute import dispatch
+
+            dispatch(machine, step.shaders[work.shader].code, 0, work.groups)
+        elif isinstance(work, Transfer):
+            run_transfer(work, machine, session.resources, memory.current)
+        elif isinstance(work, Replacement):
+            run_replacement(work, session.resources, memory.current)
+
+
+@contextmanager
+def reporting_loops(step: Step, machine: Machine, start: int, stop: int) -> Iterator[None]:
+    try:
+        yield
+    except StepLimitExceeded as stopped:
+        event = step.work.actions[_first_endless(step, machine, stopped, start, stop)].event
+        message = f"{stopped}: check its condition, or skip the event"
+        file, line = stopped.span.file or None, stopped.span.line or None
+        finding = Finding("endless-loop", Severity.ERROR, event, message, file, line)
+        raise EndlessLoop(finding) from stopped
+
+
+def _first_endless(
+    step: Step, machine: Machine, stopped: StepLimitExceeded, start: int, stop: int
+) -> int:
+    """Tries the calls that use the routine one by one, on memory that is spoilt already."""
+    if not isinstance(step.work, Draws):
+        return start
+    users = {
+        number
+        for number, program in step.programs.items()
+        if any(code and code.routine is stopped.routine for code in (program.vertex, program.pixel))
+    }
+    suspects = [n for n in range(start, stop) if not users or step.work.calls[n].program in users]
+    for number in suspects[:-1]:
+        try:
+            step.work.batch.run(machine, step.programs, number, number + 1)
+        except StepLimitExceeded:
+            return number
+    return suspects[-1] if suspects else start

@@ -1,0 +1,174 @@
+"""What can be known of a frame without its shaders or its edits: the order of its events, the
+state that each one sees, and its work in segments. It is worked out once for each capture.
+
+An event's *rank* is its place in the order of running.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+from engine.capture import commands
+from engine.capture.bound import CHANGES, NOTHING_BOUND, OUTSIDE_LISTS, BoundState, dispatches
+from engine.capture.commands import Command, Draw, IndirectKind
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture
+from engine.capture.pipelines import RootDescriptor
+from engine.capture.resources import Buffer, BufferView, Descriptor, Sampler, Usage
+from engine.replay.heaps import Heaps
+from engine.replay.order import order_events
+from hlsl.reflection import RegisterClass
+
+MAX_SEGMENT_DRAWS = 8192
+
+_WORK = frozenset(get_args(commands.Work | commands.Skipped))
+SHADING = (commands.Draw, commands.Dispatch, commands.ExecuteIndirect)
+
+
+class Action(NamedTuple):
+    """A command that changes a resource, with what it sees."""
+
+    event: int
+    rank: int
+    command: Command
+    state: BoundState
+    descriptor_writes: int
+
+    @property
+    def draws(self) -> bool:
+        """Whether it draws into the bound targets, or would have."""
+        if isinstance(self.command, commands.Skipped):
+            return self.command.draws
+        return isinstance(self.command, SHADING) and not dispatches(self.command)
+
+
+@dataclass(eq=False)
+class Segment:
+    """Draws in a row into the same targets, or any one other action."""
+
+    name: tuple[int, ...]  # No other segment of the capture has it.
+    actions: list[Action]
+
+
+class Presentation(NamedTuple):
+    rank: int
+    resource: int
+
+
+class Timeline:
+    def __init__(self, capture: Capture) -> None:
+        self.capture = capture
+        self.order, self.deadlocks = order_events(capture.events)
+        self.ranks: Sequence[int] = self.order
+        if not isinstance(self.order, range):
+            self.ranks = sorted(range(len(self.order)), key=self.order.__getitem__)
+        self.heaps = Heaps(capture.heaps)
+        self.actions: list[Action] = []
+        self.presentations: list[Presentation] = []
+        self._states: list[BoundState] = []  # These two are by rank.
+        self._descriptor_writes: list[int] = []
+        self._binding_commands: list[tuple[Command, BoundState]] = []
+        self._track()
+        self.segments = [Segment((n,), run) for n, run in enumerate(_runs(self.actions))]
+
+    def rank(self, event: int) -> int:
+        if not 0 <= event < len(self.ranks):
+            known = f"its events are 0 to {len(self.ranks) - 1}" if self.ranks else "it has none"
+            raise CaptureError(f"the capture has no event {event}: {known}")
+        return self.ranks[event]
+
+    def actions_between(self, first: int, stop: int) -> list[Action]:
+        """Those in a range of ranks."""
+        start, end = (bisect_left(self.actions, r, key=lambda a: a.rank) for r in (first, stop))
+        return self.actions[start:end]
+
+    def view_from(self, event: int) -> Action:
+        """The event's last draw or dispatch, or else its last command and the state after it."""
+        rank = self.rank(event)
+        own = self.capture.events[event].commands
+        shading = (command for command in own[::-1] if isinstance(command, SHADING))
+        command = next(shading, own[-1] if own else commands.EndMarker())
+        return Action(event, rank, command, self._states[rank], self._descriptor_writes[rank])
+
+    @cached_property
+    def unordered(self) -> frozenset[int]:
+        """Every resource that some shader may be able to write."""
+        descriptors: list[Descriptor | None] = list(self.heaps.every_descriptor())
+        found: set[int] = set()
+        for command, state in self._binding_commands:
+            if isinstance(command, commands.Bind):
+                descriptors += (each for slot in command.bindings for each in slot.descriptors)
+            elif isinstance(command, commands.SetRootDescriptor):
+                if self._may_be_uav(state.root(command.compute).signature, command.parameter):
+                    found.add(command.address.resource)
+            elif isinstance(command, commands.ExecuteIndirect):
+                signature = state.root(dispatches(command)).signature
+                if any(
+                    item.kind is IndirectKind.ROOT_DESCRIPTOR
+                    and self._may_be_uav(signature, item.slot)
+                    for item in command.signature
+                ):
+                    resources = self.capture.resources.items()
+                    found.update(number for number, each in resources if type(each) is Buffer)
+        for view in descriptors:
+            if view and not isinstance(view, Sampler) and view.usage in (Usage.UAV, Usage.ANY):
+                found.add(view.resource)
+                if isinstance(view, BufferView) and view.counter:
+                    found.add(view.counter.resource)
+        return frozenset(found)
+
+    def _may_be_uav(self, signature: int, parameter: int) -> bool:
+        found = self.capture.root_signatures.get(signature)
+        if found is None or not 0 <= parameter < len(found.parameters):
+            return True
+        item = found.parameters[parameter]
+        return isinstance(item, RootDescriptor) and item.slot.register_class is RegisterClass.UAV
+
+    def _track(self) -> None:
+        events, pipelines, heaps = self.capture.events, self.capture.pipelines, self.heaps
+        binders = (commands.Bind, commands.SetRootDescriptor, commands.ExecuteIndirect)
+        queues: dict[int, BoundState] = {}
+        for rank, number in enumerate(self.order):
+            event = events[number]
+            state, seen = queues.get(event.queue, NOTHING_BOUND), None
+            for command in event.commands:
+                kind = type(command)
+                if state.closed and kind not in OUTSIDE_LISTS:
+                    continue
+                if kind in binders:
+                    self._binding_commands.append((command, state))
+                if kind in _WORK:
+                    self.actions.append(Action(number, rank, command, state, heaps.writes))
+                    seen = state if kind in SHADING else seen
+                if kind in CHANGES:
+                    state = CHANGES[kind](state, command, pipelines)
+                elif type(command) is commands.WriteDescriptors:
+                    heaps.write(command)
+                elif type(command) is commands.Present:
+                    self.presentations.append(Presentation(rank, command.resource))
+            queues[event.queue] = state
+            self._states.append(seen or state)
+            self._descriptor_writes.append(heaps.writes)
+
+
+def _runs(actions: list[Action]) -> Iterator[list[Action]]:
+    draws: list[Action] = []
+    for action in actions:
+        command = action.command
+        if type(command) is commands.Skipped and not (command.writes or command.draws):
+            continue
+        if draws and not (
+            type(command) is Draw
+            and action.state.targets == draws[0].state.targets
+            and len(draws) < MAX_SEGMENT_DRAWS
+        ):
+            yield draws
+            draws = []
+        if type(command) is Draw:
+            draws.append(action)
+        else:
+            yield [action]
+    if draws:
+        yield draws

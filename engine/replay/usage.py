@@ -1,0 +1,110 @@
+"""Which events use a resource, which of them it depends on, and which image stands for a frame."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from engine.capture import commands
+from engine.capture.resources import Buffer, BufferView, Texture, TextureView
+from engine.replay.job import Job
+from engine.replay.plan import Plan
+from engine.replay.resources import View
+from engine.replay.state import How, Use, uses_of
+from engine.replay.steps import Step, Version
+from engine.replay.timeline import Action, Timeline
+from engine.replay.work import Replacement
+from hlsl.reflection import Shape
+
+# Of what an event writes, the first of these is shown.
+_SHOWN = (How.TARGET, How.CLEAR, How.COPY, How.UAV, How.DEPTH, How.SKIPPED)
+
+
+def actions_at(plan: Plan, first: int, stop: int, job: Job) -> Iterator[Action]:
+    """All in a range of ranks, in order. An ExecuteIndirect is followed by the calls it makes."""
+    for action in plan.session.timeline.actions_between(first, stop):
+        yield action
+        if isinstance(action.command, commands.ExecuteIndirect):
+            for step in plan.steps(action.rank, action.rank + 1, job):
+                made = () if isinstance(step.work, Replacement) else step.work.actions
+                yield from (each for each in made if each.rank == action.rank)
+
+
+def uses_between(plan: Plan, first: int, stop: int, job: Job) -> list[Use]:
+    timeline = plan.session.timeline
+    uses = [use for a in actions_at(plan, first, stop, job) for use in uses_of(plan, a, job)]
+    uses += [
+        Use(timeline.order[rank], How.PRESENT, resource)
+        for rank, resource in timeline.presentations
+        if first <= rank < stop
+    ]
+    real = (use for use in dict.fromkeys(uses) if use.resource)
+    return sorted(real, key=lambda use: timeline.ranks[use.event])
+
+
+def skipped_inputs(plan: Plan, version: Version, rank: int, job: Job) -> list[int]:
+    """Of a version as it is just before this rank."""
+    order, found = plan.session.timeline.order, set()
+    pending, seen = [version.step], set[Step]()
+    while pending:
+        step = pending.pop()
+        if step and step not in seen:
+            seen.add(step)
+            found |= {each.rank for each in step.work.omissions if each.rank < rank}
+            pending += (source.step for source in plan.sources(step, job))
+    return [order[each] for each in sorted(found)]
+
+
+def default_view(plan: Plan, event: int | None, job: Job) -> tuple[View, int] | None:
+    """With the rank just before which it is to be shown."""
+    timeline = plan.session.timeline
+    stop = len(timeline.order) if event is None else timeline.rank(event) + 1
+    count = bisect_right(timeline.presentations, stop - 1, key=lambda each: each.rank)
+    presented = timeline.presentations[count - 1] if count else None
+    shown = presented and _whole(plan, presented.resource)
+    if presented and shown and event is None:
+        return shown, presented.rank
+    if event is not None and (own := _written(plan, stop - 1, job, textures=True)):
+        return own, stop
+    drawn = _last_drawn(timeline, stop)
+    if presented and shown and not (drawn and drawn[1] > presented.rank):
+        return shown, stop
+    if drawn:
+        return _resolved(plan, *drawn, stop), stop
+    ranks = sorted({action.rank for action in timeline.actions_between(0, stop)}, reverse=True)
+    for textures in (True, False):
+        if found := next(filter(None, (_written(plan, r, job, textures) for r in ranks)), None):
+            return found, stop
+    return None
+
+
+def _last_drawn(timeline: Timeline, stop: int) -> tuple[TextureView, int] | None:
+    for action in reversed(timeline.actions_between(0, stop)):
+        if action.draws:
+            for view in action.state.targets.colors:
+                if view and view.resource in timeline.capture.resources:
+                    return view, action.rank
+    return None
+
+
+def _resolved(plan: Plan, target: TextureView, rank: int, stop: int) -> View:
+    """A multisampled target is shown through the resolve that follows it."""
+    for action in plan.session.timeline.actions_between(rank, stop):
+        command = action.command
+        if isinstance(command, commands.Resolve) and command.source.resource == target.resource:
+            return _whole(plan, command.destination.resource) or target
+    return target
+
+
+def _whole(plan: Plan, resource: int) -> View | None:
+    found = plan.session.capture.resources.get(resource)
+    if isinstance(found, Texture):
+        return TextureView(resource, shape=Shape.TEXTURE_2D_ARRAY)
+    return BufferView(resource) if isinstance(found, Buffer) else None
+
+
+def _written(plan: Plan, rank: int, job: Job, textures: bool) -> View | None:
+    uses = [use for use in uses_between(plan, rank, rank + 1, job) if use.writes]
+    for use in sorted(uses, key=lambda use: _SHOWN.index(use.how)):
+        view = use.view or _whole(plan, use.resource)
+        if isinstance(view, TextureView) == textures and plan.session.resources.find(use.resource):
+            return view
+    return None

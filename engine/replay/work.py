@@ -1,0 +1,155 @@
+"""Units of work, with all that they read and write. They hold no code, so they outlast edits to
+the bodies of shaders."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from engine.capture.commands import Clear, Copy
+from engine.capture.edits import ReplaceOutput
+from engine.capture.findings import Finding, Severity
+from engine.capture.pipelines import GraphicsPipeline
+from engine.capture.record import Int3
+from engine.pipeline.inputs import DrawCall, Framebuffer
+from engine.replay.bindings import Tables
+from engine.replay.descriptors import Resolved
+from engine.replay.resources import Resources, View
+from engine.replay.timeline import Action
+
+if TYPE_CHECKING:
+    from engine.pipeline.draw import DrawBatch
+
+Owners = frozenset[int]
+
+
+class Omission(NamedTuple):
+    """An event that cannot be replayed."""
+
+    rank: int
+    finding: Finding
+
+
+class CannotRun(Exception):
+    """Its text says why, and what to change if anything would help."""
+
+    def __init__(self, reason: str, kind: str = "invalid") -> None:
+        super().__init__(reason)
+        self.kind = kind
+
+    def at(self, action: Action) -> Omission:
+        severity = Severity.WARNING if self.kind == "unsupported" else Severity.ERROR
+        return Omission(action.rank, Finding(self.kind, severity, action.event, str(self)))
+
+
+@dataclass(eq=False, kw_only=True)
+class Work:
+    """On its own, it stands for events that are omitted: `writes` are what they would change."""
+
+    rank: int  # That of its first event.
+    actions: Sequence[Action] = ()  # One for each call that runs.
+    omissions: Sequence[Omission] = ()
+    reads: Owners = frozenset()
+    writes: Owners = frozenset()
+    overwrites: Owners = frozenset()  # Written whole, so that what they held does not matter.
+    snapshots: Owners = frozenset()  # Read where they are written, so read from the old version.
+    variation: str = ""  # Differs whenever the edits that have an effect on it do.
+    identity: bytes = b""  # With its code and its inputs, this decides what it writes.
+
+    @cached_property
+    def inputs(self) -> Owners:
+        return self.reads | (self.writes - self.overwrites)
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        return [action.rank for action in self.actions]
+
+    @property
+    def shaders(self) -> Sequence[int]:
+        return ()
+
+
+@dataclass(eq=False, kw_only=True)
+class Shading(Work):
+    tables: Tables
+
+
+class PipelineUse(NamedTuple):
+    pipeline: GraphicsPipeline  # After edits.
+    late_depth: bool
+
+
+@dataclass(eq=False, kw_only=True)
+class Draws(Shading):
+    framebuffer: Framebuffer
+    calls: list[DrawCall]
+    pipelines: dict[int, PipelineUse]  # By the number that calls give.
+
+    @cached_property
+    def batch(self) -> "DrawBatch":
+        from engine.pipeline.draw import DrawBatch
+
+        return DrawBatch(self.framebuffer, self.calls)
+
+    @cached_property
+    def shaders(self) -> Sequence[int]:
+        pipelines = [use.pipeline for use in self.pipelines.values()]
+        used = {shader for p in pipelines for shader in (p.vertex_shader, p.pixel_shader)}
+        return sorted(used - {0})
+
+
+@dataclass(eq=False, kw_only=True)
+class Dispatching(Shading):
+    shader: int
+    groups: Int3
+
+    @property
+    def shaders(self) -> Sequence[int]:
+        return (self.shader,)
+
+
+@dataclass(eq=False, kw_only=True)
+class Transfer(Work):
+    command: Clear | Copy
+
+
+@dataclass(eq=False, kw_only=True)
+class Replacement(Work):
+    edit: ReplaceOutput
+
+
+@dataclass
+class Accesses:
+    """What some bindings reach, with the targets that are written beside them."""
+
+    resources: Resources
+    entries: Iterable[Resolved]
+    targets: dict[int, list[View]] = field(default_factory=dict)
+
+    def sets(self) -> tuple[Owners, Owners, Owners]:
+        """Reads, writes and snapshots."""
+        entries = set(self.entries)
+        written = {owner: list(views) for owner, views in self.targets.items()}
+        reads: set[int] = set()
+        for entry in entries:
+            reads.update(entry.reads)
+            if not entry.written:
+                reads.update(entry.uavs)
+                continue
+            for owner, views in entry.uavs.items():
+                written.setdefault(owner, []).extend(views)
+        shared = {owner: written[owner] for owner in reads.intersection(written)}
+        snapshots = {owner for entry in entries for owner in self.overlaps(entry, shared)}
+        return frozenset(reads), frozenset(written), frozenset(snapshots)
+
+    def overlaps(self, entry: Resolved, written: dict[int, list[View]]) -> list[int]:
+        """The owners of which it reads a part that is written."""
+        return [
+            owner
+            for owner, views in written.items()
+            if any(
+                self.resources.overlap(read, view, one_mip=True)
+                for read in entry.reads.get(owner, ())
+                for view in views
+            )
+        ]
