@@ -1,4 +1,4 @@
-"""Results that are slow to make, kept on disk. A damaged, full or read-only cache only costs time."""
+"""Slow results, kept on disk. A damaged, full or read-only cache only costs time."""
 
 import os
 import tempfile

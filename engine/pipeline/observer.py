@@ -96,6 +96,7 @@ class SampleOutcome:
     after: Sequence[Sequence[Value]]
 
 
+@dataclass(frozen=True)
 class Observer:
     """Equal observers must build the same IR, since routines are cached under their `repr`.
     Subclass it as a frozen dataclass, and pass what varies from run to run in a buffer."""
@@ -129,7 +130,7 @@ class Observer:
         results: Sequence[Value],
         outcomes: Sequence[SampleOutcome],
     ) -> None:
-        """After the output merger, with all lanes active. `results` are the pixel shader's."""
+        """After the output merger, in the quads that were shaded. `results` are the shader's."""
 
     def group(self, b: Builder, arguments: Sequence[Value]) -> None:
         """Just before a compute shader runs a group."""

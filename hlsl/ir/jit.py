@@ -35,7 +35,7 @@ def code_digest(routine: Routine) -> str:
 
 @cache
 def _workers() -> ThreadPoolExecutor:
-    """Native code never runs on the caller's thread: its stack may be small, and Ctrl+C must work."""
+    """The caller's own thread may have a small stack, and has to stay free for Ctrl+C."""
     threading.stack_size(STACK_SIZE)
     return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="native")
 

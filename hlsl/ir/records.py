@@ -39,6 +39,11 @@ class Record:
         type, offset, at = self._locate(key)
         self._builder.store(self.bytes, offset, self._builder.value(value, type), at)
 
+    def claim(self, name: str, amount: Operand = 1) -> Value:
+        """Adds to a counter that threads share, and returns what it held."""
+        type, _, at = self._locate(name)
+        return self._builder.fetch_add(self.bytes, at, self._builder.value(amount, type))
+
     def _locate(self, key: str | tuple[str, Operand]) -> tuple[Type, Value, int]:
         name, index = (key, 0) if isinstance(key, str) else key
         dtype, at = self._fields[name][:2]

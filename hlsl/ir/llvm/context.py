@@ -24,7 +24,7 @@ class Stop(IntEnum):
     BAD_CALL = 5
 
 
-# A call's tag is its key XOR its signature's fingerprint, so a callee of another type never matches.
+# A call's tag is its key XOR its signature's fingerprint, so a callee of another type misses.
 LINK_BITS = 12
 LINK_MULTIPLIER = 0x9E3779B97F4A7C15
 MAX_LINKS = (1 << LINK_BITS) - 1

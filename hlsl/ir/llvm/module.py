@@ -18,7 +18,8 @@ _WRITERS = {**dict.fromkeys(PURE, write_pure), **lanes.WRITERS, **memory.WRITERS
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
 
 # Probes on from a call's first slot, and asks the machine if the routine is not linked yet.
-_LINK = f"""define private ptr @link(ptr %context, ptr %first, i64 %key, i64 %tag, i32 %lanes) cold {{
+_LINK = f"""define private ptr @link(ptr %context, ptr %first, i64 %key, i64 %tag, i32 %lanes)
+cold {{
 start:
 br label %probe
 probe:
@@ -245,7 +246,8 @@ class _Module:
         frame = f"[{-(-w.frame_size // alignment) * alignment} x i8]"
         w.entry += [
             f"%frames = alloca [{waves} x {frame}], align {alignment}",
-            f"%frame = alloca ptr\n%wave = alloca i32\n%waiting = alloca i1\n%resume = alloca [{waves} x i32]",
+            "%frame = alloca ptr\n%wave = alloca i32\n%waiting = alloca i1",
+            f"%resume = alloca [{waves} x i32]",
             f"call void @llvm.memset(ptr %resume, i8 0, i64 {4 * waves}, i1 0)",
             "br label %round",
         ]

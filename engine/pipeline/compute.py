@@ -1,0 +1,65 @@
+"""Runs a compute shader over a grid of groups."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.capture.record import Int3
+from engine.pipeline import handles
+from engine.pipeline.inputs import ShaderCode
+from engine.pipeline.layouts import shader_tables
+from engine.pipeline.observer import Observer
+from engine.pipeline.programs import specialised
+from hlsl.abi import shader_signature
+from hlsl.ir.builder import Builder
+from hlsl.ir.machine import Machine
+from hlsl.ir.nodes import Function
+from hlsl.ir.records import Record, record_type
+from hlsl.ir.types import U32, U64, Signature
+from hlsl.reflection import Reflection
+
+_GRID = record_type(next_group=U64, groups=U64, shader=U64, across=U64, down=U64, bindings=U32)
+_GROUPS_AT_ONCE = 8  # Neighbouring groups share cache lines, so one thread takes several.
+
+
+@dataclass(frozen=True)
+class _Variant:
+    shader: Reflection
+    observer: Observer
+
+
+def dispatch(
+    machine: Machine,
+    code: ShaderCode,
+    bindings: int,
+    groups: Int3,
+    *,
+    observer: Observer | None = None,
+) -> None:
+    """Groups run in order, x fastest, unless they are known to touch different memory."""
+    shader, observer = code.reflection, observer or Observer()
+    if min(groups) <= 0:
+        return
+    apart = all(count == 1 or axis in shader.disjoint_axes for axis, count in enumerate(groups))
+    grid = (0, math.prod(groups), code.routine.key, groups[0], groups[1], bindings)
+    machine.bind(handles.BATCH, np.array([grid], _GRID))
+    variant = _Variant(Reflection(shader.stage, (), (), (), shader.lanes), observer)
+    parallel = (apart or not shader.writes_memory) and not observer.serial
+    machine.run(specialised(_build_dispatch, variant), parallel=parallel)
+
+
+def _build_dispatch(variant: _Variant) -> Function:
+    b = Builder("dispatch", Signature())
+    grid = Record(_GRID, b.buffer(handles.BATCH))
+    tables = shader_tables(b, grid["bindings"])
+    with b.loop() as done:
+        first = grid.claim("next_group", _GROUPS_AT_ONCE)
+        b.exit(done, first >= grid["groups"])
+        with b.for_range(first, b.min(first + _GROUPS_AT_ONCE, grid["groups"])) as index:
+            row = index // grid["across"]
+            group = index % grid["across"], row % grid["down"], row // grid["down"]
+            arguments = tables + [axis.to(U32) for axis in group]
+            variant.observer.group(b, arguments)
+            b.call(grid["shader"], shader_signature(variant.shader), *arguments)
+    return b.finish(lanes=variant.shader.lanes)

@@ -1,0 +1,237 @@
+"""The first half of a batch: threads take jobs, shade their vertices and cull their primitives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from engine.pipeline import handles
+from engine.pipeline.layouts import (
+    BATCH,
+    CLOCKWISE,
+    JOB,
+    JOB_PRIMITIVE_BYTES,
+    LANES,
+    NO_PIXEL,
+    OUTLINED,
+    PIXEL,
+    PRIMITIVE_BLOCK,
+    ROW,
+    SUBPIXEL_BITS,
+    BoundDraw,
+    Outcode,
+    VertexRow,
+    job_bounds_offset,
+    vertex_offset,
+)
+from engine.pipeline.observer import Observer, Place, PrimitiveFate, PrimitiveWave
+from engine.pipeline.outline import POLYGON_SIZE, count_parts, is_triangle, outline, read_point
+from engine.pipeline.topology import pattern_record
+from engine.pipeline.vertex import NUMBERS_SIZE, VERTEX_STAGE, split_slot
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Function, Value
+from hlsl.ir.ops import Op
+from hlsl.ir.records import Record
+from hlsl.ir.types import F32, F64, I32, U8, U16, U32, Signature
+
+
+class _Extent(NamedTuple):
+    """What culling needs to know of a primitive. Its area has only its sign: + is clockwise."""
+
+    area: Value
+    left: Value  # In subpixels.
+    top: Value
+    right: Value
+    bottom: Value
+    first_x: Value  # The pixels that its viewport allows.
+    first_y: Value
+    last_x: Value
+    last_y: Value
+
+
+def build_geometry(observer: Observer) -> Function:
+    b = Builder("geometry", Signature())
+    batch = Record(BATCH, b.buffer(handles.BATCH))
+    with b.loop() as done:
+        job = batch.claim("next_job")
+        b.exit(done, job >= batch["jobs"])
+        _Job(b, job, observer).run()
+    return b.finish(lanes=LANES)
+
+
+class _Job:
+    def __init__(self, b: Builder, index: Value, observer: Observer) -> None:
+        self.b, self.index, self.observer = b, index, observer
+        self.job = job = Record(JOB, b.buffer(handles.JOBS), index)
+        self.bound = bound = BoundDraw(b, job["draw"])
+        self.pattern = pattern = pattern_record(b, bound.draw["topology"])
+        self.first_position = job["first_primitive"] * pattern["step"]
+        self.positions = (job["primitives"] - 1) * pattern["step"] + pattern["span"]
+        self.numbers = b.scratch(NUMBERS_SIZE)  # Of the vertex to shade in each slot.
+        self.slots = b.scratch(NUMBERS_SIZE)  # For each position in the job.
+
+    def run(self) -> None:
+        b, job, bound = self.b, self.job, self.bound
+        per_instance = self.assign_slots()
+        blocks = (per_instance * job["instances"] + LANES - 1) // LANES
+        start = bound.batch.claim("vertex_bytes", blocks * bound.program["vertex_rows"] * ROW)
+        arguments = self.index, self.numbers, per_instance, self.first_position, start
+        b.call(bound.program["vertex_stage"], VERTEX_STAGE, *arguments)
+        self.set_up_all(per_instance, start)
+
+    def assign_slots(self) -> Value:
+        """Returns how many vertices each instance shades. Where the indices lie close together,
+        their whole range is shaded once, and otherwise each index on its own."""
+        b, positions = self.b, self.positions
+        least, most = b.variable(U32, -1), b.variable(U32, 0)
+        with b.for_range(0, positions, LANES) as first, b.if_(first + b.lane() < positions):
+            numbers = self.indices(self.first_position + first)
+            b.store_row(self.numbers, first * 4, numbers)
+            least.set(b.min(least.get(), numbers))
+            most.set(b.max(most.get(), numbers))
+        low, high = b.reduce(Op.MIN, least.get()), b.reduce(Op.MAX, most.get())
+        shared = (high - low < positions) & self.bound.program["every_index"].eq(0)
+        with b.for_range(0, positions, LANES) as first:
+            numbers, own = b.load_row(U32, self.numbers, first * 4), first + b.lane()
+            b.store_row(self.slots, first * 4, b.select(shared, numbers - low, own))
+            b.store_row(self.numbers, first * 4, b.select(shared, low + own, numbers))
+        return b.select(shared, high - low + 1, positions)
+
+    def indices(self, first: Value) -> Value:
+        b, draw = self.b, self.bound.draw
+        view = b.slice(b.buffer(draw["index_buffer"]), draw["index_offset"], draw["index_bytes"])
+        numbers = b.variable(U32, first + b.lane())
+        for type in (U8, U16, U32):
+            with b.if_(draw["index_size"].eq(type.size)):
+                offset = first * type.size
+                with b.if_(offset + LANES * type.size <= b.length(view)):
+                    numbers.set(b.load_row(type, view, offset).to(U32))
+                with b.else_():
+                    numbers.set(b.load(type, view, offset + b.lane() * type.size).to(U32))
+        return numbers.get()
+
+    def set_up_all(self, per_instance: Value, start: Value) -> None:
+        b, job, bound = self.b, self.job, self.bound
+        total = job["primitives"] * job["instances"]
+        union = [b.variable(I32, edge) for edge in (NO_PIXEL, NO_PIXEL, 0, 0)]
+        with b.for_range(0, total, LANES) as first:
+            instance, local = split_slot(first + b.lane(), job["primitives"])
+            slots = [instance * per_instance + slot for slot in self.corner_slots(local)]
+            vertices = [start + vertex_offset(s, bound.program["vertex_rows"]) for s in slots]
+            exists = first + b.lane() < total
+            fate, flags, pixels = _cull(bound, vertices, exists)
+            with b.if_(exists):
+                self.observe(instance, local, fate, vertices)
+            drawn = exists & fate.eq(PrimitiveFate.RASTERIZED)
+            pixels = [b.select(drawn, p, NO_PIXEL if i < 2 else 0) for i, p in enumerate(pixels)]
+            for variable, edge, join in zip(
+                union, pixels, (b.min, b.min, b.max, b.max), strict=True
+            ):
+                variable.set(join(variable.get(), edge))
+            offset = self.index * JOB_PRIMITIVE_BYTES + first // LANES * PRIMITIVE_BLOCK
+            block = b.window(b.buffer(handles.PRIMITIVES), offset, PRIMITIVE_BLOCK)
+            for row, value in enumerate([*_packed(pixels), flags, *vertices]):
+                b.store_row(block, 0, value, row * ROW)
+        ops = (Op.MIN, Op.MIN, Op.MAX, Op.MAX)
+        edges = [b.reduce(op, edge.get()) for op, edge in zip(ops, union, strict=True)]
+        for row, value in enumerate(_packed(edges)):
+            b.store(b.buffer(handles.JOB_BOUNDS), job_bounds_offset(self.index), value, row * ROW)
+
+    def corner_slots(self, local: Value) -> list[Value]:
+        b, pattern = self.b, self.pattern
+        odd = (self.job["first_primitive"] + local & 1).ne(0)
+        corners = [b.select(odd, pattern["odd", i], pattern["even", i]) for i in range(3)]
+        return [b.load(U32, self.slots, (local * pattern["step"] + each) * 4) for each in corners]
+
+    def observe(self, instance: Value, local: Value, fate: Value, vertices: list[Value]) -> None:
+        bound, job = self.bound, self.job
+        first, second, third = (bound.vertex(U32, v, VertexRow.OUTCODE) for v in vertices)
+        cutting = bound.program["outcodes"] & Outcode.DEPTH | Outcode.NEEDS_CLIPPING
+        wave = PrimitiveWave(
+            Place(bound.draw["event"], bound.index),
+            job["first_instance"] + instance,
+            job["first_primitive"] + local,
+            fate,
+            clipped=((first | second | third) & cutting).ne(0),
+        )
+        self.observer.primitives(self.b, wave)
+
+
+def _packed(pixels: Sequence[Value]) -> list[Value]:
+    left, top, right, bottom = pixels
+    return [top << 16 | left, bottom << 16 | right]
+
+
+def _cull(
+    bound: BoundDraw, vertices: list[Value], exists: Value
+) -> tuple[Value, Value, list[Value]]:
+    """Each primitive's fate, its flags, and the first and last pixels that it may touch."""
+    b, program, batch = bound.b, bound.program, bound.batch
+    first, second, third = (bound.vertex(U32, vertex, VertexRow.OUTCODE) for vertex in vertices)
+    in_any, in_all = first | second | third, first & second & third
+    invalid, outside = (in_any & Outcode.INVALID).ne(0), (in_all & program["outcodes"]).ne(0)
+    triangle = is_triangle(bound)
+    outlined = (in_any & Outcode.NEEDS_CLIPPING).ne(0) | ~triangle | program["wireframe"].ne(0)
+
+    extents = [b.variable(field.type, field) for field in _plain_extent(bound, vertices)]
+    with b.each_lane(outlined & exists & ~invalid & ~outside) as lane:
+        own = _outlined_extent(bound, [b.read_lane(vertex, lane) for vertex in vertices])
+        for variable, field in zip(extents, own, strict=True):
+            variable.set(b.select(b.lane().eq(lane), field, variable.get()))
+    extent = _Extent(*(variable.get() for variable in extents))
+
+    # A sample on the right or bottom side of the box is outside, by the top-left rule.
+    x0, y0 = (low + (PIXEL - 1) - batch["last_sample"] >> SUBPIXEL_BITS for low in extent[1:3])
+    x1, y1 = (high - 1 - batch["first_sample"] >> SUBPIXEL_BITS for high in extent[3:5])
+    pixels = [b.max(x0, extent.first_x), b.max(y0, extent.first_y)]
+    pixels += [b.min(x1, extent.last_x), b.min(y1, extent.last_y)]
+    clockwise = extent.area > 0
+    culls = b.select(clockwise, program["cull_clockwise"], program["cull_counter_clockwise"])
+    reasons = {
+        PrimitiveFate.DISCARDED: program["discard"].ne(0),
+        PrimitiveFate.INVALID: invalid,
+        PrimitiveFate.OUTSIDE: outside | (extent.left > extent.right),
+        PrimitiveFate.ZERO_AREA: triangle & extent.area.eq(0),
+        PrimitiveFate.CULLED: triangle & culls.ne(0),
+        PrimitiveFate.BETWEEN_SAMPLES: (x0 > x1) | (y0 > y1),
+        PrimitiveFate.SCISSORED: (pixels[0] > pixels[2]) | (pixels[1] > pixels[3]),
+    }
+    fate = b.constant(U32, PrimitiveFate.RASTERIZED)
+    for reason, applies in reversed(reasons.items()):
+        fate = b.select(applies, reason, fate)
+    return fate, outlined.to(U32) * OUTLINED | clockwise.to(U32) * CLOCKWISE, pixels
+
+
+def _allowed_pixels(viewport: Record) -> list[Value]:
+    return [viewport[end, axis] for end in ("low", "high") for axis in (0, 1)]
+
+
+def _plain_extent(bound: BoundDraw, vertices: list[Value]) -> _Extent:
+    b = bound.b
+    x, y = ([bound.vertex(I32, v, row) for v in vertices] for row in (VertexRow.X, VertexRow.Y))
+    dx1, dx2, dy1, dy2 = ((axis[i] - axis[0]).to(F64) for axis in (x, y) for i in (1, 2))
+    box = [pick(pick(axis[0], axis[1]), axis[2]) for pick in (b.min, b.max) for axis in (x, y)]
+    return _Extent((dx1 * dy2 - dx2 * dy1).to(F32), *box, *_allowed_pixels(bound.viewport()))
+
+
+def _outlined_extent(bound: BoundDraw, vertices: list[Value]) -> _Extent:
+    b = bound.b
+    box = [b.variable(F64, start) for start in (2**30, 2**30, -(2**30), -(2**30))]
+    polygon = b.scratch(POLYGON_SIZE)
+    with (
+        b.for_range(0, count_parts(bound)) as part,
+        b.for_range(0, outline(bound, vertices, part, polygon)) as corner,
+    ):
+        point = read_point(polygon, corner)
+        for index, edge in enumerate(box):
+            edge.set((b.min if index < 2 else b.max)(edge.get(), point[index % 2]))
+    viewport = bound.viewport(
+        bound.viewport_index(bound.vertex(U32, vertices[0], VertexRow.OUTCODE))
+    )
+    # The determinant of x, y and w says which way a triangle faces, even behind the eye.
+    x, y, w = (
+        [bound.vertex(F32, vertex, VertexRow.CLIP + axis).to(F64) for vertex in vertices]
+        for axis in (0, 1, 3)
+    )
+    a, c, d = (w[i] * (x[i - 2] * y[i - 1] - x[i - 1] * y[i - 2]) for i in range(3))
+    area = (a + c + d) * (viewport["scale", 0] * viewport["scale", 1]).to(F64)
+    sign = (area > 0).to(F32) - (area < 0).to(F32)
+    return _Extent(sign, *(edge.get().to(I32) for edge in box), *_allowed_pixels(viewport))

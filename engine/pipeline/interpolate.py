@@ -1,0 +1,84 @@
+"""What a triangle is at a point in each pixel of a wave: coverage, depth and attributes."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import count
+from operator import and_
+
+from engine.pipeline.layouts import ROW, BoundDraw, VertexRow
+from engine.pipeline.signatures import by_row
+from engine.pipeline.vertex import stored_outputs, vertex_rows
+from hlsl.ir.nodes import Operand, Value
+from hlsl.ir.records import Record
+from hlsl.ir.types import F32, F64
+from hlsl.reflection import Interpolation, Parameter, Reflection
+
+
+class SamplePoint:
+    """The triangle's three edge functions, at one point for each lane."""
+
+    def __init__(self, triangle: Record, edges: Sequence[Value]) -> None:
+        self._triangle = triangle
+        self._edges = edges
+
+    def moved(self, dx: Operand, dy: Operand) -> "SamplePoint":
+        """By some subpixels."""
+        t = self._triangle
+        if isinstance(dx, int) and isinstance(dy, int) and dx == dy == 0:
+            return self
+        edges = [edge + (t["a", i] * dx + t["b", i] * dy) for i, edge in enumerate(self._edges)]
+        return SamplePoint(t, edges)
+
+    def inside(self) -> Value:
+        tests = (edge > self._triangle["threshold", i] for i, edge in enumerate(self._edges))
+        return reduce(and_, tests)
+
+    def plane(self, name: str) -> Value:
+        """One of a CORNER's fields. It is found in doubles, from the exact edge functions, so that
+        it is the same for any tile size and stays accurate in a triangle that is mostly unseen."""
+        t, (_, first, second) = self._triangle, self._edges
+        return (t[name, 0] + t[name, 1] * first + t[name, 2] * second).to(F32)
+
+    def w(self) -> Value:
+        return 1.0 / self.plane("q")
+
+    def screen_weights(self) -> tuple[Value, Value]:
+        first, second = ((edge / self._triangle["double_area"]).to(F32) for edge in self._edges[1:])
+        return first, second
+
+
+class Attributes:
+    """The vertex shader's outputs at the triangle's three vertices."""
+
+    def __init__(self, bound: BoundDraw, triangle: Record, shader: Reflection) -> None:
+        self._b = b = bound.b
+        size = (vertex_rows(shader) - 1) * ROW + 4
+        self._vertices = [b.window(bound.vertices, triangle["vertices", i], size) for i in range(3)]
+        self.rows = by_row(stored_outputs(shader), count(VertexRow.OUTPUTS))
+
+    def _at_vertices(self, row: int) -> list[Value]:
+        return [self._b.load(F32, vertex, row * ROW, invariant=True) for vertex in self._vertices]
+
+    def weights(self, point: SamplePoint, mode: Interpolation) -> list[Value]:
+        """Of the second and third vertices."""
+        linear = mode is Interpolation.LINEAR
+        scales = self._at_vertices(VertexRow.CLIP + 3)[1:] if linear else [point.w()] * 2
+        return [point.plane(name) * scale for name, scale in zip(("n1", "n2"), scales, strict=True)]
+
+    def at(self, point: SamplePoint, output: Parameter, mode: Interpolation) -> list[Value]:
+        corners = [self._at_vertices(row) for row in self.rows[output]]
+        if mode is Interpolation.FLAT:
+            return [first for first, _, _ in corners]
+        u, v = self.weights(point, mode)
+        return [a + (u * (b - a) + v * (c - a)) for a, b, c in corners]
+
+
+def centroid(positions: Sequence[tuple[int, int]], covered: Sequence[Value]) -> list[Value]:
+    """The offset of the first covered sample, or of the centre if all or none are covered."""
+    b, whole = covered[0].builder, reduce(and_, covered)
+    offsets = [b.constant(F64, 0)] * 2
+    for position, is_covered in zip(positions[::-1], covered[::-1], strict=True):
+        offsets = [
+            b.select(is_covered & ~whole, *pair) for pair in zip(position, offsets, strict=True)
+        ]
+    return offsets

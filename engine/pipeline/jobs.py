@@ -1,0 +1,42 @@
+"""Cuts draws into jobs: parts of a large mesh, or several instances of a small one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from engine.pipeline.layouts import JOB, JOB_PRIMITIVES, JOB_VERTICES
+from engine.pipeline.packing import Records
+from engine.pipeline.topology import PATTERN_TABLE
+
+
+class Jobs:
+    def __init__(self, draws: Records) -> None:
+        pattern = PATTERN_TABLE[draws["topology"]]
+        step, span = (np.maximum(pattern[name], 1).astype(int) for name in ("step", "span"))
+        self._primitives = primitives = draws["primitives"].astype(int)
+        self._instances = draws["instances"].astype(int)
+        self._part_size = np.minimum((JOB_VERTICES - span) // step + 1, JOB_PRIMITIVES)
+        self._parts = -(-primitives // self._part_size)
+        some = np.maximum(primitives, 1)
+        fitting = np.minimum(JOB_PRIMITIVES // some, JOB_VERTICES // ((some - 1) * step + span))
+        self._group_size = np.maximum(fitting, 1)
+        counts = self._parts * -(-self._instances // self._group_size)
+        self._firsts = np.concatenate([[0], np.cumsum(counts)])
+
+    def of_draws(self, start: int, stop: int, at_once: int) -> Iterator[Records]:
+        """The jobs of a range of draws, in order, in lots of a bounded size."""
+        end = int(self._firsts[stop])
+        for first in range(int(self._firsts[start]), end, at_once):
+            yield self._make(np.arange(first, min(first + at_once, end)))
+
+    def _make(self, numbers: Records) -> Records:
+        draw = np.searchsorted(self._firsts, numbers, side="right") - 1
+        group, part = np.divmod(numbers - self._firsts[draw], self._parts[draw])
+        group_size, part_size = self._group_size[draw], self._part_size[draw]
+        jobs = np.empty(len(numbers), JOB)
+        jobs["draw"] = draw
+        jobs["first_instance"] = group * group_size
+        jobs["instances"] = np.minimum(group_size, self._instances[draw] - group * group_size)
+        jobs["first_primitive"] = part * part_size
+        jobs["primitives"] = np.minimum(part_size, self._primitives[draw] - part * part_size)
+        return jobs

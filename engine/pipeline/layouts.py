@@ -1,0 +1,206 @@
+"""The records that the stages of a draw hand to one another."""
+
+from enum import IntEnum, IntFlag
+
+from engine.pipeline import handles
+from hlsl.abi import BINDING
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Operand, Value
+from hlsl.ir.records import Record, record_type
+from hlsl.ir.types import F32, F64, I32, U32, U64, Type
+
+LANES = 16  # Of the pipeline's own kernels.
+ROW = LANES * 4  # The bytes in a row of 32-bit values.
+
+JOB_PRIMITIVES = 256
+JOB_VERTICES = 768
+TILE_WIDTH, TILE_HEIGHT = 128, 64
+
+SUBPIXEL_BITS = 8
+PIXEL = 1 << SUBPIXEL_BITS
+# In subpixels. Products of differences stay below 2**53, so edge functions are exact in doubles.
+GUARD_BAND = 1 << 23
+
+MAX_TARGETS = 8
+DEPTH_SURFACE, STENCIL_SURFACE = MAX_TARGETS, MAX_TARGETS + 1
+_SURFACES = (U32, MAX_TARGETS + 2)
+
+BATCH = record_type(
+    next_job=U32,  # Threads claim their work from these three.
+    next_tile=U32,
+    vertex_bytes=U32,
+    jobs=U32,
+    tiles=U32,
+    tiles_across=U32,
+    first_tile_x=U32,
+    first_tile_y=U32,
+    layers=U32,
+    first_sample=I32,  # How far into a pixel its first and last samples lie, in subpixels.
+    last_sample=I32,
+    depth_unit=F32,  # One step of a UNORM depth format; 0 for a float one.
+    buffer=_SURFACES,
+    offset=_SURFACES,
+    row_pitch=_SURFACES,
+    layer_pitch=_SURFACES,
+    sample_pitch=_SURFACES,
+)
+
+DRAW = record_type(
+    event=U32,
+    program=U32,
+    dynamic=U32,
+    vertex_bindings=U32,
+    pixel_bindings=U32,
+    first_stream=U32,
+    streams=U32,
+    index_buffer=U32,
+    index_offset=U32,  # Of the draw's first index.
+    index_bytes=U32,
+    index_size=U32,  # 0 without indices.
+    base_vertex=U32,
+    first_instance=U32,
+    topology=U32,
+    primitives=U32,  # In each instance.
+    instances=U32,
+)
+
+PROGRAM = record_type(
+    vertex_stage=U64,
+    vertex_shader=U64,
+    fragment_stage=U64,
+    pixel_shader=U64,
+    vertex_rows=U32,
+    every_index=U32,
+    cull_clockwise=U32,
+    cull_counter_clockwise=U32,
+    front_is_clockwise=U32,
+    wireframe=U32,
+    discard=U32,
+    outcodes=U32,  # Those that reject a primitive.
+    line_width=F32,  # 0 for lines that follow the diamond rule.
+    depth_bias=F32,
+    depth_bias_clamp=F32,
+    slope_scaled_depth_bias=F32,
+)
+
+STREAM = record_type(buffer=U32, offset=U32, size=U32, stride=U32)
+DYNAMIC = record_type(
+    first_viewport=U32, viewports=U32, stencil_reference=(U32, 2), blend_factor=(F32, 4)
+)
+VIEWPORT = record_type(
+    scale=(F32, 2),  # To subpixels.
+    centre=(F32, 2),
+    near=F32,
+    far=F32,
+    low=(I32, 2),  # The first and last pixels inside the viewport, the scissor and the target.
+    high=(I32, 2),
+)
+
+# Either part of one instance, or several whole ones.
+JOB = record_type(draw=U32, first_instance=U32, instances=U32, first_primitive=U32, primitives=U32)
+
+# A corner on the screen. All of these are linear there: z is z/w, q is 1/w, and n1 and n2 are q
+# times the weights of the primitive's second and third vertices.
+CORNER = record_type(x=F64, y=F64, z=F64, q=F64, n1=F64, n2=F64)
+PLANES = ("z", "q", "n1", "n2")
+MAX_CORNERS = 9
+
+# One triangle, set up for one tile. Edge i is a*x + b*y + c, and a sample is inside if all three
+# exceed their thresholds. A plane is its [0] + its [1] * edge 1 + its [2] * edge 2.
+TRIANGLE = record_type(
+    a=(F64, 3),
+    b=(F64, 3),
+    c=(F64, 3),
+    threshold=(F64, 3),
+    **dict.fromkeys(PLANES, (F64, 3)),
+    double_area=F64,
+    low=(I32, 2),
+    high=(I32, 2),
+    vertices=(U32, 3),
+    depth_bias=F32,
+    viewport=U32,
+    layer=U32,
+    front_facing=U32,
+    job=U32,
+    number=U32,  # Within the job.
+)
+
+
+class VertexRow(IntEnum):
+    """Shaded vertices lie in blocks of 16, with a row for each of these and then for each output."""
+
+    CLIP = 0  # Four rows.
+    X = 4
+    Y = 5
+    Z = 6
+    Q = 7
+    OUTCODE = 8
+    OUTPUTS = 9
+
+
+class Outcode(IntFlag):
+    SIDES = 0xF
+    DEPTH = 0x30
+    BEHIND = 0x40
+    DISTANCES = 0x7F80  # Negative clip and cull distances.
+    NEEDS_CLIPPING = 0x8000
+    INVALID = 0x10000
+
+
+VIEWPORT_SHIFT, LAYER_SHIFT = 17, 21  # The rest of an outcode's word.
+
+
+class PrimitiveRow(IntEnum):
+    """Each job has a block of these rows for every 16 primitives."""
+
+    LOW = 0  # The first and last pixels that it may touch, each as x | y << 16.
+    HIGH = 1
+    FLAGS = 2
+    VERTICES = 3  # Three rows of byte offsets.
+
+
+OUTLINED, CLOCKWISE = 1, 2  # A primitive's flags. One that is outlined is not a plain triangle.
+PRIMITIVE_BLOCK = 6 * ROW
+JOB_PRIMITIVE_BYTES = JOB_PRIMITIVES // LANES * PRIMITIVE_BLOCK
+NO_PIXEL = 0x7FFF  # A coordinate beyond every target.
+
+
+def vertex_offset(slot: Value, rows: Operand) -> Value:
+    return (slot // LANES) * (rows * ROW) + (slot % LANES) * 4
+
+
+def job_bounds_offset(job: Value) -> Value:
+    """Of its LOW, in JOB_BOUNDS. Its HIGH is a row later."""
+    return vertex_offset(job, 2)
+
+
+def shader_tables(b: Builder, first_binding: Value) -> list[Value]:
+    """The first two arguments of every shader."""
+    bindings = b.slice(b.buffer(handles.BINDINGS), first_binding * BINDING.itemsize, -1)
+    return [b.buffer(handles.DESCRIPTORS), bindings]
+
+
+class BoundDraw:
+    """The records of the draw at this index."""
+
+    def __init__(self, b: Builder, index: Value) -> None:
+        self.b = b
+        self.index = index
+        self.batch = Record(BATCH, b.buffer(handles.BATCH))
+        self.draw = Record(DRAW, b.buffer(handles.DRAWS), index)
+        self.program = Record(PROGRAM, b.buffer(handles.PROGRAMS), self.draw["program"])
+        self.dynamic = Record(DYNAMIC, b.buffer(handles.DYNAMIC), self.draw["dynamic"])
+        self.vertices = b.buffer(handles.VERTICES)
+
+    def vertex(self, type: Type, offset: Value, row: int) -> Value:
+        return self.b.load(type, self.vertices, offset, row * ROW)
+
+    def viewport_index(self, outcode: Value) -> Value:
+        """One that is out of range selects the first."""
+        chosen = outcode >> VIEWPORT_SHIFT & 15
+        chosen = self.b.select(chosen < self.dynamic["viewports"], chosen, 0)
+        return self.dynamic["first_viewport"] + chosen
+
+    def viewport(self, index: Value | None = None) -> Record:
+        index = self.dynamic["first_viewport"] if index is None else index
+        return Record(VIEWPORT, self.b.buffer(handles.VIEWPORTS), index)

@@ -1,0 +1,115 @@
+"""Draw calls and their framebuffer as the records that the kernels read."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.capture.commands import Rect, Viewport
+from engine.formats.table import Kind, info
+from engine.pipeline import layouts
+from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
+from engine.pipeline.layouts import GUARD_BAND, MAX_TARGETS, PIXEL
+from engine.pipeline.topology import PATTERNS
+from hlsl.abi import SAMPLE_POSITIONS
+
+Records: TypeAlias = NDArray[Any]
+
+_MAX_WORD = 0xFFFFFFFF
+_MAX_VIEWPORTS = 16
+_NOWHERE = Viewport(0, 0, 0, 0), Rect(0, 0, 0, 0)
+
+
+def _words(rows: Sequence[Sequence[int]], layout: np.dtype[Any]) -> Records:
+    """Records whose fields are all U32s."""
+    return np.array(rows, np.int64).astype(np.uint32).reshape(-1).view(layout)
+
+
+def pack_batch(framebuffer: Framebuffer) -> Records:
+    batch = np.zeros(1, layouts.BATCH)
+    batch["layers"] = framebuffer.layers
+    offsets = np.array(SAMPLE_POSITIONS[framebuffer.samples]) * PIXEL // 16 + PIXEL // 2
+    batch["first_sample"], batch["last_sample"] = offsets.min(), offsets.max()
+    if framebuffer.depth and (depth := info(framebuffer.depth.format)).kind is Kind.UNORM:
+        batch["depth_unit"] = 1 / ((1 << depth.fields[0].bits) - 1)
+    colors = (*framebuffer.colors, *[None] * MAX_TARGETS)[:MAX_TARGETS]
+    for slot, surface in enumerate((*colors, framebuffer.depth, framebuffer.stencil)):
+        for name in surface._fields[1:] if surface else ():
+            batch[name][0, slot] = getattr(surface, name)
+    return batch
+
+
+class PackedCalls:
+    def __init__(self, framebuffer: Framebuffer, calls: Sequence[DrawCall]) -> None:
+        self._framebuffer = framebuffer
+        self._streams = [Stream()]
+        self._viewports: list[tuple[Any, ...]] = []
+        self._dynamic: list[tuple[Any, ...]] = []
+        self._first_streams: dict[tuple[Stream, ...], int] = {}
+        self._dynamic_indices: dict[int, int] = {}  # By identity: calls share their state.
+        self._programs: dict[int, int] = {}
+        self.draws = _words([self._draw(call) for call in calls], layouts.DRAW)
+        self.programs = list(self._programs)  # The callers' numbers, by ours.
+        self.streams = _words(self._streams, layouts.STREAM)
+        with np.errstate(over="ignore"):
+            self.viewports = np.array(self._viewports, layouts.VIEWPORT)
+            self.dynamic = np.array(self._dynamic, layouts.DYNAMIC)
+
+    def _draw(self, call: DrawCall) -> tuple[int, ...]:
+        draw, indices, pattern = call.arguments, call.indices, PATTERNS.get(call.topology)
+        primitives = min(pattern.primitives(draw.count), MAX_PRIMITIVES) if pattern else 0
+        skipped = min(max(draw.first, 0) * indices.stride, indices.size)
+        first_stream = self._first_streams.setdefault(call.streams, len(self._streams))
+        if first_stream == len(self._streams):
+            self._streams += call.streams
+        dynamic = self._dynamic_indices.setdefault(id(call.dynamic), len(self._dynamic))
+        if dynamic == len(self._dynamic):
+            self._add_dynamic(call.dynamic)
+        return (
+            call.event,
+            self._programs.setdefault(call.program, len(self._programs)),
+            dynamic,
+            call.vertex_bindings,
+            call.pixel_bindings,
+            first_stream,
+            len(call.streams),
+            indices.buffer,
+            indices.offset + skipped,
+            indices.size - skipped,
+            (indices.stride if indices.stride in (1, 2) else 4) if draw.indexed else 0,
+            (draw.base_vertex if draw.indexed else draw.first) & _MAX_WORD,
+            draw.first_instance & _MAX_WORD,
+            call.topology if pattern else 0,
+            primitives,
+            min(max(draw.instances, 0), MAX_PRIMITIVES // max(primitives, 1)),
+        )
+
+    def _add_dynamic(self, state: DynamicState) -> None:
+        scissors = (*state.scissors, *[_NOWHERE[1]] * _MAX_VIEWPORTS)[:_MAX_VIEWPORTS]
+        pairs = list(zip(state.viewports, scissors, strict=False)) or [_NOWHERE]
+        references = [reference & 0xFF for reference in state.stencil_references]
+        self._dynamic.append((len(self._viewports), len(pairs), references, state.blend_factor))
+        self._viewports += [self._viewport(*pair) for pair in pairs]
+
+    def _viewport(self, viewport: Viewport, scissor: Rect) -> tuple[Any, ...]:
+        x, y, width, height = viewport.x, viewport.y, viewport.width, viewport.height
+        if not abs(x) + abs(y) + abs(width) + abs(height) < 4 * GUARD_BAND / PIXEL:
+            return self._viewport(*_NOWHERE)
+        across = _pixels(x, x + width, scissor.left, scissor.right, self._framebuffer.width)
+        down = _pixels(y, y + height, scissor.top, scissor.bottom, self._framebuffer.height)
+        return (
+            (width * PIXEL / 2, -height * PIXEL / 2),
+            ((x + width / 2) * PIXEL, (y + height / 2) * PIXEL),
+            viewport.min_depth,
+            viewport.max_depth,
+            *zip(across, down, strict=True),
+        )
+
+
+def _pixels(one: float, other: float, start: int, stop: int, size: int) -> tuple[int, int]:
+    """The first and last along one axis. A viewport's sides round down (specification, 15.6)."""
+    first = max(math.floor(min(one, other)), start, 0)
+    end = min(math.floor(max(one, other)), stop, size)
+    return min(first, size), max(end, 0) - 1

@@ -1,0 +1,175 @@
+"""The vertex stage: fetch, call the shader, project, and store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from engine.capture.pipelines import InputElement
+from engine.pipeline import handles
+from engine.pipeline.layouts import (
+    GUARD_BAND,
+    JOB,
+    JOB_VERTICES,
+    LANES,
+    LAYER_SHIFT,
+    ROW,
+    STREAM,
+    VIEWPORT_SHIFT,
+    BoundDraw,
+    Outcode,
+    VertexRow,
+    shader_tables,
+    vertex_offset,
+)
+from engine.pipeline.observer import Observer, Place, VertexWave
+from engine.pipeline.signatures import DISTANCES, POSITION, by_label, by_row, feeding_element
+from engine.pipeline.texture.texels import decode, word_layout
+from hlsl.abi import port_type, shader_signature
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Function, Value
+from hlsl.ir.records import Record
+from hlsl.ir.types import BUFFER, F32, I32, U32, Signature, uniform
+from hlsl.reflection import Parameter, Reflection
+
+# (job, each vertex's number, how many there are for each instance, the draw position of the first,
+# where in VERTICES they go)
+VERTEX_STAGE = Signature(uniform(U32, BUFFER, U32, U32, U32))
+NUMBERS_SIZE = JOB_VERTICES * 4 + ROW
+
+
+@dataclass(frozen=True)
+class VertexVariant:
+    """All that the stage's code depends on."""
+
+    shader: Reflection
+    elements: tuple[InputElement, ...]
+    vulkan_rules: bool
+    flip_y: bool
+    observer: Observer
+
+
+def vertex_rows(shader: Reflection) -> int:
+    return VertexRow.OUTPUTS + sum(row.components for row in stored_outputs(shader))
+
+
+def stored_outputs(shader: Reflection) -> list[Parameter]:
+    return [row for row in shader.outputs if row.label != POSITION]
+
+
+def project(viewport: Record, clip: Sequence[Value]) -> list[Value]:
+    """To x and y in whole subpixels, z/w and 1/w. Clipped primitives take this path too, so that
+    they still meet their neighbours exactly."""
+    b, (_, _, z, w) = clip[0].builder, clip
+    q = 1.0 / w
+    x, y = (clip[i] * q * viewport["scale", i] + viewport["centre", i] for i in (0, 1))
+    snapped = [b.round(b.clamp(each, -GUARD_BAND, GUARD_BAND)) for each in (x, y)]
+    return [*snapped, z / w, q]
+
+
+def split_slot(slot: Value, per_instance: Value) -> tuple[Value, Value]:
+    """Quotient and remainder. For a job's small numbers, floats get them exactly and cheaply."""
+    ratio = (slot.bitcast(I32).to(F32) + 0.5) * (1.0 / per_instance.to(F32))
+    instance = slot.builder.clamp(ratio, 0, 1 << 20).to(U32)
+    return instance, slot - instance * per_instance
+
+
+def build_vertex_stage(variant: VertexVariant) -> Function:
+    b, shader = Builder("vertex stage", VERTEX_STAGE), variant.shader
+    job_index, numbers, per_instance, first_position, destination = b.parameters
+    job = Record(JOB, b.buffer(handles.JOBS), job_index)
+    bound = BoundDraw(b, job["draw"])
+    tables = shader_tables(b, bound.draw["vertex_bindings"])
+    total = per_instance * job["instances"]
+    with b.for_range(0, total, shader.lanes) as first, b.if_(first + b.lane() < total):
+        instance, position = split_slot(first + b.lane(), per_instance)
+        instance += job["first_instance"]
+        number = b.load(U32, numbers, position * 4)
+        inputs = [_input(bound, variant, row, number, instance) for row in shader.inputs]
+        arguments = tables + [component for row in inputs for component in row]
+        place = Place(bound.draw["event"], bound.index)
+        wave = VertexWave(place, shader, instance, number, first_position + position, arguments)
+        variant.observer.vertices(b, wave)
+        results = b.call(bound.program["vertex_shader"], shader_signature(shader), *arguments)
+        variant.observer.vertices_done(b, wave, results)
+        _store(bound, _rows(bound, variant, results), destination, first, shader.lanes)
+    return b.finish(lanes=shader.lanes)
+
+
+def _input(
+    bound: BoundDraw, variant: VertexVariant, row: Parameter, number: Value, instance: Value
+) -> list[Value]:
+    b, draw, type = bound.b, bound.draw, port_type(row.scalar)
+    base_vertex, first_instance = draw["base_vertex"], draw["first_instance"]
+    system = {
+        "SV_VERTEXID": number + base_vertex if variant.vulkan_rules else number,
+        "SV_INSTANCEID": instance + first_instance if variant.vulkan_rules else instance,
+        "SV_STARTVERTEXLOCATION": base_vertex,
+        "SV_STARTINSTANCELOCATION": first_instance,
+    }
+    if row.semantic in system:
+        return [system[row.semantic].to(type)] * row.components
+    element = feeding_element(row, variant.elements, variant.vulkan_rules)
+    if element is None:
+        return [b.constant(type, 0)] * row.components
+    index = number + base_vertex
+    if element.per_instance:
+        index = first_instance + (instance // element.step_rate if element.step_rate else 0)
+    return [channel.bitcast(type) for channel in _fetch(bound, element, index)[: row.components]]
+
+
+def _fetch(bound: BoundDraw, element: InputElement, index: Value) -> list[Value]:
+    b, draw = bound.b, bound.draw
+    # Stream 0 is empty, and stands in for slots that are not bound.
+    slot = b.select(draw["streams"] > element.slot, draw["first_stream"] + element.slot, 0)
+    stream = Record(STREAM, b.buffer(handles.STREAMS), slot)
+    view = b.slice(b.buffer(stream["buffer"]), stream["offset"], stream["size"])
+    # An index far past the end must not wrap round to the start.
+    offset = b.min(index, b.length(view) // b.max(stream["stride"], 1) + 1) * stream["stride"]
+    word, count = word_layout(element.format)
+    start = min(max(element.offset, 0), 1 << 31)
+    words = [b.load(word, view, offset, start + i * word.size) for i in range(count)]
+    return decode(element.format, words)
+
+
+def _rows(bound: BoundDraw, variant: VertexVariant, results: Sequence[Value]) -> list[Value]:
+    b, shader = bound.b, variant.shader
+    written = [each.bitcast(F32) for each in by_label(shader.outputs, results).get(POSITION, [])]
+    clip = (written + [b.constant(F32, 0)] * 4)[:4]
+    if variant.flip_y:
+        clip[1] = -clip[1]
+    x, y, z, q = project(bound.viewport(), clip)
+    outputs = by_row(shader.outputs, results)
+    fits = (clip[3] > 0) & (abs(x) < GUARD_BAND) & (abs(y) < GUARD_BAND)
+    stored = [component for row in stored_outputs(shader) for component in outputs[row]]
+    return [*clip, x.to(I32), y.to(I32), z, q, _outcode(clip, fits, outputs), *stored]
+
+
+def _outcode(clip: list[Value], fits: Value, outputs: dict[Parameter, list[Value]]) -> Value:
+    b, (x, y, z, w) = fits.builder, clip
+    distances = [d for row, values in outputs.items() if row.semantic in DISTANCES for d in values]
+    tests = [x < -w, x > w, y < -w, y > w, z < 0, z > w, w <= 0]
+    tests += [~(distance.bitcast(F32) >= 0) for distance in distances[:8]]
+    code = b.select(fits, b.constant(U32, 0), Outcode.NEEDS_CLIPPING)
+    for bit, test in enumerate(tests):
+        code = b.select(test, code | 1 << bit, code)
+    # Zero times a number is zero, but times an infinity or a NaN it is NaN.
+    code = b.select((x * 0 + y * 0 + z * 0 + w * 0).eq(0), code, code | Outcode.INVALID)
+    for row, (index, *_) in outputs.items():
+        if row.semantic == "SV_RENDERTARGETARRAYINDEX":
+            code |= b.select(index.to(U32) < 2048, index.to(U32), 0) << LAYER_SHIFT
+        elif row.semantic == "SV_VIEWPORTARRAYINDEX":
+            # The first vertex chooses for all three, so they are projected again later.
+            viewport = b.select(index.to(U32) < 16, index.to(U32), 0)
+            code |= viewport << VIEWPORT_SHIFT | Outcode.NEEDS_CLIPPING
+    return code
+
+
+def _store(bound: BoundDraw, rows: list[Value], start: Value, first: Value, lanes: int) -> None:
+    b = bound.b
+    if lanes == LANES:
+        block = b.window(bound.vertices, start + vertex_offset(first, len(rows)), len(rows) * ROW)
+        for index, row in enumerate(rows):
+            b.store_row(block, 0, row, index * ROW)
+    else:
+        offsets = start + vertex_offset(first + b.lane(), len(rows))
+        for index, row in enumerate(rows):
+            b.store(bound.vertices, offsets, row, index * ROW)
