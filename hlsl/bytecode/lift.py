@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from hlsl.bytecode.container import Container
-from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.dxbc.lifter import lift_dxbc
+from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv import MAGIC as SPIRV_MAGIC
 from hlsl.options import Options
 
@@ -23,4 +24,9 @@ def lift(bytecode: bytes) -> Lifted:
 
         return Lifted(*lift_spirv(bytecode))
     container = Container.parse(bytecode)
-    raise BytecodeError(f"{container.profile} bytecode cannot be lifted")
+    kind = container.profile.partition("_")[0]
+    if container.stage is None:
+        raise BytecodeError(f"{container.profile} is not a vertex, pixel or compute shader")
+    with reading("the shader's code"):
+        text, native_16bit = (lift_dxbc(container), False)
+    return Lifted(text, Options(profile=f"{kind}_6_6", native_16bit=native_16bit))

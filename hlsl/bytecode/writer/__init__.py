@@ -1,0 +1,1 @@
+"""Writes HLSL text: what the DXBC and DXIL lifters have in common."""

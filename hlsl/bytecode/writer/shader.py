@@ -1,0 +1,145 @@
+"""A lifted shader's text, put together from its declarations and its statements."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.writer import helpers
+from hlsl.bytecode.writer.constants import Member
+from hlsl.bytecode.writer.expressions import LANES, Component, type_name
+from hlsl.bytecode.writer.resources import DEFAULT_NAMES, Resource
+
+MAX_LINES = 200_000
+MAX_NESTING = 100
+
+_INDENT = "    "
+# What lifted code calls its own variables, and the intrinsics whose names a variable could take.
+_GENERATED = re.compile(
+    r"[riuxg]\d+|(leave|label|Rows)\d+|Words\d+_u?int(16_t)?|\w+_rows|main|[iI]nput|[oO]utput"
+    r"|icb|result|as(float|int|uint|double)(16)?|dd[xy](_coarse|_fine)?|a?(sin|cos|tan)h?|(exp|log)2"
+    r"|r?sqrt|abs|min|max|mad|fma|fmod|dot|rcp|frac|round|floor|ceil|trunc|saturate|select|and|or"
+)
+
+
+@dataclass
+class Varying:
+    """A member of the shader's input or output structure."""
+
+    structure: str  # "input" or "output".
+    name: str
+    scalar: str
+    width: int
+    modifiers: str = ""
+
+    def component(self, position: int) -> Component:
+        variable = f"{self.structure}.{self.name}"
+        return Component(variable, LANES[position] if self.width > 1 else "", self.scalar)
+
+    @property
+    def declaration(self) -> str:
+        words = (self.modifiers, type_name(self.scalar, self.width), f"{self.name} : {self.name};")
+        return " ".join(filter(None, words))
+
+
+class ShaderText:
+    def __init__(self, description: str) -> None:
+        self.attributes: list[str] = []
+        self.globals: list[str] = []
+        self.resources: list[Resource] = []
+        self._description = description
+        self._varyings: dict[tuple[str, str], Varying] = {}
+        self._taken: set[str] = set(helpers.NAMES)
+        self._structures: dict[str, None] = {}
+        self._functions: dict[str, None] = {}
+
+    def claim(self, wanted: str) -> str:
+        """A free identifier that is as near to this name as can be."""
+        name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")[:100]
+        name = name if name[:1].isalpha() else f"n{name}"
+        while name in self._taken or _GENERATED.fullmatch(name):
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def add_resource(self, resource: Resource, members: Iterable[Member] = ()) -> Resource:
+        resource.members = [member._replace(name=self.claim(member.name)) for member in members]
+        space = f"_space{resource.space}" if resource.space else ""
+        default = f"{DEFAULT_NAMES[resource.register_class]}{resource.register}{space}"
+        resource.name = self.claim(resource.name or default)
+        self.resources.append(resource)
+        return resource
+
+    def varying(
+        self, structure: str, semantic: str, index: int, scalar: str, width: int
+    ) -> Varying:
+        """Declares it, unless it is declared already."""
+        if not (semantic.isascii() and semantic.isidentifier() and 1 <= width <= 4):
+            raise BytecodeError("the shader's signature is damaged")
+        name = f"{semantic}{index or ''}"
+        if name.upper() == "SV_ISFRONTFACE":
+            scalar = "bool"
+        fresh = Varying(structure, name, scalar, width)
+        return self._varyings.setdefault((structure, name.upper()), fresh)
+
+    def define_helpers(self, text: str, width: int = 1) -> str:
+        """Defines those that the text calls, and returns it."""
+        self._functions.update(dict.fromkeys(helpers.definitions(text, width)))
+        return text
+
+    def define_structure(self, resource: Resource) -> None:
+        self._structures[resource.structure] = None
+
+    def define_function(self, text: str) -> None:
+        self._functions[text] = None
+
+    def dimensions(self, resource: Resource, handle: str, mip: str) -> str:
+        self.define_function(helpers.dimensions(resource))
+        return f"dimensions({handle}, {mip})"
+
+    def forget_definitions(self) -> None:
+        """Called between the passes, since the first may change the types of resources."""
+        self._structures.clear()
+        self._functions.clear()
+
+    @property
+    def parameters(self) -> tuple[str, str]:
+        """The names of the input and the output structure. That of an empty one is empty."""
+        return "input" * bool(self._members("input")), "output" * bool(self._members("output"))
+
+    @property
+    def return_statement(self) -> str:
+        return "return output;" if self._members("output") else "return;"
+
+    def text(self, body: Iterable[str]) -> str:
+        """`body` is the entry point's lines, which their braces will indent."""
+        for resource in self.resources:
+            self.define_structure(resource)
+        inputs, outputs = self._members("input"), self._members("output")
+        heading = f"{'Output' if outputs else 'void'} main({'Input input' if inputs else ''})"
+        start = ["Output output = (Output)0;"] if outputs else []
+        sections = (
+            [f"// Lifted from {self._description}: this is not the shader's original source."],
+            list(filter(None, self._structures)),
+            [line for resource in self.resources for line in resource.declaration],
+            inputs and ["struct Input", *indented(["{", *inputs, "};"])],
+            outputs and ["struct Output", *indented(["{", *outputs, "};"])],
+            self.globals,
+            *([function] for function in self._functions),
+            [*self.attributes, heading, *indented(["{", *start, *body, "}"])],
+        )
+        return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+    def _members(self, structure: str) -> list[str]:
+        return [item.declaration for item in self._varyings.values() if item.structure == structure]
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    depth = 0
+    for number, line in enumerate(lines):
+        depth -= line.startswith("}")
+        if depth > MAX_NESTING or number > MAX_LINES:
+            raise BytecodeError("the shader is too long, or too deeply nested, to be lifted")
+        is_label = line.startswith(("case ", "default:"))
+        yield _INDENT * (depth - is_label) + line if line else ""
+        depth += line == "{"
