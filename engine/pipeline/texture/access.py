@@ -29,9 +29,11 @@ _DIMENSIONS = {Shape.BUFFER: 1, Shape.TEXTURE_1D: 1, Shape.TEXTURE_1D_ARRAY: 1, 
 def resolve(key: int, lanes: int) -> Routine | None:
     """A Resolver for any machine and any DescriptorTable."""
     parts = split_access_key(key)
-    if parts is None:
-        return None
-    access, view, sampler = parts[0], variant_of(parts[1]), variant_of(parts[2])
+    return None if parts is None else routine_for(*parts, lanes)
+
+
+def routine_for(access: Access, view_variant: int, sampler_variant: int, lanes: int) -> Routine:
+    view, sampler = variant_of(view_variant), variant_of(sampler_variant)
     if isinstance(view, ViewVariant) and _fits(access, view):
         if access.method in _DIRECT:
             return _routine(access, view, None, lanes)

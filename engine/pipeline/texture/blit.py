@@ -1,7 +1,5 @@
 """The copies that convert: scaled blits, and resolves."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,8 +9,8 @@ from engine.capture.resources import Filter
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.pipeline.texture import regions
-from engine.pipeline.texture.convert import average, convert, widest
-from engine.pipeline.texture.readback import decode_array
+from engine.pipeline.texture.convert import average, convert
+from engine.pipeline.texture.resample import resample
 from engine.pipeline.texture.stored import Stored, TextureError, stored_format
 from hlsl.ir.machine import Bytes, Machine
 
@@ -45,12 +43,14 @@ def blit(machine: Machine, command: Blit, destination: Stored, source: Stored) -
         shares.append((np.arange(low, high) + 0.5 - start) / (end - start or 1))
     corners = zip(shares, *_corners(command.source, command.source_end), strict=True)
     positions = [start + share * (end - start) for share, start, end in corners]
+    if not all(map(len, positions)):
+        return
     on_centres = all(np.allclose(each % 1, 0.5) for each in positions)
     if command.filter is Filter.POINT or on_centres or info(format).is_integer:
         image = _nearest(image, positions)
+        image = image if format is target else convert(machine, image, format, target)
     else:
-        image, format = _linear(decode_array(machine, format, image), positions), widest(format)
-    image = image if format is target else convert(machine, image, format, target)
+        image = resample(machine, source, command.source.subresource, positions, target)
     regions.assign(texels[tuple(covered)], image)
 
 
@@ -69,27 +69,12 @@ def _corners(start: TextureLocation, end: Int3) -> tuple[Int3, Int3]:
     return regions.origin_of(start), (end[0], end[1], end[2] + start.subresource.slice)
 
 
-def _take(image: NDArray[Any], axis: int, positions: NDArray[np.float64]) -> NDArray[Any]:
-    indices = np.clip(positions, 0, image.shape[axis] - 1).astype(np.intp)
-    if len(indices) and (np.diff(indices) == 1).all():
-        return image[(slice(None),) * axis + (slice(indices[0], indices[-1] + 1),)]
-    return image.take(indices, axis)
-
-
 def _nearest(image: Bytes, positions: list[NDArray[np.float64]]) -> Bytes:
+    texels = regions.whole_texels(image)
     for axis, along in reversed(list(zip(_AXES, positions, strict=True))):
-        image = _take(image, axis, along)
-    return image
-
-
-def _linear(image: NDArray[Any], positions: list[NDArray[np.float64]]) -> Bytes:
-    for axis, along in reversed(list(zip(_AXES, positions, strict=True))):
-        first, fraction = np.divmod(along - 0.5, 1)
-        if fraction.any():
-            weight = fraction.astype(np.float32).reshape(-1, *[1] * (image.ndim - 1 - axis))
-            with np.errstate(all="ignore"):
-                low = _take(image, axis, first) * (1 - weight)
-                image = low + _take(image, axis, first + (fraction > 0)) * weight
+        indices = np.clip(along, 0, image.shape[axis] - 1).astype(np.intp)
+        if len(indices) and (np.diff(indices) == 1).all():
+            texels = texels[(slice(None),) * axis + (slice(indices[0], indices[-1] + 1),)]
         else:
-            image = _take(image, axis, first)
-    return np.ascontiguousarray(image).view(np.uint8)
+            texels = texels.take(indices, axis)
+    return texels.view(np.uint8)

@@ -1,7 +1,7 @@
 """Runs the IR's texel conversion over arrays."""
 
 from collections.abc import Sequence
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from operator import add
 
 import numpy as np
@@ -53,6 +53,13 @@ def average(machine: Machine, samples: Bytes, source: Format, target: Format) ->
 
 def encode_color(format: Format, color: Sequence[float], *, bits: bool = False) -> Bytes:
     """One texel. The builder folds the whole conversion, so this needs no machine."""
+    return np.frombuffer(_encode_color(format, np.array(color, float).tobytes(), bits), np.uint8)
+
+
+@lru_cache(maxsize=1024)
+def _encode_color(format: Format, doubles: bytes, bits: bool) -> bytes:
+    """Keyed by bytes, since -0.0 equals 0.0."""
+    color = np.frombuffer(doubles).tolist()
     b = Builder("color", Signature())
     exact = [b.constant(F64, number) for number in color]
     if bits:
@@ -60,7 +67,7 @@ def encode_color(format: Format, color: Sequence[float], *, bits: bool = False) 
         words = texels.encode_bits(format, [b.constant(U32, number) for number in numbers])
     else:
         words = texels.encode(format, [x.to(texels.channel_type(format)) for x in exact])
-    return np.array([word.detail for word in words]).view(np.uint8)
+    return np.array([word.detail for word in words]).tobytes()
 
 
 def _whole_waves(flat: Bytes) -> Bytes:
@@ -85,12 +92,13 @@ def _build(source: Format, target: Format, samples: int) -> Function:
     with b.for_range(0, count, _LANES) as first:
         offsets = ((first + count * sample) * size for sample in range(samples))
         loaded = (b.load_tile(*texels.word_layout(source), data, o, width * size) for o in offsets)
-        decoded = [texels.decode(source, words) for words in loaded]
+        decoded = [texels.decode_unscaled(source, words, blended=samples > 1) for words in loaded]
         color = decoded[0]
         if samples > 1:
             color = [
                 reduce(add, (x * (1 / samples) for x in xs)) for xs in zip(*decoded, strict=True)
             ]
+        color = texels.normalized(source, color)
         words = texels.encode(target, [x.to(texels.channel_type(target)) for x in color])
         b.store_tile(result, first * result_size, width * result_size, words)
     return b.finish(lanes=_LANES)

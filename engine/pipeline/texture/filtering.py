@@ -72,7 +72,8 @@ class Footprint:
             moved = cube.cross_edges(spans[0], spans[1], self.face, mip.size[0])
             found = [texel._replace(layer=texel.layer + self.layer) for texel in moved]
         weights = [1 if share is None else _weight(spans, choice) * share for choice in choices]
-        colors = [self._fetch(mip, *pair) for pair in zip(found, weights, strict=True)]
+        blended = share is not None and len(found) > 1
+        colors = [self._fetch(mip, *pair, blended) for pair in zip(found, weights, strict=True)]
         if seamless and colors[0][0].type is F32:
             colors = cube.fill_corners([texel.outside for texel in found], colors)
         return spans, colors
@@ -97,19 +98,20 @@ class Footprint:
         rest = [addressing.single(self.image.b.constant(I32, 0)), addressing.single(layer)]
         return spans + rest[len(spans) - 1 :]
 
-    def _fetch(self, mip: Mip, texel: Texel, weight: Operand) -> Color:
+    def _fetch(self, mip: Mip, texel: Texel, weight: Operand, blended: bool) -> Color:
         b, format, offset = self.image.b, self.image.variant.format, mip.offset(texel)
-        color = texels.decode_unscaled(format, mip.words(offset))
+        color = texels.decode_unscaled(format, mip.words(offset), blended=blended)
         if self.face is None and texel.outside.constant is None:
             for channel in self.image.about.channels:
                 color[channel] = b.select(texel.outside, self._border(channel), color[channel])
         exact = texels.normalized(format, color)
         mip.mark(texel, offset, exact, weight)
-        if self.reference is None:
-            return color
-        reference = self._in_range(self.reference)
+        return color if self.reference is None else self._compare(self.reference, exact)
+
+    def _compare(self, reference: Value, exact: Color) -> Color:
+        b = self.image.b
         stored = self.image.channel(exact, self.image.variant.swizzle[Channel.RED]).to(F32)
-        passed = _COMPARISONS[self.sampler.comparison](reference, stored)
+        passed = _COMPARISONS[self.sampler.comparison](self._in_range(reference), stored)
         return [b.select(passed, b.constant(F32, 1), 0)]
 
     def _border(self, channel: int) -> Value:

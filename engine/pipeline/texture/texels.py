@@ -5,7 +5,7 @@ read as its usual view, and an unsupported one as no channels at all.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 
@@ -20,6 +20,9 @@ ALPHA = 3
 # within 0.003 of a step, where Direct3D allows 0.1.
 _SRGB_CURVE = (-16.003543, 69.551822, -142.17669, 317.27457, 42.06837, -15.215575)
 _SRGB_TOE = 0.0031308
+# The way back, in powers of 255 minus the code. It is within 0.02 of a step, where 0.5 is allowed.
+_LINEAR_CURVE = (-7.5478796e-14, 2.6466793e-11, -1.7610606e-08, 2.369029e-05, -0.0089335345, 1)
+_LAST_TOE_CODE = 10
 
 
 def word_layout(format: Format) -> tuple[Type, int]:
@@ -40,15 +43,18 @@ def decode(format: Format, words: Sequence[Value]) -> list[Value]:
 
 def normalized(format: Format, unscaled: Sequence[Value]) -> list[Value]:
     pairs = zip(unscaled, scales(format), strict=True)
-    return [value / scale if scale != 1 else value for value, scale in pairs]
+    return [_divide(value, scale) if scale != 1 else value for value, scale in pairs]
 
 
-def decode_unscaled(format: Format, words: Sequence[Value]) -> list[Value]:
-    """Each channel times its scale, so that a filter can divide once for all of its taps."""
+def decode_unscaled(
+    format: Format, words: Sequence[Value], *, blended: bool = False
+) -> list[Value]:
+    """Each channel times its scale, so that a filter can divide once for all of its taps. Texels
+    that will be `blended` take sRGB from a curve, which is much faster than the exact table."""
     about, b = info(typed(format)), words[0].builder
     values = [b.constant(channel_type(format), channel == ALPHA) for channel in range(4)]
     for field in about.fields:
-        values[field.channel] = _decode_field(about, field, words)
+        values[field.channel] = _decode_field(about, field, words, blended)
     return values
 
 
@@ -93,6 +99,19 @@ def srgb_table() -> bytes:
     return np.where(x <= 0.04045, x / 12.92, ((x + 0.055) / 1.055) ** 2.4).astype("<f4").tobytes()
 
 
+def _divide(code: Value, scale: int) -> Value:
+    """As exact as a division for whole codes: the larger product fits a float without rounding."""
+    high = (1 << 23) // scale / (1 << 23)
+    if not high:
+        return code / scale
+    return code * high + code * (1 / scale - high)
+
+
+def _horner(x: Value, coefficients: Sequence[float]) -> Value:
+    first, *others = coefficients
+    return reduce(lambda total, each: total * x + each, others, x.builder.constant(F32, first))
+
+
 def _mask(field: Field) -> int:
     return (1 << field.bits) - 1
 
@@ -116,11 +135,14 @@ def _extract(words: Sequence[Value], field: Field, signed: bool) -> Value:
     return (word >> shift if topmost else word >> shift & _mask(field)).bitcast(I32)
 
 
-def _decode_field(about: FormatInfo, field: Field, words: Sequence[Value]) -> Value:
+def _decode_field(about: FormatInfo, field: Field, words: Sequence[Value], blended: bool) -> Value:
     code = _extract(words, field, about.is_signed)
     b = code.builder
     if about.is_integer:
         return code.bitcast(channel_type(about.format))
+    if _is_srgb(about, field) and blended:
+        x = code.to(F32)
+        return b.select(x > _LAST_TOE_CODE, _horner(255 - x, _LINEAR_CURVE), x * (1 / 255 / 12.92))
     if _is_srgb(about, field):
         return b.load(F32, b.table(srgb_table()), code.bitcast(U32) << 2, invariant=True)
     if about.kind is Kind.SNORM:
@@ -152,10 +174,7 @@ def _encode_field(about: FormatInfo, field: Field, x: Value) -> Value:
 def _before_truncation(about: FormatInfo, field: Field, x: Value) -> Value:
     b, high = x.builder, _limits(about, field)[1]
     if _is_srgb(about, field):
-        root = b.sqrt(b.sqrt(b.saturate(x)))
-        curve = b.constant(F32, _SRGB_CURVE[0])
-        for coefficient in _SRGB_CURVE[1:]:
-            curve = curve * root + coefficient
+        curve = _horner(b.sqrt(b.sqrt(b.saturate(x))), _SRGB_CURVE)
         return b.select(x > _SRGB_TOE, curve, x * (12.92 * 255) + 0.5)
     if about.kind is Kind.UNORM:
         # At 24 bits a float has no room for the half.

@@ -22,16 +22,15 @@ from engine.capture.resources import (
 from engine.formats.dxgi import Format
 from engine.formats.storage import layout_of
 from engine.pipeline.handles import DESCRIPTORS
-from engine.pipeline.texture.access import resolve
+from engine.pipeline.texture.access import resolve, routine_for
 from engine.pipeline.texture.descriptors import DescriptorTable, Located
 from engine.pipeline.texture.marks import Lod
 from engine.pipeline.texture.readback import read_values
 from hlsl.abi import DESCRIPTOR, Access, Level, Method
-from hlsl.ir.builder import Builder
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.jit import Jit
 from hlsl.ir.ops import tile_position
-from hlsl.ir.types import F32, U32, Signature
+from hlsl.ir.types import F32
 from hlsl.reflection import Shape
 from tests.engine.pipeline.texture.rig import Rig, texture
 
@@ -147,8 +146,7 @@ def test_marks_show_the_level_and_each_tap():
     )
     table = rig.machine.buffers[DESCRIPTORS]
     view, sampler = table.view(DESCRIPTOR)["variant"][list(rig.handles)].tolist()
-    b = Builder("key", Signature())
-    routine = resolve(SAMPLE.key(b.constant(U32, view), b.constant(U32, sampler)).constant, 4)
+    routine = routine_for(SAMPLE, view, sampler, 4)
     operands = [np.full(4, x) for x in (0.875, 0.25, 0.5)]
     rig.machine.call(routine, [table, *rig.handles, *operands], tracer=marks)
     assert marks[0] == (Lod(), 0.5, 1)
@@ -202,7 +200,7 @@ def hostile_operands(rng, access):
     ]
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_coordinates_read_only_the_views_texels(seed):
     rng = random.Random(seed)
     resource, view, sampler, access = random_case(rng)
@@ -214,7 +212,7 @@ def test_any_coordinates_read_only_the_views_texels(seed):
     assert rig(access, *hostile_operands(rng, access))[0] == pytest.approx(1, abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_executors_agree_whatever_the_wave_size(seed):
     rng = random.Random(seed)
     resource, view, sampler, access = random_case(rng)

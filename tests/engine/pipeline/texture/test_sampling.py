@@ -84,7 +84,18 @@ def test_infinities_stay_where_they_have_weight():
 
 def test_srgb_is_made_linear_before_filtering():
     pair = texture([0, 0, 0, 0, 255, 188, 0, 51], format=Format.R8G8B8A8_UNORM_SRGB, dtype="u1")
-    assert Rig(pair, sampler=sampler())(ZERO, 0.5, 0)[:, 0] == approx([0.5, 0.2514432, 0, 0.1])
+    assert Rig(pair, sampler=sampler())(ZERO, 0.5, 0)[:, 0] == approx(
+        [0.5, 0.2514432, 0, 0.1], abs=1e-4
+    )
+
+
+def test_filtered_srgb_is_within_a_twentieth_of_a_step():
+    codes = np.arange(256)
+    ramp = texture(codes, format=Format.R8_UNORM_SRGB, dtype="u1")
+    x = np.array(red(ramp, sampler(), ZERO, (codes + 0.5) / 256, 0))
+    back = 255 * np.where(x <= 0.0031308, 12.92 * x, 1.055 * x ** (1 / 2.4) - 0.055)
+    assert back == approx(codes, abs=0.05)
+    assert (x[0], x[-1]) == (0, 1)
 
 
 def test_a_border_keeps_to_the_formats_range_and_channels():

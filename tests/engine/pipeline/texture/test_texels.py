@@ -104,3 +104,29 @@ def test_srgb_encoding_is_well_within_the_allowed_error():
     exact = 255 * np.where(x <= 0.0031308, 12.92 * x, 1.055 * x.astype("f8") ** (1 / 2.4) - 0.055)
     codes = encoded(Format.R8_UNORM_SRGB, np.stack([x] * 4, 1))[:, 0]
     assert abs(codes - exact).max() < 0.505
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "R8_UNORM",
+        "R8_SNORM",
+        "R16_UNORM",
+        "R16_SNORM",
+        "B5G6R5_UNORM",
+        "B4G4R4A4_UNORM",
+        "R10G10B10A2_UNORM",
+        "R10G10B10A2_SNORM",
+        "D24_UNORM_X8",
+    ],
+)
+def test_normalized_codes_are_divided_exactly(name):
+    about = info(Format[name])
+    for channel, shift, bits in about.fields:
+        largest = (1 << bits - about.is_signed) - 1
+        codes = np.unique(
+            np.r_[np.arange(largest, 0, -1 if bits < 24 else -61), 1 << np.arange(bits - 1)]
+        )
+        data = (codes << shift).astype(f"u{about.block_bytes}").view("u1").reshape(len(codes), -1)
+        found = decode_array(Jit(), about.format, data)[:, channel]
+        np.testing.assert_array_equal(found, (codes / largest).astype("f4"))

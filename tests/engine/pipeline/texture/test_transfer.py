@@ -1,6 +1,7 @@
 import random
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from engine.capture.blob import Blob
@@ -205,3 +206,10 @@ def test_random_commands_work_or_raise_our_error():
             memory.do(rng.choice(makers)())
             done += 1
     assert done > 400
+
+
+def test_a_blit_filters_through_a_volume_but_not_across_slices():
+    layers = np.arange(8).reshape(2, 2, 2)
+    for volume, depth, expected in ((True, 2, 3.5), (False, 1, 1.5)):
+        memory = Memory(Texture(Format.R32_FLOAT, 1), texture(layers, volume=volume))
+        assert memory.do(Blit(FIRST, (1, 1, 1), SECOND, (2, 2, depth))).red() == [[expected]]
