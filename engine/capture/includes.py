@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hlsl.sources import DiskSources, Sources
 
-_INCLUDE = re.compile(r'^\W*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t\x80-\xff]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
 
 class SourceTree(NamedTuple):
@@ -21,12 +21,16 @@ class SourceTree(NamedTuple):
     includes: tuple[str, ...]
 
 
+def include_names(text: str) -> list[str]:
+    return _INCLUDE.findall(text)
+
+
 def included_files(main: str, sources: Sources, folders: Sequence[str] = ()) -> tuple[str, ...]:
     """`main`, and every file that an `#include` under it names in so many words."""
     found = [main]
     for path in found:
         search = (posixpath.dirname(path), posixpath.dirname(main), *folders)
-        for name in _INCLUDE.findall(sources.read(path)):
+        for name in include_names(sources.read(path)):
             included = sources.resolve(name, search)
             if included is not None and included not in found:
                 found.append(included)

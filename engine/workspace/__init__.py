@@ -1,1 +1,1 @@
-"""An open file with its edits: what the UI and the API both drive."""
+"""Opening a file, edits with undo, and saved state: what the UI and the Python API both drive."""

@@ -1,0 +1,137 @@
+"""The values in a buffer, by the names that a shader gives them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine.capture.errors import CaptureError
+from hlsl.reflection import ArrayLayout, Layout, NumericLayout, Scalar, StructLayout
+
+_STEP = re.compile(r"\.?([A-Za-z_]\w*)|\[(\d+)\]")
+_CONSTRUCTOR = re.compile(r"[A-Za-z_]\w*\s*\(")
+_NUMBER_SUFFIX = re.compile(r"(?<=[\d.])[fFhHuUlL]+$")
+_WORDS = {"true": "1", "false": "0"}
+
+
+class Member(NamedTuple):
+    """A buffer's contents, or a part of them."""
+
+    name: str
+    layout: Layout
+    offset: int = 0
+    bits: tuple[int, int] | None = None
+
+    def parts(self) -> Iterator["Member"]:
+        if isinstance(self.layout, StructLayout):
+            for field in self.layout.fields:
+                yield Member(field.name, field.layout, self.offset + field.offset, field.bits)
+        elif isinstance(self.layout, ArrayLayout):
+            for index in range(self.layout.count):
+                offset = self.offset + index * self.layout.stride
+                yield Member(f"[{index}]", self.layout.element, offset)
+
+    def find(self, path: str) -> "Member | None":
+        """The part that a path such as "lights[2].color" names."""
+        if _STEP.sub("", path) or not path:
+            return None
+        member = self
+        for name, index in _STEP.findall(path):
+            found = next((p for p in member.parts() if p.name == (name or f"[{index}]")), None)
+            if found is None:
+                return None
+            member = found
+        return member
+
+    def components(self) -> Iterator[tuple[int, Scalar]]:
+        """The offset and type of every scalar, with matrices row by row."""
+        layout = self.layout
+        if isinstance(layout, NumericLayout):
+            for row, column in np.ndindex(layout.rows, layout.columns):
+                offset = row * layout.row_stride + column * layout.column_stride
+                yield self.offset + offset, layout.scalar
+        for part in self.parts():
+            yield from part.components()
+
+    def read(self, data: bytes) -> Any:
+        """Numbers, lists and dictionaries. What lies past the data is zero, as shaders see it."""
+        layout = self.layout
+        if isinstance(layout, StructLayout):
+            return {part.name: part.read(data) for part in self.parts()}
+        if isinstance(layout, ArrayLayout):
+            return [part.read(data) for part in self.parts()]
+        numbers = [_scalar(data, *place, self.bits) for place in self.components()]
+        if layout.rows > 1:
+            return [
+                numbers[at : at + layout.columns] for at in range(0, len(numbers), layout.columns)
+            ]
+        return numbers if layout.columns > 1 else numbers[0]
+
+    def encode(self, text: str) -> list[tuple[int, bytes]]:
+        """The offsets and bytes that give it a value such as "0.5", "1,0,0" or "float2(1, 2)".
+
+        One number fills every component. Raises CaptureError.
+        """
+        if self.bits or any(part.bits for part in self.parts()):
+            raise CaptureError(f"{self.name} is or holds a bit field, which cannot be set")
+        words = re.findall(r"[^\s,;(){}\[\]]+", _CONSTRUCTOR.sub(" ", text))
+        places = list(self.components())
+        if len(words) not in (1, len(places)):
+            raise CaptureError(
+                f"{self.name} is a {self.layout.name}: give {len(places)} "
+                f"value{'s, or one for all' * (len(places) > 1)}, not {len(words)}"
+            )
+        words *= len(places) // len(words)
+        return [
+            (offset, _scalar_bytes(self.name, word, scalar))
+            for (offset, scalar), word in zip(places, words, strict=True)
+        ]
+
+
+def find_constant(buffer: str, layout: Layout, path: str) -> Member | None:
+    """A path may start with its buffer's name."""
+    root = Member(buffer, layout)
+    return root.find(path) or root.find(path.removeprefix(f"{buffer}."))
+
+
+def split_assignment(flag: str, text: str, form: str = "NAME=VALUE") -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip() and value.strip()):
+        raise CaptureError(f"{flag} takes {form}, not {text!r}")
+    return name.strip(), value.strip()
+
+
+def _dtype(scalar: Scalar) -> np.dtype[Any]:
+    return np.dtype(Scalar.UINT.value if scalar == Scalar.BOOL else scalar.value)
+
+
+def _scalar(data: bytes, offset: int, scalar: Scalar, bits: tuple[int, int] | None) -> Any:
+    dtype = _dtype(scalar)
+    number = np.frombuffer(
+        data[offset : offset + dtype.itemsize].ljust(dtype.itemsize, b"\0"), dtype
+    )[0]
+    if dtype.kind == "f":
+        return float(str(number))  # The fewest digits that give these bits back.
+    value = int(number)
+    if bits:
+        first, width = bits
+        value = value >> first & (1 << width) - 1
+        value -= (value >> width - 1 << width) if dtype.kind == "i" else 0
+    return bool(value) if scalar == Scalar.BOOL else value
+
+
+def _scalar_bytes(name: str, word: str, scalar: Scalar) -> bytes:
+    dtype = _dtype(scalar)
+    plain = _WORDS.get(word.lower(), word)
+    try:
+        hexadecimal = "0x" in plain.lower()
+        number = int(plain, 16) if hexadecimal else _number(_NUMBER_SUFFIX.sub("", plain), dtype)
+        with np.errstate(over="raise"):
+            return np.array(number, dtype).tobytes()
+    except (ValueError, ArithmeticError):
+        raise CaptureError(f"{name} holds {scalar.value} values, and {word!r} is not one") from None
+
+
+def _number(word: str, dtype: np.dtype[Any]) -> float:
+    return float(word) if dtype.kind == "f" else int(re.sub(r"\.0*$", "", word))

@@ -1,0 +1,54 @@
+"""The contents of a bare shader's constant buffers."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from engine.capture.values import Member, find_constant
+from hlsl.reflection import Layout, NumericLayout, StructLayout
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PREFIXES = {"g", "u", "i", "m", "c", "f", "v", "cb"}
+_TARGET_WORDS = {"screen", "viewport", "target", "render", "output", "window", "frame", "buffer"}
+_SIZE_WORDS = {"size", "dimensions", "dims", "extent", "res", "resolution"}
+_INVERSE_WORDS = {"inv", "inverse", "rcp"}
+
+
+def constant_bytes(
+    buffer: str, layout: Layout, values: Mapping[str, str], size: tuple[int, int]
+) -> bytes:
+    """Zeros, but for what `values` sets and what a name makes plain. Raises CaptureError."""
+    settings = [(member, _plain_value(member, size)) for member in _numbers(Member(buffer, layout))]
+    for path, text in values.items():
+        if member := find_constant(buffer, layout, path):
+            settings.append((member, text))
+    data = bytearray(max(16, layout.size + -layout.size % 16))
+    for member, text in settings:
+        for offset, packed in member.encode(text) if text else ():
+            data[offset : offset + len(packed)] = packed
+    return bytes(data)
+
+
+def _numbers(member: Member) -> Iterator[Member]:
+    if isinstance(member.layout, StructLayout):
+        for part in member.parts():
+            yield from _numbers(part)
+    elif not member.bits:
+        yield member
+
+
+def _plain_value(member: Member, size: tuple[int, int]) -> str:
+    layout = member.layout
+    words = [word for word in map(str.lower, _WORD.findall(member.name)) if word not in _PREFIXES]
+    if not words or not isinstance(layout, NumericLayout) or layout.rows > 1:
+        return ""
+    if words[-1] == "scale" or (words[-1] == "time" and "delta" not in words):
+        return "1"
+    named = set(words) - _INVERSE_WORDS
+    is_size = "resolution" in named or (named & _SIZE_WORDS and named & _TARGET_WORDS)
+    if not is_size or named - _SIZE_WORDS - _TARGET_WORDS or layout.columns < 2:
+        return ""
+    inverse = [1 / length for length in size]
+    pair, other = (inverse, size) if set(words) & _INVERSE_WORDS else (size, inverse)
+    numbers = [*pair, 1] if layout.columns == 3 else [*pair, *other][: layout.columns]
+    whole = "float" not in layout.scalar.value
+    return ",".join(str(int(number) if whole else number) for number in numbers)

@@ -1,0 +1,138 @@
+"""Opens a shader file. What is bound follows from its text, so an edit may need another capture."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from engine.capture.errors import CaptureError
+from engine.capture.includes import absolute, read_tree
+from engine.capture.model import Capture
+from engine.capture.pipelines import ShaderSource
+from engine.capture.values import Member, find_constant
+from engine.importers.shader_file.entries import choose_entry
+from engine.importers.shader_file.scene import Inputs, record_scene
+from hlsl.compiler import compile_shader
+from hlsl.diagnostics import CompileError
+from hlsl.flags import parse_flags
+from hlsl.options import Options, Stage
+from hlsl.reflection import Reflection, Shape
+from hlsl.sources import DiskSources
+from hlsl.syntax.preprocessor import run_preprocessor
+
+_Defines = Mapping[str, str | None]
+
+_DECLARED = re.compile(r"\w[\s>,]+(\w+)(?=\s*[;:\[,{])")
+_PREFIXES = {Stage.VERTEX: "vs", Stage.PIXEL: "ps", Stage.COMPUTE: "cs"}
+
+
+class ShaderFile:
+    """`flags` are DXC's. Raises CaptureError; a shader that does not compile still opens."""
+
+    def __init__(
+        self, path: Path, flags: Sequence[str], inputs: Inputs, encoding: str | None = None
+    ) -> None:
+        self._main = absolute(path)
+        self._inputs = inputs
+        self._encoding = encoding
+        self._disk = DiskSources(encoding)
+        self._options = self._resolve_options(flags)
+        run_preprocessor(self._main, self._disk, self._options)  # Finds includes that macros name.
+        self._tree = read_tree(path, self._options.includes, self._disk)
+        self.root = self._tree.root
+        self._captures: dict[tuple[Reflection, tuple[str, ...]], Capture] = {}
+        reflection = self._reflect({}, {})
+        if reflection:
+            self._check_names(reflection)
+        self._reflection = reflection or Reflection(self._stage, (), (), ())
+        self.capture = self._capture(self._reflection)
+
+    def capture_for(self, texts: Mapping[str, str], defines: _Defines) -> Capture:
+        """A capture of the original files, with all bound that these texts of them read.
+
+        It is the same object for as long as that does not change. Texts that do not compile
+        get the bindings of the last that did.
+        """
+        self._reflection = self._reflect(texts, defines) or self._reflection
+        return self._capture(self._reflection)
+
+    def local_path(self, key: str) -> Path | None:
+        """None for a file that framestep wrote."""
+        return next(
+            (Path(path) for path in list(self._disk.originals) if self._key(path) == key), None
+        )
+
+    def _resolve_options(self, flags: Sequence[str]) -> Options:
+        try:
+            options = parse_flags(flags, Options(entry="", profile=""))
+        except ValueError as error:
+            raise CaptureError(str(error)) from None
+        wanted = next((s for s, p in _PREFIXES.items() if options.profile.startswith(p)), None)
+        if options.profile and not wanted:
+            raise CaptureError(f"cannot run a {options.profile} shader: only vs, ps and cs run")
+        includes = tuple(map(absolute, options.includes))
+        wanted = wanted or (Stage.COMPUTE if self._inputs.groups else None)
+        guess = options.profile or f"{_PREFIXES[wanted or Stage.PIXEL]}_6_6"
+        probe = replace(options, profile=guess, includes=includes)
+        entry, stage = choose_entry(self._main, self._disk, probe, options.entry or None, wanted)
+        self._stage = wanted if wanted and options.profile else stage
+        if self._inputs.groups and self._stage != Stage.COMPUTE:
+            raise CaptureError(
+                f"--dispatch is for compute shaders, and {entry} is a {stage} shader"
+            )
+        return replace(probe, entry=entry, profile=options.profile or f"{_PREFIXES[stage]}_6_6")
+
+    def _reflect(self, texts: Mapping[str, str], defines: _Defines) -> Reflection | None:
+        edited = DiskSources(self._encoding)
+        edited.files = dict(self._disk.files)
+        for path in self._disk.files:
+            edited.files[path] = texts.get(self._key(path), edited.files[path])
+        kept = [each for each in self._options.defines if each.partition("=")[0] not in defines]
+        added = [f"{name}={value}" for name, value in defines.items() if value is not None]
+        options = replace(self._options, defines=(*kept, *added))
+        try:
+            return compile_shader(self._main, edited, options).reflection
+        except CompileError:
+            return None
+        finally:
+            for path in edited.originals:  # Includes that an edit has added.
+                self._disk.read(path)
+
+    def _key(self, path: str) -> str:
+        file = Path(path)
+        if file.is_relative_to(self.root):
+            return file.relative_to(self.root).as_posix()
+        return f"external/{file.parent.name or '_'}/{file.name}"
+
+    def _capture(self, reflection: Reflection) -> Capture:
+        files = {self._key(path): data for path, data in self._disk.originals.items()}
+        key = (reflection, tuple(files))
+        if key not in self._captures:
+            options = replace(self._options, includes=self._tree.includes)
+            source = ShaderSource(self._tree.main, tuple(files), options)
+            capture = record_scene(source, files, reflection, self._inputs)
+            self._captures[key] = replace(capture, origin={"tool": "a shader file"})
+        return self._captures[key]
+
+    def _check_names(self, reflection: Reflection) -> None:
+        """A name that the source declares but never reads may be set, to no effect."""
+        declared = set(_DECLARED.findall("\n".join(self._disk.files.values())))
+        buffers = {
+            b.name: b.element
+            for b in reflection.bindings
+            if b.shape == Shape.CONSTANTS and b.element
+        }
+        members = {part.name for item in buffers.items() for part in Member(*item).parts()}
+        unread = declared - members - set(buffers)
+        for path in self._inputs.values:
+            found = any(find_constant(name, layout, path) for name, layout in buffers.items())
+            if not found and re.split(r"[.\[]", path)[0] not in unread:
+                raise CaptureError(f"--set: the shader has no constant {path}{_among(members)}")
+        textures = {b.name for b in reflection.bindings if b.shape.name.startswith("TEXTURE")}
+        for name in self._inputs.textures.keys() - textures - declared:
+            raise CaptureError(f"--texture: the shader has no texture {name}{_among(textures)}")
+
+
+def _among(names: set[str]) -> str:
+    return f"; it reads {', '.join(sorted(names))}" if names else ""

@@ -1,0 +1,42 @@
+"""The user's config.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from engine.capture.errors import CaptureError
+from hlsl.folders import user_folder
+from hlsl.sources import decode
+
+VERSION = 1
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    version: int = VERSION
+    theme: str | None = None
+    images: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
+    poll: bool = False  # Poll source folders, for network mounts.
+    keys: dict[str, str] = msgspec.field(default_factory=dict)  # Keys by action, comma-separated.
+
+
+def config_path() -> Path:
+    return user_folder("config") / "config.toml"
+
+
+def load_config(path: Path | None = None) -> Config:
+    """The defaults, if the user has no file. Raises CaptureError for one that is wrong."""
+    if path is None and not config_path().exists():
+        return Config()
+    path = path or config_path()
+    try:
+        settings = tomllib.loads(decode(path.read_bytes()))
+        version = settings.get("version")
+        if isinstance(version, int) and version > VERSION:
+            raise CaptureError(f"{path} is config version {version}: upgrade framestep to read it")
+        return msgspec.convert(settings, Config)
+    except OSError as error:
+        raise CaptureError(f"cannot read {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise CaptureError(f"{path}: {error}") from error

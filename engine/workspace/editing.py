@@ -1,0 +1,117 @@
+"""Operations on a document and a set of edits, which the UI and the Python API share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from engine.capture.edits import Edit, ReplaceSource
+from engine.capture.errors import CaptureError
+from engine.capture.fstep import is_relative_path, write_fstep
+from engine.replay import Replay
+from engine.workspace import overrides
+from engine.workspace.document import Document
+from engine.workspace.history import Edits, merged
+from engine.workspace.local_sources import LocalSources
+from engine.workspace.patch import as_saved, unified_patch
+from hlsl.diagnostics import CompileError, Severity
+
+
+def initial_edits(document: Document, local: LocalSources) -> Edits:
+    """Those in the file, then those that the options ask for."""
+    edits = added(document, document.edits, local_edits(document, local))
+    if document.shader_file:  # It is compiled with the defines, and bound to the values.
+        return edits
+    edits = merged(edits, map(overrides.override_define, document.options.defines))
+    for path, text in document.options.values.items():
+        edits = merged(edits, overrides.override_constant(document.replay(edits), path, text))
+    return edits
+
+
+def local_edits(document: Document, local: LocalSources) -> list[ReplaceSource]:
+    if not local.active:
+        return []
+    replay = document.replay()
+    has_lifted = any((folder / "lifted").is_dir() for folder in document.options.shader_dirs)
+    originals = {path: each.text for path, each in replay.sources(compiled=has_lifted).items()}
+    captured = {path: file.captured_path for path, file in document.capture.files.items()}
+    return [ReplaceSource(*change) for change in local.changes(originals, captured).items()]
+
+
+def added(document: Document, old: Edits, new: Iterable[Edit]) -> Edits:
+    """A source that is given its captured text back is no longer edited."""
+    new = [_tidy(edit) if isinstance(edit, ReplaceSource) else edit for edit in new]
+    restored = [
+        edit
+        for edit in new
+        if isinstance(edit, ReplaceSource) and edit.text == original_text(document, edit.path)
+    ]
+    return tuple(edit for edit in merged(old, new) if edit not in restored)
+
+
+def original_text(document: Document, path: str) -> str | None:
+    """None for a file that the capture does not have."""
+    try:
+        return document.replay().source(path).text
+    except CaptureError:
+        return None
+
+
+def edited_texts(edits: Edits) -> dict[str, str]:
+    return {edit.path: edit.text for edit in edits if isinstance(edit, ReplaceSource)}
+
+
+def check(document: Document, replay: Replay) -> None:
+    """Raises CompileError if an edit has broken a shader, or if a bare shader never compiled."""
+    replay.check_edits()
+    for shader in replay.capture.shaders if document.shader_file else ():
+        diagnostics = replay.shader(shader).diagnostics
+        if any(diagnostic.severity == Severity.ERROR for diagnostic in diagnostics):
+            raise CompileError(diagnostics)
+
+
+def source_bytes(document: Document, replay: Replay) -> dict[str, bytes]:
+    """Every source as its author's editor would save it. Unedited files are as captured."""
+    files, encoding = replay.capture.files, document.options.encoding
+    return {
+        source.path: as_saved(files[source.path].data, source.text, encoding)
+        if source.path in files
+        else source.text.encode()
+        for source in replay.sources(compiled=True).values()
+    }
+
+
+def patch(document: Document, edits: Edits, local: LocalSources) -> bytes:
+    """Against the captured bytes. A file that matched a local one goes by that one's path."""
+    files = []
+    for path, text in sorted(edited_texts(edits).items()):
+        captured = document.capture.files.get(path)
+        lifted = None if captured else original_text(document, path)
+        old = captured.data if captured else None if lifted is None else lifted.encode()
+        match = local.files[path].match if path in local.files else None
+        if match and match.local and match.folder and match.local.is_relative_to(match.folder):
+            path = match.local.relative_to(match.folder).as_posix()
+        files.append((path, old, as_saved(old or b"", text, document.options.encoding)))
+    return unified_patch(files)
+
+
+def save(document: Document, edits: Edits, path: Path) -> None:
+    refuse_imported(document, path)
+    write_fstep(path, document.replay(edits).capture, edits)
+
+
+def refuse_imported(document: Document, path: Path) -> None:
+    source = document.path
+    if (
+        source
+        and not document.native
+        and path.exists()
+        and source.exists()
+        and path.samefile(source)
+    ):
+        raise CaptureError(f"{path} is the imported file, which is never written to: name another")
+
+
+def _tidy(edit: ReplaceSource) -> ReplaceSource:
+    if not is_relative_path(edit.path):
+        raise CaptureError(f"{edit.path!r} must be relative, with forward slashes and no '..'")
+    text = edit.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return ReplaceSource(edit.path, text)

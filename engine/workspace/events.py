@@ -1,0 +1,181 @@
+"""A capture's events as a tree of queues and markers."""
+
+import re
+from collections.abc import Container, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from engine.capture import commands
+from engine.capture.bound import NOTHING_BOUND, BoundState, advance, dispatches
+from engine.capture.commands import Command
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture, EventKind
+from engine.capture.resources import ResourceState
+
+MAX_DEPTH = 64  # Markers below this are listed, but hold nothing.
+
+_WORK = frozenset(
+    (
+        *(EventKind.DRAW, EventKind.DISPATCH, EventKind.CLEAR, EventKind.COPY),
+        *(EventKind.PRESENT, EventKind.SKIPPED),
+    )
+)
+
+
+class EventRow(NamedTuple):
+    id: int
+    name: str  # The call's name, or a marker's label.
+    kind: EventKind
+    detail: str  # A few words on what it does, such as "36 indices · Crate".
+    queue: int
+    depth: int  # How many markers it is in.
+    parent: int | None  # The marker that it is in.
+    is_group: bool  # A marker that has begun a region.
+    is_work: bool  # It is listed among GPU work, and not only among all calls.
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} {self.detail}".rstrip()
+
+
+class EventTree:
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture
+
+    @cached_property
+    def all(self) -> list[EventRow]:
+        """A row for every call, by id."""
+        return list(self._walk())
+
+    @cached_property
+    def queues(self) -> dict[int, str]:
+        """The name of each queue that has events. Queue 0 is the CPU."""
+        known = self._capture.queues
+        return {
+            queue: (known[queue].name or f"{known[queue].kind.capitalize()} queue {queue}")
+            if queue in known
+            else "CPU"
+            for queue in dict.fromkeys(event.queue for event in self._capture.events)
+        }
+
+    def rows(
+        self,
+        *,
+        all_calls: bool = False,
+        pattern: re.Pattern[str] | None = None,
+        queue: int | None = None,
+        collapsed: Container[int] = (),
+        context: bool = True,
+    ) -> list[EventRow]:
+        """The rows to show. With `context`, a match brings the markers round it and a matching
+        marker brings its contents."""
+        rows = [r for r in self.all if (all_calls or r.is_work) and queue in (None, r.queue)]
+        if pattern:
+            matched = {row.id for row in rows if pattern.search(row.text)}
+            if context:
+                for row in rows:
+                    matched.update([row.id] * (row.parent in matched))
+                matched |= {marker.id for event in matched for marker in self.markers(event)}
+            rows = [row for row in rows if row.id in matched]
+        hidden: set[int | None] = set()
+        for row in rows if collapsed else ():
+            if row.parent in hidden or (row.parent is not None and row.parent in collapsed):
+                hidden.add(row.id)
+        return [row for row in rows if row.id not in hidden]
+
+    def markers(self, event: int) -> list[EventRow]:
+        """The markers round an event, outermost first."""
+        found: list[EventRow] = []
+        while (parent := self.all[event].parent) is not None:
+            found.insert(0, self.all[parent])
+            event = parent
+        return found
+
+    def last_in(self, event: int) -> int:
+        """The last work under a marker, which is what selecting the marker shows."""
+        inside, last = {event}, event
+        for row in self.all[event + 1 :] if self.all[event].is_group else ():
+            if row.parent in inside:
+                inside.add(row.id)
+                last = row.id if row.kind in _WORK else last
+        return last
+
+    def count(self, kind: EventKind) -> int:
+        return sum(row.kind == kind for row in self.all)
+
+    def _walk(self) -> Iterator[EventRow]:
+        capture = self._capture
+        stacks: dict[int, list[int]] = {}
+        states: dict[int, BoundState] = {}
+        for number, event in enumerate(capture.events):
+            stack = stacks.setdefault(event.queue, [])
+            state = states.get(event.queue, NOTHING_BOUND)
+            depth, name, detail, begun, labelled = (
+                min(len(stack), MAX_DEPTH),
+                event.name,
+                "",
+                False,
+                False,
+            )
+            parent = stack[depth - 1] if stack else None
+            for command in event.commands:
+                if isinstance(command, commands.BeginMarker | commands.SetMarker):
+                    name, labelled = command.label, True
+                    if isinstance(command, commands.BeginMarker):
+                        stack.append(number)
+                        begun = True
+                elif isinstance(command, commands.EndMarker):
+                    del stack[-1:]
+                else:
+                    detail = _describe(command, state, capture) or detail
+                    if isinstance(command, commands.Reset | commands.SetPipeline):
+                        state = states[event.queue] = advance(state, command, capture.pipelines)
+            kind = event.kind
+            is_work = labelled or kind in _WORK
+            yield EventRow(number, name, kind, detail, event.queue, depth, parent, begun, is_work)
+
+
+def filter_pattern(text: str, *, strict: bool = False) -> re.Pattern[str]:
+    """A regular expression, in any letter case. What is not one is plain text, unless `strict`."""
+    try:
+        return re.compile(text, re.IGNORECASE)
+    except (re.error, OverflowError, RecursionError) as error:
+        if strict:
+            raise CaptureError(f"{text!r} is not a regular expression: {error}") from None
+        return re.compile(re.escape(text), re.IGNORECASE)
+
+
+def _describe(command: Command, state: BoundState, capture: Capture) -> str:
+    name = capture.resource_name
+    match command:
+        case commands.Draw() | commands.Dispatch() | commands.ExecuteIndirect():
+            pipeline = capture.pipelines.get(state.pipeline(dispatches(command)))
+            return " · ".join(filter(None, (pipeline and pipeline.name, _amount(command))))
+        case commands.ClearColor(view=view) | commands.ClearDepthStencil(view=view):
+            return name(view.resource)
+        case commands.CopyResource():
+            return f"{name(command.source)} → {name(command.destination)}"
+        case commands.CopyBuffer() | commands.CopyTexture() | commands.Blit() | commands.Resolve():
+            return f"{name(command.source.resource)} → {name(command.destination.resource)}"
+        case commands.WriteBuffer() | commands.WriteTexture():
+            return name(command.destination.resource)
+        case commands.Present():
+            return name(command.resource)
+        case commands.Transition(before=before, after=after):
+            return f"{name(command.resource)}: {state_name(before)} → {state_name(after)}"
+        case commands.Skipped():
+            return command.reason
+    return ""
+
+
+def state_name(state: ResourceState) -> str:
+    return state.name or ("COMMON" if not state else hex(state))
+
+
+def _amount(command: commands.Draw | commands.Dispatch | commands.ExecuteIndirect) -> str:
+    if isinstance(command, commands.Dispatch):
+        return "×".join(map(str, command.groups)) + " groups"
+    if isinstance(command, commands.ExecuteIndirect):
+        return f"up to {command.max_count}"
+    instances = f" × {command.instances}" * (command.instances != 1)
+    return f"{command.count} {'indices' if command.indexed else 'vertices'}{instances}"

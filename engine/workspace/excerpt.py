@@ -1,0 +1,181 @@
+"""Cuts one event out of a frame, with what it reads as that stood just before it."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from engine.capture import commands
+from engine.capture import edits as kinds
+from engine.capture.blob import Blob
+from engine.capture.bound import BoundState, RootArguments, TableStart, dispatches
+from engine.capture.commands import Command
+from engine.capture.edits import Edit
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture, Event, EventKind
+from engine.capture.resources import (
+    Address,
+    Buffer,
+    Descriptor,
+    DescriptorHeap,
+    Footprint,
+    Image,
+    Plane,
+    Resource,
+    Sampler,
+    Subresource,
+    Texture,
+    TextureView,
+)
+from engine.formats.storage import layout_of
+from engine.formats.table import info
+from engine.replay import Replay
+from engine.workspace.history import Edits
+
+_SHADING = (EventKind.DRAW, EventKind.DISPATCH)
+
+
+def excerpt(replay: Replay, edits: Edits, event: int) -> tuple[Capture, Edits]:
+    """A capture of the state that the event sees, then the event, then a Present of its target."""
+    capture, state = replay.capture, replay.state(event)
+    call = capture.events[event]
+    if call.kind not in (*_SHADING, EventKind.CLEAR, EventKind.COPY):
+        raise CaptureError(f"event {event} ({call.name}) is not a draw, dispatch, clear or copy")
+    shades, compute = call.kind in _SHADING, dispatches(state.command)
+    setup = tuple(_binding(state.bound, compute)) if shades else ()
+    own = tuple(c for c in call.commands if not isinstance(c, commands.Barrier | commands.Marker))
+    used = {use.resource for use in replay.uses_at(event)} & capture.resources.keys()
+    named = set(_resources_in((setup, own))) & capture.resources.keys()
+    events = [Event("State", setup, queue=call.queue), replace(call, commands=own)]
+    if shown := _shown(replay, event):
+        events.append(Event("Present", (commands.Present(shown),), queue=call.queue))
+    shaders = {stage.shader.id: stage.shader for stage in state.stages} if shades else {}
+    paths = {path for shader in shaders.values() for path in shader.files}
+    pipelines = {state.bound.pipeline(compute)} if shades else set()
+    root = state.bound.root(compute)
+    signatures = {root.signature} | {
+        p.root_signature for p in _only(capture.pipelines, pipelines).values()
+    }
+    heaps = {*state.bound.heaps, *(v.heap for v in root.values if isinstance(v, TableStart))}
+    cut = Capture(
+        capture.api,
+        tuple(events),
+        _only(capture.queues, {call.queue}),
+        {n: _as_before(replay, n, event, filled=n in used) for n in sorted(used | named)},
+        _only(capture.pipelines, pipelines),
+        _only(capture.shaders, set(shaders)),
+        _only(capture.files, paths),
+        _only(capture.root_signatures, signatures),
+        {
+            n: _heap(replay, n, event, used)
+            for n in _only(capture.heaps, heaps if shades else set())
+        },
+        origin=capture.origin | {"excerpt": f"event {event}"},
+    )
+    renumbered = (_renumbered(edit, event, paths, set(shaders)) for edit in edits)
+    return cut, tuple(filter(None, renumbered))
+
+
+def _only(objects: dict[Any, Any], wanted: set[Any]) -> dict[Any, Any]:
+    return {key: value for key, value in objects.items() if key in wanted}
+
+
+def _shown(replay: Replay, event: int) -> int | None:
+    view = replay.default_view(event)
+    used = {use.resource for use in replay.uses_at(event)}
+    whole = isinstance(view, TextureView) and not (view.first_mip or view.first_slice)
+    return view.resource if view and whole and view.resource in used else None
+
+
+def _binding(state: BoundState, compute: bool) -> Iterator[Command]:
+    yield commands.Reset(state.pipeline(compute))
+    yield commands.SetHeaps(state.heaps)
+    yield from _root_arguments(state.root(compute), compute)
+    for stage, slots in state.slots.items():
+        yield commands.Bind((stage,), tuple(commands.SlotBinding(*item) for item in slots.items()))
+    yield commands.PushConstants(0, state.push_constants)
+    if not compute:
+        yield commands.SetTopology(state.topology)
+        yield commands.SetVertexBuffers(0, state.vertex_buffers)
+        yield commands.SetIndexBuffer(state.index_buffer)
+        yield commands.SetViewports(state.viewports)
+        yield commands.SetScissors(state.scissors)
+        yield commands.SetBlendFactor(state.blend_factor)
+        yield commands.SetStencilReference(*state.stencil_references)
+        yield state.targets
+
+
+def _root_arguments(root: RootArguments, compute: bool) -> Iterator[Command]:
+    if root.signature:
+        yield commands.SetRootSignature(root.signature, compute)
+    for parameter, value in enumerate(root.values):
+        if isinstance(value, TableStart):
+            yield commands.SetRootTable(parameter, *value, compute)
+        elif isinstance(value, Address):
+            yield commands.SetRootDescriptor(parameter, value, compute)
+        elif value is not None:
+            yield commands.SetRootConstants(parameter, value, 0, compute)
+
+
+def _resources_in(value: Any) -> Iterator[int]:
+    if isinstance(value, Struct):
+        yield getattr(value, "resource", 0)
+        value = tuple(getattr(value, name) for name in value.__struct_fields__)
+    for item in value if isinstance(value, tuple) else ():
+        yield from _resources_in(item)
+
+
+def _heap(replay: Replay, heap: int, event: int, used: set[int]) -> DescriptorHeap:
+    record = replay.capture.heaps[heap]
+    slots: dict[int, Descriptor | None] = dict(enumerate(record.descriptors))
+    for earlier in replay.order[: replay.order.index(event)]:
+        for command in replay.capture.events[earlier].commands:
+            if isinstance(command, commands.WriteDescriptors) and command.heap == heap:
+                slots.update(enumerate(command.descriptors, command.first))
+    kept = {
+        slot: each
+        for slot, each in slots.items()
+        if each
+        and 0 <= slot < record.capacity
+        and (isinstance(each, Sampler) or each.resource in {0, *used})
+    }
+    return replace(record, descriptors=tuple(map(kept.get, range(max(kept, default=-1) + 1))))
+
+
+def _as_before(replay: Replay, number: int, event: int, filled: bool) -> Resource:
+    resource = replay.capture.resources[number]
+    if isinstance(resource, Buffer):
+        data = replay.contents(number, event, before=True)[: resource.size] if filled else None
+        return Buffer(resource.size, resource.name, None if data is None else _blob(data))
+    images = _images(resource, replay.contents(number, event, before=True)) if filled else ()
+    return replace(resource, contents=tuple(images), states=())
+
+
+def _images(texture: Texture, storage: Any) -> Iterator[Image]:
+    layout = layout_of(texture)
+    for plane, mip in product(range(info(texture.format).planes), range(texture.mips)):
+        texels = layout.mip(mip, plane).texels(storage)
+        by_slice = texels.reshape(texture.slices, -1, *texels.shape[1:])
+        for index, sample in product(range(texture.slices), range(texture.samples)):
+            image = by_slice[index, :, sample]
+            if image.any():
+                footprint = Footprint(0, image[0, 0].nbytes, image[0].nbytes)
+                chosen = sample if texture.samples > 1 else None
+                yield Image(Subresource(mip, index, Plane(plane)), _blob(image), footprint, chosen)
+
+
+def _blob(array: Any) -> Blob:
+    return Blob(array.nbytes, array.tobytes)
+
+
+def _renumbered(edit: Edit, event: int, paths: set[str], shaders: set[int]) -> Edit | None:
+    """The event is number 1 in the excerpt."""
+    if isinstance(edit, kinds.ReplaceSource):
+        return edit if edit.path in paths else None
+    if isinstance(edit, kinds.OverrideDefine):
+        return edit if edit.shader in (None, *shaders) else None
+    if isinstance(edit, kinds.SkipEvent | kinds.ReplaceOutput):
+        return replace(edit, event=1) if edit.event == event else None
+    return replace(edit, events=None) if edit.events is None or event in edit.events else None

@@ -1,0 +1,205 @@
+"""What a user types, such as `roughness=0.5` or `rasterizer.cull=none`, as edits.
+
+`events` limits an edit to those events; None is all of them. Everything raises CaptureError.
+"""
+
+from collections.abc import Iterator
+from enum import Enum
+from pathlib import Path
+from types import NoneType
+from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from engine.capture.blob import Blob
+from engine.capture.edits import (
+    Edit,
+    Events,
+    OverrideConstant,
+    OverrideDefine,
+    OverrideSampler,
+    OverrideState,
+    ReplaceOutput,
+)
+from engine.capture.errors import CaptureError
+from engine.capture.pipelines import GraphicsPipeline
+from engine.capture.record import Record
+from engine.capture.recorder.arrays import texture_contents
+from engine.capture.recorder.errors import RecordingError
+from engine.capture.resources import Buffer, Sampler, Texture
+from engine.capture.values import Member, find_constant
+from engine.formats.table import Kind, info, typed
+from engine.importers.images import read_image
+from hlsl.reflection import Shape
+
+if TYPE_CHECKING:
+    from engine.replay import Replay
+
+STATE_FIELDS = (
+    "rasterizer",
+    "depth_stencil",
+    "blends",
+    "alpha_to_coverage",
+    "sample_mask",
+    "strip_cut",
+)
+
+_BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
+_BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
+_SAMPLER_GROUPS = {
+    "filter": ("min_filter", "mag_filter", "mip_filter"),
+    "address": ("address_u", "address_v", "address_w"),
+}
+
+
+def override_constant(replay: "Replay", path: str, text: str, events: Events = None) -> list[Edit]:
+    """Sets a constant, named as `roughness`, `Material.roughness` or `lights[1].color`."""
+    places: dict[str, set[Member]] = {}
+    for shader in _shaders(replay, events):
+        reflection = replay.shader(shader).reflection
+        for binding in reflection.bindings if reflection else ():
+            is_constants = binding.shape == Shape.CONSTANTS
+            if (
+                is_constants
+                and binding.element
+                and (member := find_constant(binding.name, binding.element, path))
+            ):
+                places.setdefault(binding.name, set()).add(member)
+    if not places:
+        raise CaptureError(
+            f"no shader reads a constant called {path}: `framestep state` lists them"
+        )
+    edits: list[Edit] = []
+    for buffer, members in places.items():
+        if len(members) > 1:
+            raise CaptureError(f"shaders disagree on where {path} lies in {buffer}: name one event")
+        edits += set_member(buffer, members.pop(), path, text, events)
+    return edits
+
+
+def set_member(buffer: str, member: Member, path: str, text: str, events: Events) -> list[Edit]:
+    runs: list[tuple[int, bytes]] = []
+    for offset, data in sorted(member.encode(text)):
+        if runs and runs[-1][0] + len(runs[-1][1]) == offset:
+            runs[-1] = (runs[-1][0], runs[-1][1] + data)
+        else:
+            runs.append((offset, data))
+    return [OverrideConstant(buffer, *run, events, label=f"{path} = {text}") for run in runs]
+
+
+def override_define(text: str) -> Edit:
+    """`NAME`, `NAME=value`, or `-NAME` to undefine it."""
+    name, equals, value = text.partition("=")
+    if not name.strip().removeprefix("-").isidentifier():
+        raise CaptureError(f"a define is NAME or NAME=VALUE, not {text!r}")
+    if name.startswith("-"):
+        return OverrideDefine(name[1:].strip(), None)
+    return OverrideDefine(name.strip(), value.strip() if equals else "1")
+
+
+def override_state(field: str, text: str, events: Events = None) -> Edit:
+    """`field` is as in "rasterizer.cull" or "blends.0.enabled", or an end of that, as "cull"."""
+    known = {
+        path: kind for path, kind in _fields(GraphicsPipeline) if path.split(".")[0] in STATE_FIELDS
+    }
+    wanted = field.lower().replace("-", "_").replace("blend.", "blends.0.")
+    first_target = [path for path in known if not path.startswith("blends.") or ".0." in path]
+    found = [wanted] if wanted in known else [p for p in first_target if p.endswith(f".{wanted}")]
+    if len(found) != 1:
+        raise CaptureError(f"the state {field!r} is not one of: {', '.join(found or first_target)}")
+    return OverrideState(found[0], _parse(known[found[0]], found[0], text), events)
+
+
+def override_sampler(field: str, text: str, events: Events = None) -> list[Edit]:
+    """`field` is `lod_bias` for every sampler, or `NAME.lod_bias` for the one that shaders call
+    NAME. `filter` and `address` set all three of their kind."""
+    binding, _, name = field.rpartition(".")
+    known = dict(_fields(Sampler))
+    names = _SAMPLER_GROUPS.get(name.lower(), (name.lower(),))
+    if names[0] not in known:
+        raise CaptureError(
+            f"a sampler has no {name!r}: use {', '.join([*_SAMPLER_GROUPS, *known])}"
+        )
+    value = _parse(known[names[0]], name, text)
+    return [OverrideSampler(each, value, binding or None, events) for each in names]
+
+
+def stand_in(replay: "Replay", event: int, resource: int, path: Path) -> Edit:
+    """Gives a resource the contents of a file after an event: an image, or a buffer's bytes."""
+    record = replay.capture.resources[resource]
+    name = replay.capture.resource_name(resource)
+    if isinstance(record, Buffer):
+        data = _buffer_file(path)
+        if len(data) > record.size:
+            raise CaptureError(f"{path} has {len(data):,} bytes, and {name} only {record.size:,}")
+        return ReplaceOutput(event, resource, data=Blob.of(data))
+    try:
+        return ReplaceOutput(
+            event, resource, images=texture_contents(record, [_texels(record, path)])
+        )
+    except RecordingError as error:
+        raise CaptureError(f"{path} does not fit {name}: {error}") from None
+
+
+def _texels(texture: Texture, path: Path) -> Any:
+    """Slices, or a volume's layers, are stacked from the top of the image down."""
+    if path.suffix.lower() in (".bin", ".raw"):
+        return _buffer_file(path)
+    image = read_image(path)
+    size = (texture.height * texture.depth * texture.slices, texture.width)
+    if image.shape[:2] != size:
+        raise RecordingError(f"it is {image.shape[1]}×{image.shape[0]}, not {size[1]}×{size[0]}")
+    about = info(typed(texture.format))
+    same_bytes = about.kind == Kind.UNORM and all(field.bits == 8 for field in about.fields)
+    if image.dtype == np.uint8 and not (same_bytes or about.is_integer):
+        image = image / 255
+    return image[..., list(about.channels)]
+
+
+def _buffer_file(path: Path) -> bytes:
+    try:
+        if path.suffix.lower() == ".npy":
+            return bytes(np.load(path, allow_pickle=False).tobytes())
+        return path.read_bytes()
+    except (OSError, ValueError, EOFError) as error:
+        raise CaptureError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+
+
+def _shaders(replay: "Replay", events: Events) -> list[int]:
+    if events is None:
+        return list(replay.capture.shaders)
+    return [stage.shader.id for event in events for stage in replay.state(event).stages]
+
+
+def _fields(record: type, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The path and type of each plain field under a record."""
+    for name, kind in get_type_hints(record).items():
+        if name == "blends":
+            for target in range(8):
+                yield from _fields(get_args(kind)[0], f"{name}.{target}.")
+        elif isinstance(kind, type) and issubclass(kind, Record):
+            yield from _fields(kind, f"{prefix}{name}.")
+        else:
+            yield prefix + name, kind
+
+
+def _parse(kind: Any, name: str, text: str) -> Any:
+    """Text as the JSON value of a field."""
+    word = text.strip()
+    if NoneType in get_args(kind):
+        return None if word.lower() == "none" else _parse(get_args(kind)[0], name, text)
+    if get_origin(kind) is tuple:
+        parts = word.strip("()[]").replace(",", " ").split()
+        if len(parts) != len(get_args(kind)):
+            raise CaptureError(f"{name} takes {len(get_args(kind))} numbers, not {text!r}")
+        return [_parse(float, name, part) for part in parts]
+    if kind is bool or issubclass(kind, Enum):
+        choices = _BOOLEANS if kind is bool else {item.name.lower(): item.value for item in kind}
+        if (choice := choices.get(word.lower().replace("-", "_"))) is None:
+            raise CaptureError(f"{name} cannot be {text!r}: use one of {', '.join(choices)}")
+        return choice
+    try:
+        return int(word, 0) if kind is int else float(word)
+    except ValueError:
+        number = "a whole number" if kind is int else "a number"
+        raise CaptureError(f"{name} takes {number}, not {text!r}") from None

@@ -1,0 +1,155 @@
+"""Chooses a resource by what a user calls it, and writes its contents to a file."""
+
+import io
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from engine.capture.atomic import write_atomically
+from engine.capture.errors import CaptureError
+from engine.capture.model import Capture
+from engine.capture.recorder.arrays import linear_to_srgb
+from engine.capture.resources import BufferView, Texture, TextureView
+from engine.formats.table import info, typed
+from engine.importers.images import openexr
+from engine.replay import Replay
+
+IMAGE_SUFFIXES = (".png", ".npy", ".exr")
+_LISTED_NAMES = 8
+
+
+def find_resource(capture: Capture, wanted: str | int) -> int:
+    """By id, by name, or by a part of the name that only one resource has."""
+    names = {number: capture.resource_name(number) for number in capture.resources}
+    text = str(wanted)
+    matches = (
+        [number for number in names if str(number) == text.removeprefix("#")],
+        [number for number, name in names.items() if name == text],
+        [number for number, name in names.items() if name.casefold() == text.casefold()],
+        [
+            n
+            for n, name in names.items()
+            if text.casefold() in name.casefold() and not text.isdigit()
+        ],
+    )
+    found: list[int] = next(filter(None, matches), [])
+    if len(found) == 1:
+        return found[0]
+    listed = [f"{number} ({names[number]})" for number in found or names]
+    more = ", …" * (len(listed) > _LISTED_NAMES)
+    problem = "several resources are" if found else "no resource is"
+    raise CaptureError(
+        f"{problem} called {text!r}: choose from {', '.join(listed[:_LISTED_NAMES])}{more}"
+    )
+
+
+class Contents:
+    """A resource after an event. By default: the presented image, else the last target drawn to."""
+
+    def __init__(
+        self,
+        replay: Replay,
+        resource: str | int | None = None,
+        event: int | None = None,
+        *,
+        mip: int = 0,
+        slice: int = 0,
+        sample: int = 0,
+    ) -> None:
+        self.replay = replay
+        self.event = event
+        self.sample = sample
+        view = replay.default_view(event) if resource is None else whole(replay.capture, resource)
+        if view is None:
+            where = "in this frame" if event is None else f"by event {event}"
+            raise CaptureError(f"nothing is drawn or presented {where}: name a resource")
+        if isinstance(view, TextureView):
+            view = replace(
+                view, first_mip=view.first_mip + mip, first_slice=view.first_slice + slice
+            )
+        self.view = view
+        self.name = replay.capture.resource_name(view.resource)
+        # A presented image is shown as it was when it was presented, which only None asks for.
+        self._implicit = resource is None and not (mip or slice)
+
+    @property
+    def texture_view(self) -> TextureView:
+        if isinstance(self.view, BufferView):
+            raise CaptureError(f"{self.name} is a buffer, not an image")
+        return self.view
+
+    def image(self) -> NDArray[np.float32]:
+        return self.replay.image(self._asked_for(), self.event, sample=self.sample)
+
+    def displayed(self) -> NDArray[np.uint8]:
+        if not self.sample:
+            return self.replay.displayed(self._asked_for(), self.event)
+        image = np.nan_to_num(self.image()).clip(0, 1)
+        if is_srgb(self.replay.capture, self.texture_view):
+            image[..., :3] = linear_to_srgb(image[..., :3])
+        return (image * 255 + 0.5).astype(np.uint8)
+
+    def skipped_inputs(self) -> list[int]:
+        return self.replay.skipped_inputs(
+            None if self._implicit else self.view.resource, self.event
+        )
+
+    def save_image(self, path: Path, *, alpha: bool = False) -> None:
+        """A .png is opaque, as a screen is, unless `alpha` is set. The others hold exact values."""
+        if path.suffix.lower() not in IMAGE_SUFFIXES:
+            raise CaptureError(
+                f"cannot write an image as {path.name}: use {', '.join(IMAGE_SUFFIXES)}"
+            )
+        if path.suffix.lower() != ".png":
+            write_array(path, self.image())
+            return
+        pixels = self.displayed().copy()
+        if not alpha:
+            pixels[..., 3] = 255
+        write_png(path, pixels)
+
+    def _asked_for(self) -> TextureView | None:
+        view = self.texture_view
+        return None if self._implicit else view
+
+
+def whole(capture: Capture, resource: str | int) -> TextureView | BufferView:
+    number = find_resource(capture, resource)
+    return (
+        TextureView(number)
+        if isinstance(capture.resources[number], Texture)
+        else BufferView(number)
+    )
+
+
+def is_srgb(capture: Capture, view: TextureView) -> bool:
+    """Whether `Replay.image` gives linear values that a screen needs encoded."""
+    texture = capture.resources[view.resource]
+    return isinstance(texture, Texture) and info(typed(view.format or texture.format)).srgb
+
+
+def write_png(path: Path, pixels: NDArray[np.uint8]) -> None:
+    from PIL import Image
+
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=3)
+    write_atomically(path, stream.getvalue())
+
+
+def write_array(path: Path, array: NDArray[Any]) -> None:
+    """As .exr if that is the path's suffix, and otherwise as .npy."""
+    if path.suffix.lower() != ".exr":
+        stream = io.BytesIO()
+        np.save(stream, array, allow_pickle=False)
+        write_atomically(path, stream.getvalue())
+        return
+    exr = openexr()
+    header = {"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, "image.exr")
+        exr.File(header, {"RGBA": np.array(array, np.float32, order="C")}).write(str(scratch))
+        write_atomically(path, scratch.read_bytes())

@@ -1,0 +1,67 @@
+"""Notices changes in the user's source folders."""
+
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import watchfiles
+
+_QUIET_MS = 30  # Long enough for an editor to write a file and rename it.
+_POLL_MS = 300
+
+
+class Watcher:
+    """Calls `changed` on its own thread when a wanted file is written, renamed or removed.
+
+    Whole folders are watched, since a save by renaming ends a watch on the file itself. Where the
+    system cannot report changes, or is out of watches, it polls.
+    """
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        wanted: Callable[[Path], bool],
+        changed: Callable[[], None],
+        *,
+        poll: bool = False,
+        recursive: bool = True,
+    ) -> None:
+        self._folders = folders
+        self._wanted = wanted
+        self._changed = changed
+        self._recursive = recursive
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, args=(poll,), daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        if self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _run(self, poll: bool) -> None:
+        while not self._stop.is_set():
+            try:
+                self._watch(poll)
+            except (OSError, RuntimeError):  # Also when a checkout removes a folder for a moment.
+                poll = True
+                self._stop.wait(_POLL_MS / 1000)
+
+    def _watch(self, poll: bool) -> None:
+        started = False
+        for changes in watchfiles.watch(
+            *self._folders,
+            watch_filter=lambda _, path: self._wanted(Path(path)) or Path(path).is_dir(),
+            step=_QUIET_MS,
+            stop_event=self._stop,
+            rust_timeout=_POLL_MS,
+            yield_on_timeout=True,
+            force_polling=poll or None,
+            poll_delay_ms=_POLL_MS,
+            recursive=self._recursive,
+            ignore_permission_denied=True,
+        ):
+            # The first call covers what changed before the watch was in place.
+            if changes or not started:
+                started = True
+                self._changed()
