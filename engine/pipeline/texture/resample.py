@@ -58,7 +58,7 @@ def resample(
     work = zeroed(size + len(inputs))
     work[size:] = inputs
     try:
-        machine.bind(TRANSFER[0], source.data)
+        machine.bind(TRANSFER[0], np.require(source.data, requirements=["W"]))
         machine.bind(TRANSFER[1], work)
         machine.run(routine, size, *map(len, axes))
     finally:

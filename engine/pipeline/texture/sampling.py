@@ -1,4 +1,8 @@
-"""Sample, Gather and CalculateLevelOfDetail."""
+"""Sample, Gather and CalculateLevelOfDetail.
+
+Anisotropy applies to 2D textures and their arrays; cubes and volumes are filtered without it.
+Integer formats are never filtered.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
