@@ -117,6 +117,11 @@ class Statement:
 
 
 @dataclass(eq=False, slots=True)
+class ThreadId:
+    """First in a compute shader. Operands: the three components of SV_DispatchThreadID."""
+
+
+@dataclass(eq=False, slots=True)
 class Enter:
     """After the arguments have been evaluated, and before the parameters are declared."""
 

@@ -12,7 +12,7 @@ from hlsl.check import tree
 from hlsl.check.tree import Storage
 from hlsl.diagnostics import error
 from hlsl.ir.builder import DEFAULT_LANES, Builder
-from hlsl.ir.debug_info import DebugInfo
+from hlsl.ir.debug_info import DebugInfo, ThreadId
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.types import BOOL, U32
 from hlsl.lower import intrinsics, methods
@@ -131,6 +131,7 @@ class _Shader:
             "SV_GROUPINDEX": [index if self._has_square_quads else number],
         }
         with b.if_(number < threads) if threads % context.lanes else nullcontext():
+            context.mark(ThreadId(), *context.footprint.thread_id)
             return self._run([system_values[row.semantic] for row in self.reflection.inputs])
 
     @property
