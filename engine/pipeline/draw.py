@@ -130,7 +130,8 @@ class DrawBatch:
         self, machine: Machine, programs: Mapping[int, Program], start: int, stop: int
     ) -> Records:
         """The draw records, with fans and restarting strips pointed at new lists of indices."""
-        draws, lists, offset = self._packed.draws, [], 0
+        draws, offset = self._packed.draws, 0
+        lists: list[Records] = []
         for index in (each for each in self._strips if start <= each < stop):
             call = self.calls[index]
             restarts = call.arguments.indexed and programs[call.program].pipeline.strip_cut

@@ -86,7 +86,7 @@ def build_fragment_stage(variant: FragmentVariant) -> Function:
     lanes = variant.shader.lanes if variant.shader else LANES
     bound, triangle = BoundDraw(b, b.parameters[0]), Record(TRIANGLE, b.parameters[1])
     width, height = tile_size(lanes)
-    positions = np.int32([tile_position(lane) for lane in range(lanes)]).T
+    positions = np.array([tile_position(lane) for lane in range(lanes)], np.int32).T
     across, down = (b.load_row(I32, b.table(axis.tobytes()), 0) for axis in positions)
     centres = (
         (b.load_row(F64, b.table(((axis + 0.5) * PIXEL).tobytes()), 0)) for axis in positions

@@ -127,7 +127,7 @@ TRIANGLE = record_type(
 
 
 class VertexRow(IntEnum):
-    """Shaded vertices lie in blocks of 16, with a row for each of these and then for each output."""
+    """Shaded vertices lie in blocks of 16, with a row for each of these, then each output."""
 
     CLIP = 0  # Four rows.
     X = 4

@@ -167,7 +167,7 @@ def _as_scalar(type: Type, number: float) -> np.generic:
     if type.is_integer:
         if number != int(number):
             raise IRError(f"{number} is not an {type.name}")
-        wrapped: np.generic = type.unsigned.dtype.type(int(number) % (1 << type.bits))
-        return wrapped.view(type.dtype)
+        wrapped = type.unsigned.dtype.type(int(number) % (1 << type.bits))
+        return cast(np.generic, wrapped.view(type.dtype))
     with np.errstate(over="ignore"):
         return cast(np.generic, type.dtype.type(number))

@@ -66,7 +66,7 @@ class Jit(Machine):
         words = np.array(arguments, np.uint32)
         # Made for each run: kept in the machine it would be a cycle, and delay freeing its buffers.
         resolve = _Resolve(self._resolve)
-        self._context[Field.RESOLVE] = ctypes.cast(resolve, ctypes.c_void_p).value
+        self._context[Field.RESOLVE] = ctypes.cast(resolve, ctypes.c_void_p).value or 0
         self._publish_buffers()
         self._context[Field.STOP] = Stop.RUNNING
         if self.cancelled:

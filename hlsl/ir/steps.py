@@ -230,7 +230,7 @@ class StepMaker:
             case Op.STORE_ROW:
                 return partial(memory.store_row, detail), MASK
             case Op.LOAD_TILE:
-                return (partial(memory.load_tile, dtype, *detail, len(lanes)),)
+                return (partial(memory.load_tile, dtype, detail[0], detail[1], len(lanes)),)
             case Op.STORE_TILE:
                 return memory.store_tile, MASK
             case Op.FETCH_ADD:
