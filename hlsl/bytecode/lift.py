@@ -1,12 +1,16 @@
 """Turns a compiled shader into HLSL, which then replays, steps and is edited like any other."""
 
+import re
 from dataclasses import dataclass
 
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.dxbc.lifter import lift_dxbc
+from hlsl.bytecode.dxil.lifter import lift_dxil
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv import MAGIC as SPIRV_MAGIC
 from hlsl.options import Options
+
+_NARROW_TYPE = re.compile(r"\b(half|u?int16_t)\d?\b")
 
 
 @dataclass(frozen=True)
@@ -28,5 +32,6 @@ def lift(bytecode: bytes) -> Lifted:
     if container.stage is None:
         raise BytecodeError(f"{container.profile} is not a vertex, pixel or compute shader")
     with reading("the shader's code"):
-        text, native_16bit = (lift_dxbc(container), False)
+        text = lift_dxil(container) if container.is_dxil else lift_dxbc(container)
+    native_16bit = container.is_dxil and bool(_NARROW_TYPE.search(text))
     return Lifted(text, Options(profile=f"{kind}_6_6", native_16bit=native_16bit))

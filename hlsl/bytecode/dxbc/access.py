@@ -8,8 +8,17 @@ from hlsl.bytecode.dxbc.opcodes import File
 from hlsl.bytecode.dxbc.registers import Registers
 from hlsl.bytecode.dxbc.tokens import Instruction, Operand
 from hlsl.bytecode.writer import memory
-from hlsl.bytecode.writer.expressions import LANES, construct, plus, type_name
+from hlsl.bytecode.writer.expressions import (
+    LANES,
+    Component,
+    construct,
+    gather,
+    plus,
+    swizzled,
+    type_name,
+)
 from hlsl.bytecode.writer.memory import Handle
+from hlsl.bytecode.writer.resources import CHANNELS, CUBES
 from hlsl.reflection import Shape
 
 _SAMPLE_METHODS = {
@@ -21,8 +30,6 @@ _SAMPLE_METHODS = {
     "sample_c_lz": "SampleCmpLevelZero",
 }
 _CLAMPED = ("sample_s", "sample_b_s", "sample_d_s", "sample_c_s")
-_CHANNELS = ("Red", "Green", "Blue", "Alpha")
-_CUBES = (Shape.TEXTURE_CUBE, Shape.TEXTURE_CUBE_ARRAY)
 _AS_RECIPROCAL, _AS_UINT = 1, 2
 # With the type that they compare as.
 _ATOMICS = {
@@ -62,21 +69,16 @@ def _coordinates(registers: Registers, operand: Operand, texture: Handle, scalar
     return registers.read(operand, scalar, range(texture.resource.geometry.coordinates))
 
 
-def _call(texture: Handle, method: str, *arguments: str) -> str:
-    return f"{texture.text}.{method}({', '.join(filter(None, arguments))})"
-
-
 def _sample(registers: Registers, instruction: Instruction) -> str:
     destination, place, resource, sampler, *extras = instruction.operands
     texture, name = registers.handle(resource), instruction.name.removesuffix("_s")
     axes = texture.resource.geometry.axes
     clamp = registers.read(extras.pop(), "float") if instruction.name in _CLAMPED else ""
     offset = _offset(instruction, texture)
-    if clamp and not offset and texture.resource.shape not in _CUBES:
+    if clamp and not offset and texture.resource.shape not in CUBES:
         offset = construct("int", ["0"] * axes)
     lanes = range(axes if name == "sample_d" else 1)
-    text = _call(
-        texture,
+    text = texture.call(
         _SAMPLE_METHODS[name],
         registers.handle(sampler).text,
         _coordinates(registers, place, texture, "float"),
@@ -94,9 +96,8 @@ def _gather(registers: Registers, instruction: Instruction) -> str:
     moved = registers.read(operands.pop(0), "int", (0, 1)) if "_po" in instruction.name else ""
     resource, sampler, *reference = operands
     texture = registers.handle(resource)
-    text = _call(
-        texture,
-        f"Gather{'Cmp' if reference else ''}{_CHANNELS[sampler.swizzle[0]]}",
+    text = texture.call(
+        f"Gather{'Cmp' if reference else ''}{CHANNELS[sampler.swizzle[0]]}",
         registers.handle(sampler).text,
         _coordinates(registers, place, texture, "float"),
         *(registers.read(value, "float") for value in reference),
@@ -110,7 +111,7 @@ def _level_of_detail(registers: Registers, instruction: Instruction) -> str:
     texture = registers.handle(resource)
     position = registers.read(place, "float", range(texture.resource.geometry.axes))
     levels = [
-        _call(texture, f"CalculateLevelOfDetail{suffix}", registers.handle(sampler).text, position)
+        texture.call(f"CalculateLevelOfDetail{suffix}", registers.handle(sampler).text, position)
         for suffix in ("", "Unclamped")
     ]
     parts = [[*levels, "0.0", "0.0"][lane] for lane in _picked(instruction, resource)]
@@ -142,7 +143,7 @@ def _dimensions(registers: Registers, instruction: Instruction) -> str:
     text = f"float4({text})"
     if instruction.controls & 3 == _AS_RECIPROCAL:  # Of the sizes, but not the slices or mips.
         geometry = texture.resource.geometry
-        axes = min(geometry.axes, 2 if texture.resource.shape in _CUBES else 3)
+        axes = min(geometry.axes, 2 if texture.resource.shape in CUBES else 3)
         text = f"float4(1.0 / {text}.{LANES[:axes]}, {text}.{LANES[axes:]})"
     return _write_picked(registers, instruction, resource, text, "float")
 
@@ -171,14 +172,17 @@ def _sample_position(registers: Registers, instruction: Instruction) -> str:
     return _write_picked(registers, instruction, resource, text, "float")
 
 
-def _words(registers: Registers, resource: Operand, address: list[str]) -> Callable[[int], str]:
+def _words(
+    registers: Registers, resource: Operand, address: list[str]
+) -> Callable[[int], Component]:
     """Names the words from an address on, in a structured buffer or in group-shared memory."""
     handle = registers.handle(resource)
     *element, offset = address
     if resource.file != File.GROUP_SHARED:
         return lambda step: memory.structure_word(handle, element[0], offset, step)
     start = "".join(f"{index} * {handle.resource.size // 4} + " for index in element)
-    return lambda step: f"{handle.text}[{start}{plus(memory.word_index(offset), step)}]"
+    first, scalar = memory.word_index(offset), handle.resource.scalar
+    return lambda step: Component(f"{handle.text}[{start}{plus(first, step)}]", "", scalar)
 
 
 def _load_words(registers: Registers, instruction: Instruction) -> str:
@@ -186,13 +190,12 @@ def _load_words(registers: Registers, instruction: Instruction) -> str:
     handle, picked = registers.handle(resource), _picked(instruction, resource)
     place = [registers.read(part, "uint") for part in address]
     if handle.resource.shape == Shape.RAW:
-        text = _call(handle, type_name("Load", max(picked) + 1), *place)
+        text = handle.call(type_name("Load", max(picked) + 1), *place)
         whole = picked == list(range(len(picked)))
         text += "" if whole else "." + "".join(LANES[lane] for lane in picked)
-    else:
-        word = _words(registers, resource, place)
-        text = construct(handle.resource.scalar, [word(step) for step in picked])
-    return registers.write(destination, text, handle.resource.scalar)
+        return registers.write(destination, text, "uint")
+    words = list(map(_words(registers, resource, place), picked))
+    return registers.write(destination, gather(words, words[0].scalar), words[0].scalar)
 
 
 def _store_words(registers: Registers, instruction: Instruction) -> str:
@@ -201,9 +204,12 @@ def _store_words(registers: Registers, instruction: Instruction) -> str:
     place = [registers.read(part, "uint") for part in address]
     if handle.resource.shape == Shape.RAW:
         words = registers.read(value, "uint", mask)
-        return f"{_call(handle, type_name('Store', len(mask)), *place, words)};"
-    word, scalar = _words(registers, resource, place), handle.resource.scalar
-    return " ".join(f"{word(lane)} = {registers.read(value, scalar, (lane,))};" for lane in mask)
+        return f"{handle.call(type_name('Store', len(mask)), *place, words)};"
+    targets = zip(mask, map(_words(registers, resource, place), mask), strict=True)
+    return " ".join(
+        f"{swizzled([word])} = {registers.read(value, word.scalar, (lane,))};"
+        for lane, word in targets
+    )
 
 
 def _atomic(registers: Registers, instruction: Instruction) -> str:
@@ -234,13 +240,13 @@ def _atomic_place(
         return f"{handle.text}[{_coordinates(registers, address, handle, 'uint')}]"
     is_flat = resource.file == File.GROUP_SHARED and not handle.resource.size
     parts = [registers.read(address, "uint", (lane,)) for lane in range(1 if is_flat else 2)]
-    return _words(registers, resource, parts)(0)
+    return _words(registers, resource, parts)(0).variable
 
 
 def _counter(registers: Registers, instruction: Instruction) -> str:
     destination, resource = instruction.operands
     method = "IncrementCounter" if instruction.name.endswith("alloc") else "DecrementCounter"
-    count = _call(registers.handle(resource), method)
+    count = registers.handle(resource).call(method)
     return registers.write(destination, count, "uint") or f"{count};"
 
 

@@ -10,7 +10,7 @@ from hlsl.bytecode.dxbc.tokens import Instruction, Operand
 from hlsl.bytecode.writer.constants import ROW_BYTES
 from hlsl.bytecode.writer.expressions import construct, literal
 from hlsl.bytecode.writer.resources import Resource
-from hlsl.bytecode.writer.shader import ShaderText, Varying
+from hlsl.bytecode.writer.shader import INTERPOLATIONS, ShaderText, Varying
 from hlsl.reflection import RegisterClass, Shape
 
 _UNBOUNDED = 0xFFFFFFFF
@@ -37,14 +37,6 @@ _SHAPES = {
     10: Shape.TEXTURE_CUBE_ARRAY,
 }
 _TEXEL_SCALARS = {1: "float", 2: "float", 3: "int", 5: "float"}  # The rest are plain bits.
-INTERPOLATIONS = {
-    1: "nointerpolation",
-    3: "centroid",
-    4: "noperspective",
-    5: "noperspective centroid",
-    6: "sample",
-    7: "noperspective sample",
-}
 SYSTEM_REGISTERS: dict[int, tuple[str, str, str, int]] = {
     File.PRIMITIVE_ID: ("input", "SV_PrimitiveID", "uint", 1),
     File.THREAD_ID: ("input", "SV_DispatchThreadID", "uint", 3),
@@ -102,7 +94,9 @@ class Declarations:
         name = self._reflection.names.get((register_class, register, space), "")
         resource = Resource(name, register_class, shape, register, space, count)
         resource.ordered = resource.writable and bool(instruction.controls & _RASTERIZER_ORDERED)
-        members = self._reflection.members(name) if shape == Shape.CONSTANTS else ()
+        members = (
+            self._reflection.members(name) if shape in (Shape.CONSTANTS, Shape.STRUCTURED) else ()
+        )
         self.resources[operand.file, operand.number] = self._shader.add_resource(resource, members)
         return resource
 

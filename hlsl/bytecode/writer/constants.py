@@ -1,4 +1,4 @@
-"""The members of constant buffers, flattened so that each can be pinned with `packoffset`."""
+"""The members of buffers. Nested structures are flattened, so that `packoffset` can pin each."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,14 +26,18 @@ class Member(NamedTuple):
     count: int = 0  # 0 unless it is an array.
 
     @property
-    def declaration(self) -> str:
+    def declarator(self) -> str:
         kind = type_name(self.scalar, self.columns)
         if self.rows:
             order = "row_major" if self.row_major else "column_major"
             kind = f"{order} {self.scalar}{self.rows}x{self.columns}"
+        return f"{kind} {self.name}{f'[{self.count}]' if self.count else ''}"
+
+    @property
+    def declaration(self) -> str:
         row, lane = divmod(self.offset // 4, 4)
         place = f"c{row}.{LANES[lane]}" if lane else f"c{row}"
-        return f"{kind} {self.name}{f'[{self.count}]' if self.count else ''} : packoffset({place});"
+        return f"{self.declarator} : packoffset({place});"
 
     def lanes(self) -> list[list[str]]:
         """Those in each of the buffer's rows that one element takes."""

@@ -47,6 +47,13 @@ uint2 double_bits(double value)
     asuint(value, bits.x, bits.y);
     return bits;
 }""",
+    "double_as_uint64": """
+uint64_t double_as_uint64(double value)
+{
+    uint low, high;
+    asuint(value, low, high);
+    return uint64_t(high) << 32 | low;
+}""",
     "double2_bits": """
 uint4 double2_bits(double2 value)
 {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hlsl.bytecode.errors import BytecodeError
-from hlsl.bytecode.writer.expressions import construct, plus
+from hlsl.bytecode.writer.expressions import Component, construct, plus
 from hlsl.bytecode.writer.resources import MULTISAMPLED, Resource
 from hlsl.reflection import Shape
 
@@ -15,6 +15,10 @@ _BARRIERS = {(True, True): "All", (True, False): "Device", (False, True): "Group
 class Handle(NamedTuple):
     resource: Resource
     text: str
+
+    def call(self, method: str, *arguments: str) -> str:
+        """Empty arguments are left out."""
+        return f"{self.text}.{method}({', '.join(filter(None, arguments))})"
 
 
 def barrier(device: bool, group: bool, wait: bool) -> str:
@@ -28,20 +32,20 @@ def word_index(offset: str, word_bytes: int = 4) -> str:
     return f"{offset} / {word_bytes}"
 
 
-def structure_word(handle: Handle, element: str, offset: str, step: int = 0) -> str:
+def structure_word(handle: Handle, element: str, offset: str, step: int = 0) -> Component:
     index = plus(word_index(offset, handle.resource.word_bytes), step)
-    return f"{handle.text}[{element}].words[{index}]"
+    return handle.resource.field(f"{handle.text}[{element}]", index)
 
 
 def load_texel(handle: Handle, place: str, mip_or_sample: str, offset: str = "") -> str:
     """Gives four components, whatever the resource is declared with."""
-    resource, text = handle
+    resource = handle.resource
     arguments = [place]
     if resource.shape in MULTISAMPLED:
         arguments.append(mip_or_sample)
     elif resource.shape != Shape.BUFFER and not resource.writable:
         arguments = [construct("int", [place, mip_or_sample], resource.geometry.coordinates + 1)]
-    loaded = f"{text}.Load({', '.join(filter(None, [*arguments, offset]))})"
+    loaded = handle.call("Load", *arguments, offset)
     if resource.components == 4:
         return loaded
     return construct(resource.scalar, [loaded, *("0", "0", "1")[resource.components - 1 :]], 4)
@@ -52,7 +56,7 @@ def atomic(operation: str, place: str | tuple[Handle, str], arguments: Sequence[
     if isinstance(place, str):
         return f"Interlocked{operation}({', '.join([place, *arguments])});"
     handle, address = place
-    return f"{handle.text}.Interlocked{operation}({', '.join([address, *arguments])});"
+    return handle.call(f"Interlocked{operation}", address, *arguments) + ";"
 
 
 def prepare_atomic(resource: Resource, ordering: str) -> str:
@@ -64,7 +68,7 @@ def prepare_atomic(resource: Resource, ordering: str) -> str:
         return ordering or "uint"
     if resource.scalar in ("float", "half", "uint16_t"):
         raise BytecodeError(f"{resource.name} has atomic operations but no 32-bit integers")
-    resource.components = 1
+    resource.components, resource.indexed = 1, True
     if ordering:
         resource.order_as(ordering)
     return resource.scalar

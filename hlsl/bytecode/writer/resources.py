@@ -1,6 +1,6 @@
 """The resources of a lifted shader: their declarations, and how their contents are named."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ GEOMETRIES = {
     Shape.CONSTANTS: Geometry("ConstantBuffer"),
 }
 MULTISAMPLED = (Shape.TEXTURE_2D_MS, Shape.TEXTURE_2D_MS_ARRAY)
+CUBES = (Shape.TEXTURE_CUBE, Shape.TEXTURE_CUBE_ARRAY)
+CHANNELS = ("Red", "Green", "Blue", "Alpha")
 DEFAULT_NAMES = {
     RegisterClass.CBV: "cb",
     RegisterClass.SRV: "srv",
@@ -58,8 +60,8 @@ class Resource:
     components: int = 4  # Of a texel.
     size: int = 0  # In bytes, of a constant buffer or a structure.
     ordered: bool = False  # A rasterizer-ordered view.
-    members: list[Member] = field(default_factory=list)
-    as_rows: bool = False  # A constant buffer that is indexed, and so cannot use its members.
+    members: tuple[Member, ...] = ()
+    indexed: bool = False  # Offsets into it are computed, so it cannot be declared with members.
     _ordering: str = ""
 
     @property
@@ -82,6 +84,9 @@ class Resource:
     @property
     def structure(self) -> str:
         """The definition that `type` needs, if any."""
+        if self.shape == Shape.STRUCTURED and self._uses_members:
+            members = "".join(f"    {member.declarator};\n" for member in self.members)
+            return f"struct {self._element}\n{{\n{members}}};"
         if self.shape == Shape.STRUCTURED:
             words = self.size // self.word_bytes
             return f"struct {self._element} {{ {self.scalar} words[{words}]; }};"
@@ -104,13 +109,21 @@ class Resource:
     def constant(self, handle: str, row: int | str, lane: int) -> Component | int:
         """One word of a constant buffer. What lies between members reads as 0."""
         if isinstance(row, str):
-            self.as_rows = True
+            self.indexed = True
         elif self._uses_members:
             return self._words.get(4 * row + lane, 0)
         elif row >= self._rows:
             return 0
         rows = f"{self.name}_rows" if self.count == 1 else f"{handle}.rows"
         return Component(f"{rows}[{row}]", LANES[lane], "float")
+
+    def field(self, element: str, word: str) -> Component:
+        """One word of an element of a structured buffer."""
+        self.indexed |= not word.isdecimal() or int(word) >= len(self._words)
+        if not self._uses_members:
+            return Component(f"{element}.words[{word}]", "", self.scalar)
+        member = self._words[int(word)]
+        return member._replace(variable=f"{element}.{member.variable}")
 
     def order_as(self, scalar: str) -> None:
         """HLSL takes the sign of an atomic minimum or maximum from the memory's own type."""
@@ -120,7 +133,9 @@ class Resource:
 
     @property
     def _uses_members(self) -> bool:
-        return bool(self.members) and not self.as_rows and self.count == 1
+        if self.shape == Shape.STRUCTURED:
+            return 4 * len(self._words) == self.size and not self.indexed and self.scalar == "uint"
+        return bool(self.members) and not self.indexed and self.count == 1
 
     @property
     def _rows(self) -> int:
@@ -128,6 +143,8 @@ class Resource:
 
     @property
     def _element(self) -> str:
+        if self.shape == Shape.STRUCTURED and self._uses_members:
+            return f"{self.name}_Element"
         if self.shape == Shape.STRUCTURED:
             return f"Words{self.size // self.word_bytes}_{self.scalar}"
         if self.shape == Shape.CONSTANTS:
@@ -136,4 +153,7 @@ class Resource:
 
     @cached_property
     def _words(self) -> dict[int, Component]:
-        return {word: part for member in self.members for word, part in member.words()}
+        words = [word for member in self.members for word in member.words()]
+        if self.shape == Shape.STRUCTURED:  # A structure has no gaps.
+            return {number: part for number, (_, part) in enumerate(words)}
+        return dict(words)

@@ -9,15 +9,24 @@ from hlsl.bytecode.writer import helpers
 from hlsl.bytecode.writer.constants import Member
 from hlsl.bytecode.writer.expressions import LANES, Component, type_name
 from hlsl.bytecode.writer.resources import DEFAULT_NAMES, Resource
+from hlsl.reflection import Shape
 
 MAX_LINES = 200_000
 MAX_NESTING = 100
+INTERPOLATIONS = {
+    1: "nointerpolation",
+    3: "centroid",
+    4: "noperspective",
+    5: "noperspective centroid",
+    6: "sample",
+    7: "noperspective sample",
+}
 
 _INDENT = "    "
 # What lifted code calls its own variables, and the intrinsics whose names a variable could take.
 _GENERATED = re.compile(
-    r"[riuxg]\d+|(leave|label|Rows)\d+|Words\d+_u?int(16_t)?|\w+_rows|main|[iI]nput|[oO]utput"
-    r"|icb|result|as(float|int|uint|double)(16)?|dd[xy](_coarse|_fine)?|a?(sin|cos|tan)h?|(exp|log)2"
+    r"[riuxg]\d+|(leave|label|Rows)\d+|Words\d+_u?int(16_t)?|\w+_(rows|Element)|main|[iI]nput|[oO]utput"
+    r"|icb|next|result|as(float|int|uint|double)(16)?|dd[xy](_coarse|_fine)?|a?(sin|cos|tan)h?|(exp|log)2"
     r"|r?sqrt|abs|min|max|mad|fma|fmod|dot|rcp|frac|round|floor|ceil|trunc|saturate|select|and|or"
 )
 
@@ -55,15 +64,13 @@ class ShaderText:
 
     def claim(self, wanted: str) -> str:
         """A free identifier that is as near to this name as can be."""
-        name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")[:100]
-        name = name if name[:1].isalpha() else f"n{name}"
-        while name in self._taken or _GENERATED.fullmatch(name):
-            name += "_"
-        self._taken.add(name)
-        return name
+        return _free_name(wanted, self._taken)
 
     def add_resource(self, resource: Resource, members: Iterable[Member] = ()) -> Resource:
-        resource.members = [member._replace(name=self.claim(member.name)) for member in members]
+        if resource.shape == Shape.STRUCTURED:
+            resource.members = tuple(_as_fields(members))
+        else:
+            resource.members = tuple(item._replace(name=self.claim(item.name)) for item in members)
         space = f"_space{resource.space}" if resource.space else ""
         default = f"{DEFAULT_NAMES[resource.register_class]}{resource.register}{space}"
         resource.name = self.claim(resource.name or default)
@@ -132,6 +139,22 @@ class ShaderText:
 
     def _members(self, structure: str) -> list[str]:
         return [item.declaration for item in self._varyings.values() if item.structure == structure]
+
+
+def _as_fields(members: Iterable[Member]) -> Iterator[Member]:
+    """Compilers describe a structured buffer as having one member, which is its element."""
+    taken: set[str] = set()
+    for member in members:
+        yield member._replace(name=_free_name(member.name.partition("_")[2] or "value", taken))
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_")[:100]
+    name = name if name[:1].isalpha() else f"n{name}"
+    while name in taken or _GENERATED.fullmatch(name):
+        name += "_"
+    taken.add(name)
+    return name
 
 
 def indented(lines: Iterable[str]) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Lifts DXIL, which is LLVM 3.7 bitcode, to HLSL."""

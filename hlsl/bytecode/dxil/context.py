@@ -1,0 +1,134 @@
+"""The state of one pass over a function: what each value has become, and the statements so far."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from hlsl.bytecode.dxil.expressions import Expression, unsigned
+from hlsl.bytecode.dxil.function import BasicBlock
+from hlsl.bytecode.dxil.interface import Interface
+from hlsl.bytecode.dxil.module import Module, Value
+from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.writer.expressions import construct
+from hlsl.bytecode.writer.memory import Handle
+from hlsl.bytecode.writer.resources import Resource
+from hlsl.bytecode.writer.shader import ShaderText
+
+_INLINE_WIDTH = 48
+_LANE = re.compile(r"([\w.]+)\.[xyzw]")
+_T = TypeVar("_T")
+
+
+class Pointer(NamedTuple):
+    """Arrays of any shape are declared flat, as a resource that has only a name and a type."""
+
+    memory: Resource
+    index: Expression
+
+
+class HeapIndex(NamedTuple):
+    """A handle into a descriptor heap, whose type a later instruction gives."""
+
+    text: str
+
+
+Result = Expression | list[Expression] | Handle | Pointer | HeapIndex
+Lifter = Callable[["Context", Value], Result | None]
+
+
+class Context:
+    def __init__(
+        self,
+        module: Module,
+        blocks: Sequence[BasicBlock],
+        interface: Interface,
+        shader: ShaderText,
+        memories: dict[int, Resource],
+    ) -> None:
+        self.module, self.interface, self.shader = module, interface, shader
+        self.memories = memories  # Arrays and heap resources by value, kept from pass to pass.
+        self.results: dict[int, Result] = {}
+        self.lines: list[str] = []
+        self.variables: dict[str, str] = {}  # With their types.
+        self.extracted: dict[int, set[int]] = {}  # The fields of each aggregate that are used.
+        self._uses: Counter[int] = Counter()
+        self._used_elsewhere: set[int] = set()
+        homes = {item.number: here for here, block in enumerate(blocks) for item in block}
+        for here, block in enumerate(blocks):
+            self._count_uses(block, here, homes)
+
+    def _count_uses(self, block: BasicBlock, here: int, homes: dict[int, int]) -> None:
+        for instruction in block:
+            self._uses.update(instruction.operands)
+            for position, operand in enumerate(instruction.operands):
+                # A phi takes its value at the end of the block that control comes from.
+                user = instruction.literals[position] if instruction.op == "phi" else here
+                if homes.get(operand) != user:
+                    self._used_elsewhere.add(operand)
+            if instruction.op == "extract":
+                self.extracted.setdefault(instruction.operands[0], set()).update(
+                    instruction.literals
+                )
+
+    def result(self, number: int, kind: type[_T]) -> _T:
+        found = self.results.get(number)
+        if not isinstance(found, kind):
+            value = self.module.values[number]
+            raise BytecodeError(f"a value made by '{value.op}' is used in an unsupported way")
+        return found
+
+    def get(self, number: int, scalar: str = "") -> Expression:
+        """A scalar value, converted to this type if one is given."""
+        value = self.module.values[number]
+        if value.op in ("constant", "null", "undefined"):
+            found = Expression.constant(self.module.bits(number), value.type.scalar)
+        else:
+            found = self.result(number, Expression)
+        return found.to(scalar or found.scalar)
+
+    def get_unsigned(self, number: int) -> Expression:
+        found = self.get(number)
+        return found.to(unsigned(found.scalar))
+
+    def vector(self, numbers: Sequence[int], scalar: str) -> str:
+        parts = [self.get(number, scalar).text for number in numbers]
+        lanes = [_LANE.fullmatch(part) for part in parts]
+        if len({lane and lane[1] for lane in lanes}) == 1 and all(lanes):
+            return parts[0] + "".join(part[-1] for part in parts[1:])
+        return construct(scalar, parts)
+
+    def is_used(self, instruction: Value) -> bool:
+        return instruction.number in self._uses
+
+    def handle(self, number: int) -> Handle:
+        return self.result(number, Handle)
+
+    def is_zero(self, number: int) -> bool:
+        """Operands that do not apply are undefined, and count as zero."""
+        return self.get(number).bits == 0
+
+    def declare(self, type_name: str, text: str = "") -> str:
+        """A new variable, with this value if one is given."""
+        name = f"_{len(self.variables) + 1}"
+        self.variables[name] = type_name
+        if text:
+            self.lines.append(f"{type_name} {name} = {self.shader.define_helpers(text)};")
+        return name
+
+    def keep(self, expression: Expression) -> Expression:
+        """Evaluates it here, as anything that reads memory or other lanes must be."""
+        return Expression(self.declare(expression.scalar, expression.text), expression.scalar)
+
+    def keep_vector(self, text: str, scalar: str, width: int = 4) -> list[Expression]:
+        name = self.declare(f"{scalar}{width}", text)
+        return [Expression(f"{name}.{lane}", scalar) for lane in "xyzw"[:width]]
+
+    def pure(self, instruction: Value, expression: Expression) -> Expression:
+        """A short expression with one use nearby is written where it is used."""
+        number = instruction.number
+        is_local = self._uses[number] <= 1 and number not in self._used_elsewhere
+        if expression.bits is not None or (is_local and len(expression.text) <= _INLINE_WIDTH):
+            self.shader.define_helpers(expression.text)
+            return expression
+        return self.keep(expression)

@@ -1,0 +1,179 @@
+"""Lifts the entry point of a DXIL module, into which DXC has inlined every other function."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from hlsl.bytecode.container import Container, bitcode
+from hlsl.bytecode.dxil import buffers, instructions, intrinsics, textures
+from hlsl.bytecode.dxil import expressions as e
+from hlsl.bytecode.dxil.context import Context, Lifter
+from hlsl.bytecode.dxil.expressions import Expression
+from hlsl.bytecode.dxil.function import BasicBlock, read_function
+from hlsl.bytecode.dxil.interface import Interface
+from hlsl.bytecode.dxil.module import Module, Value
+from hlsl.bytecode.dxil.structure import Edge, Graph, structure
+from hlsl.bytecode.errors import BytecodeError
+from hlsl.bytecode.writer.expressions import literal
+from hlsl.bytecode.writer.resources import Resource
+from hlsl.bytecode.writer.shader import ShaderText
+
+_OPERATIONS = intrinsics.LIFTERS | textures.LIFTERS | buffers.LIFTERS
+_RAY_QUERIES = range(178, 216)
+_WITHOUT_EFFECT = ("annotation", "load")
+_GROUP_SHARED = 3
+_VARIABLE = re.compile(r"\b_\d+\b")
+
+
+def lift_dxil(container: Container) -> str:
+    module = Module(bitcode(container.first("DXIL", "ILDB") or b""))
+    statistics = container.first("STAT")
+    reflection = (
+        Module(bitcode(statistics)) if statistics and statistics[8:12] == b"DXIL" else module
+    )
+    shader = ShaderText(f"{container.profile} DXIL")
+    interface = Interface(module, reflection, shader)
+    blocks = read_function(module, module.bodies[interface.function])
+    graph = Graph([block[-1].literals for block in blocks])
+    memories: dict[int, Resource] = {}
+    for _pass in range(2):  # The first settles how resources and arrays are declared.
+        shader.forget_definitions()
+        context = Context(module, blocks, interface, shader, memories)
+        body = _Body(context, blocks, graph).lift()
+    arrays = _declare_arrays(module, memories, shader)
+    return shader.text([*arrays, *_scoped(body, context.variables)])
+
+
+class _Body:
+    def __init__(self, context: Context, blocks: Sequence[BasicBlock], graph: Graph) -> None:
+        self._context, self._blocks, self._graph = context, blocks, graph
+
+    def lift(self) -> list[str]:
+        statements = {block: self._statements(self._blocks[block]) for block in self._graph.order}
+        edges = {block: list(self._edges(block)) for block in self._graph.order}
+        return structure(self._graph, statements, edges)
+
+    def _statements(self, block: BasicBlock) -> list[str]:
+        context = self._context
+        context.lines = []
+        for instruction in block[:-1]:
+            result = self._lifter(instruction)(context, instruction)
+            if result is not None:
+                context.results[instruction.number] = result
+        if block[-1].op == "return":
+            context.lines.append(context.shader.return_statement)
+        return context.lines
+
+    def _lifter(self, instruction: Value) -> Lifter:
+        if instruction.op == "phi":
+            return _phi
+        if instruction.op in _WITHOUT_EFFECT and not self._context.is_used(instruction):
+            return lambda *_: None
+        if instruction.op != "call":
+            return instructions.LIFTERS[instruction.op]
+        name = re.sub(r"[^\w.]", "", instruction.name)[:80]
+        if not name.startswith("dx.op."):
+            raise BytecodeError(f"the call to {name}, which DXC did not inline, is not supported")
+        number = self._context.module.bits(instruction.operands[0])
+        if number in _RAY_QUERIES:
+            raise BytecodeError("ray queries are not supported")
+        if number not in _OPERATIONS:
+            raise BytecodeError(f"the operation {name} ({number}) is not supported")
+        return _OPERATIONS[number]
+
+    def _edges(self, block: int) -> Iterator[Edge]:
+        end = self._blocks[block][-1]
+        targets = list(dict.fromkeys(end.literals))
+        if end.op == "switch":
+            default = targets.pop(0)
+            for target in targets:
+                yield Edge(target, self._cases(end, target), self._copies(block, target))
+            targets = [default]
+        elif len(targets) == 2:
+            condition, target = self._context.get(end.operands[0]), targets.pop(0)
+            yield Edge(
+                target, condition.text, self._copies(block, target), e.negation(condition).text
+            )
+        yield from (Edge(target, copies=self._copies(block, target)) for target in targets)
+
+    def _cases(self, switch: Value, target: int) -> str:
+        tested = self._context.get(switch.operands[0])
+        pairs = zip(switch.operands[1:], switch.literals[1:], strict=True)
+        labels = (self._context.get(label, tested.scalar) for label, to in pairs if to == target)
+        return " || ".join(e.binary(tested, "==", label, "bool").text for label in labels)
+
+    def _copies(self, source: int, target: int) -> list[str]:
+        """Sets the target's phi variables, as if all at once."""
+        context = self._context
+        context.lines, assignments = [], []
+        assigned: set[str] = set()
+        for phi in (item for item in self._blocks[target] if item.op == "phi"):
+            variable, incoming = context.get(phi.number), phi.operands[phi.literals.index(source)]
+            if incoming == phi.number or context.module.values[incoming].op == "undefined":
+                continue
+            value = context.get(incoming, variable.scalar)
+            if assigned.intersection(_VARIABLE.findall(value.text)):
+                value = context.keep(value)
+            assignments.append(f"{variable.text} = {value.text};")
+            assigned.add(variable.text)
+        return context.lines + assignments
+
+
+def _phi(context: Context, phi: Value) -> Expression:
+    """It takes its sign from an incoming value that has one already."""
+    known = (context.results.get(number) for number in phi.operands)
+    scalar = next((item.scalar for item in known if isinstance(item, Expression)), phi.type.scalar)
+    return Expression(context.declare(scalar), scalar)
+
+
+def _scoped(lines: list[str], variables: dict[str, str]) -> list[str]:
+    """Moves to the top the declaration of each variable that is used outside its braces."""
+    definitions: dict[str, int] = {}
+    scopes: list[list[str]] = [[]]
+    visible: set[str] = set()
+    hoisted: dict[str, None] = {}
+    for position, line in enumerate(lines):
+        if line == "{":
+            scopes.append([])
+        elif line == "}":
+            visible.difference_update(scopes.pop())
+        names = _VARIABLE.findall(line)
+        if names and line.startswith(f"{variables[names[0]]} {names[0]} ="):
+            definitions[names[0]] = position
+            visible.add(names[0])
+            scopes[-1].append(names[0])
+        hoisted.update(dict.fromkeys(name for name in names if name not in visible))
+    for name in hoisted.keys() & definitions.keys():
+        lines[definitions[name]] = lines[definitions[name]].removeprefix(f"{variables[name]} ")
+    declarations = [
+        f"{kind} {name}{' = 0' * (kind.rstrip('234') in e.SIZES)};"
+        for name, kind in variables.items()
+        if name in hoisted
+    ]
+    return declarations + [""] * bool(declarations) + lines
+
+
+def _declare_arrays(module: Module, memories: dict[int, Resource], shader: ShaderText) -> list[str]:
+    """Declares the global ones, and returns the declarations of the local ones."""
+    local = []
+    for number, array in memories.items():
+        value = module.values[number]
+        if value.op == "call":
+            continue
+        length = value.type.element.scalars
+        declaration = f"{array.scalar} {array.name}[{length}]"
+        if value.op == "allocate":
+            local.append(f"{declaration} = ({array.scalar}[{length}])0;")
+        elif value.literals[0] >> 2 == _GROUP_SHARED:
+            shader.globals.append(f"groupshared {declaration};")
+        else:
+            numbers = (
+                islice(module.scalars(value.operands[0]), length)
+                if value.operands
+                else [0] * length
+            )
+            words = [literal(bits, array.scalar) for bits in numbers]
+            rows = [f"    {', '.join(words[n : n + 8])}," for n in range(0, length, 8)]
+            storage = "static const" if value.literals[0] & 1 else "static"
+            shader.globals += [f"{storage} {declaration} =", "{", *rows, "};"]
+    return local
