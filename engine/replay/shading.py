@@ -10,7 +10,7 @@ from engine.capture.commands import Dispatch, Draw, SetTargets
 from engine.capture.edits import DisableEarlyDepth, OverrideState
 from engine.capture.pipelines import ComputePipeline, GraphicsPipeline, Pipeline, Topology
 from engine.capture.resources import BufferView, TextureView
-from engine.formats.dxgi import Format
+from engine.capture.rules.draws import index_size, missing_pipeline, missing_topology
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Stream
 from engine.replay.bindings import Lookup, TableBuilder, Tables
 from engine.replay.descriptors import Resolved
@@ -35,7 +35,6 @@ MAX_GROUPS = 65535  # Along each axis.
 MAX_TOTAL_GROUPS = 1 << 26
 MAX_STRIDE = 1 << 16
 
-INDEX_SIZES = {Format.R8_UINT: 1, Format.R16_UINT: 2, Format.R32_UINT: 4}
 _WORD = 1 << 32
 _NO_TOPOLOGY = (Topology.UNDEFINED, Topology.PATCH_LIST)
 
@@ -47,8 +46,9 @@ class Preparation(NamedTuple):
 
     def pipeline(self, number: int, compute: bool) -> Pipeline:
         found = self.session.capture.pipelines.get(number)
-        if found is None or isinstance(found, ComputePipeline) != compute:
-            raise CannotRun(f"no {'compute' if compute else 'graphics'} pipeline is bound: set one")
+        if reason := missing_pipeline(found, compute):
+            raise CannotRun(reason)
+        assert found
         if found.unsupported:
             raise CannotRun(f"{found.unsupported} is not supported", "unsupported")
         return found
@@ -250,7 +250,7 @@ class _DrawPass:
                 tuple(
                     self._stream(view, view.stride if view else 0) for view in state.vertex_buffers
                 ),
-                self._stream(indices, index_size(indices)),
+                self._stream(indices, index_size(indices) if indices else 2),
                 DynamicState(
                     state.viewports, state.scissors, state.blend_factor, (front & 0xFF, back & 0xFF)
                 ),
@@ -320,17 +320,12 @@ class _DrawPass:
         )
 
 
-def index_size(view: BufferView | None) -> int:
-    if view is None:
-        return 2
-    return INDEX_SIZES.get(view.format) or (view.stride if view.stride in (1, 2, 4) else 4)
-
-
 def _problem(draw: Draw, topology: Topology) -> CannotRun | None:
     if topology in _NO_TOPOLOGY:
-        if topology is Topology.PATCH_LIST:
-            return CannotRun("tessellation is not supported", "unsupported")
-        return CannotRun("no primitive topology is set: set one before drawing")
+        reason = missing_topology(topology)
+        return (
+            CannotRun(reason) if reason else CannotRun("patches are not supported", "unsupported")
+        )
     if not (
         draw.count > 0
         and 0 < draw.count * draw.instances <= MAX_PRIMITIVES

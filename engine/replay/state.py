@@ -30,6 +30,7 @@ class BoundBinding:
     origin: str  # Such as "root parameter 2". Empty if the root signature leaves it out.
     descriptors: Descriptors = ()  # Samplers are after overrides. Empty if nothing is bound.
     data: bytes | None = None  # Root or push constants, before overrides.
+    is_set: bool = True  # Its root parameter or register is, even if to nothing.
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _follow(plan: Plan, binder: Binder, action: Action) -> BoundBinding:
             with_sampler_edits(each, edits) if isinstance(each, Sampler) else each
             for each in descriptors
         )
-    return BoundBinding(binding, origin, descriptors)
+    return BoundBinding(binding, origin, descriptors, is_set=supply is not None)
 
 
 def uses_of(plan: Plan, action: Action, job: Job) -> Iterator[Use]:
@@ -166,7 +167,7 @@ def shading_uses(state: EventState) -> Iterator[Use]:
         yield from _geometry_uses(state, state.pipeline)
     for stage in state.stages:
         for bound in stage.bindings:
-            yield from _binding_uses(state.event, stage.stage, bound)
+            yield from binding_uses(state.event, stage.stage, bound)
     if not state.compute:
         yield from _target_uses(state)
 
@@ -181,7 +182,7 @@ def _geometry_uses(state: EventState, pipeline: GraphicsPipeline) -> Iterator[Us
         yield Use(state.event, How.INDICES, indices.resource, indices)
 
 
-def _binding_uses(event: int, stage: Stage, bound: BoundBinding) -> Iterator[Use]:
+def binding_uses(event: int, stage: Stage, bound: BoundBinding) -> Iterator[Use]:
     binding, demand = bound.binding, Demand.of(bound.binding)
     reading = How.CONSTANTS if binding.register_class is RegisterClass.CBV else How.READ
     for view in dict.fromkeys(bound.descriptors):

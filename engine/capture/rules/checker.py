@@ -1,0 +1,140 @@
+"""Follows commands in the order that they run, and says what is wrong with each."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from engine.capture import bound, commands
+from engine.capture.bound import NOTHING_BOUND, OUTSIDE_LISTS, BoundState, advance, dispatches
+from engine.capture.commands import Command, TextureLocation
+from engine.capture.model import Capture
+from engine.capture.pipelines import GraphicsPipeline
+from engine.capture.resources import BufferView, Plane, TextureView, Usage
+from engine.capture.resources import ResourceState as State
+from engine.capture.rules.draws import draw_problems, missing_pipeline, root_problems
+from engine.capture.rules.problems import Problem, error
+from engine.capture.rules.states import ResourceStates
+
+_CPU = 0
+
+
+class Checker:
+    """`objects` may gain objects between calls. Its events are not looked at."""
+
+    def __init__(self, objects: Capture) -> None:
+        self.states = ResourceStates(objects)
+        self._objects = objects
+        self._bound: dict[int, BoundState] = {}
+
+    def check(self, queue: int, command: Command) -> list[Problem]:
+        state = self._bound.get(queue, NOTHING_BOUND)
+        if state.closed and type(command) not in OUTSIDE_LISTS:
+            advice = "move the call before Close, or Reset the list first"
+            return [error("after-close", f"the call comes after Close, and does not run: {advice}")]
+        self._bound[queue] = advance(state, command, self._objects.pipelines)
+        return list(self._problems(queue, command, state))
+
+    def _problems(self, queue: int, command: Command, state: BoundState) -> Iterator[Problem]:
+        match command:
+            case commands.Draw() | commands.Dispatch() | commands.ExecuteIndirect():
+                yield from self._shading(queue, command, state)
+            case commands.Transition():
+                yield from self.states.transition(queue, command)
+            case commands.MemoryBarrier(resource):
+                self.states.flush(queue, resource)
+            case commands.Submit() | commands.Signal() | commands.Wait():
+                self.states.end_submission(queue)
+            case commands.Present(resource):
+                for each in self._bound:  # A swap chain may present from a queue of its own.
+                    self.states.end_submission(each)
+                yield from self.states.require_presentable(queue, resource)
+            case commands.ClearColor() | commands.ClearDepthStencil():
+                yield from self._clear(queue, command)
+            case _ if isinstance(command, commands.Copy):
+                yield from self._copy(queue, command)
+            case _:
+                yield from _beyond_limits(command)
+
+    def _shading(self, queue: int, command: Command, state: BoundState) -> Iterator[Problem]:
+        compute, require = dispatches(command), self.states.require
+        if isinstance(command, commands.ExecuteIndirect):
+            for address in filter(None, (command.arguments, command.count)):
+                role = "indirect arguments"
+                yield from require(queue, address.resource, None, role, State.INDIRECT_ARGUMENT)
+        pipeline = self._objects.pipelines.get(state.pipeline(compute))
+        if reason := missing_pipeline(pipeline, compute):
+            yield error("invalid", reason)
+        elif pipeline:
+            yield from root_problems(self._objects, state, pipeline, compute)
+        if isinstance(pipeline, GraphicsPipeline) and not compute:
+            draw = command if isinstance(command, commands.Draw) else None
+            yield from draw_problems(self._objects, state, pipeline, draw)
+            yield from self._streams(queue, state, pipeline, bool(draw and draw.indexed))
+            yield from self._targets(queue, state, pipeline)
+
+    def _streams(
+        self, queue: int, state: BoundState, pipeline: GraphicsPipeline, indexed: bool
+    ) -> Iterator[Problem]:
+        require, slots = self.states.require, {element.slot for element in pipeline.inputs}
+        for slot, view in enumerate(state.vertex_buffers):
+            if view and slot in slots:
+                needed = State.VERTEX_AND_CONSTANT_BUFFER
+                yield from require(queue, view.resource, None, "a vertex buffer", needed)
+        if indexed and (view := state.index_buffer):
+            yield from require(queue, view.resource, None, "an index buffer", State.INDEX_BUFFER)
+
+    def _targets(
+        self, queue: int, state: BoundState, pipeline: GraphicsPipeline
+    ) -> Iterator[Problem]:
+        for view in filter(None, state.targets.colors):
+            yield from self._one_mip(queue, view, "a render target", State.RENDER_TARGET)
+        tests = pipeline.depth_stencil
+        if (view := state.targets.depth) and tests.depth_test:
+            writes = tests.depth_write and not view.read_only_depth
+            accepted = [State.DEPTH_WRITE] if writes else [State.DEPTH_READ, State.DEPTH_WRITE]
+            yield from self._one_mip(queue, view, "a depth target", *accepted)
+
+    def _one_mip(
+        self, queue: int, view: TextureView | BufferView, role: str, *accepted: State
+    ) -> Iterator[Problem]:
+        part = replace(view, mips=1) if isinstance(view, TextureView) else None
+        return self.states.require(queue, view.resource, part, role, *accepted)
+
+    def _clear(self, queue: int, command: commands.Clear) -> Iterator[Problem]:
+        view = command.view
+        if isinstance(command, commands.ClearDepthStencil):
+            view = replace(command.view, plane=Plane(command.depth is None))
+            return self._one_mip(queue, view, "a depth target", State.DEPTH_WRITE)
+        if view.usage is Usage.UAV or isinstance(view, BufferView):
+            return self._one_mip(queue, view, "a UAV", State.UNORDERED_ACCESS)
+        return self._one_mip(queue, view, "a render target", State.RENDER_TARGET)
+
+    def _copy(self, queue: int, command: commands.Copy) -> Iterator[Problem]:
+        if queue == _CPU or isinstance(command, commands.WriteBuffer | commands.WriteTexture):
+            return
+        states = (State.COPY_DEST, State.COPY_SOURCE)
+        if isinstance(command, commands.Resolve):
+            states = (State.RESOLVE_DEST, State.RESOLVE_SOURCE)
+        sides = zip((command.destination, command.source), ("destination", "source"), strict=True)
+        for (side, role), needed in zip(sides, states, strict=True):
+            resource = side if isinstance(side, int) else side.resource
+            part = side.subresource if isinstance(side, TextureLocation) else None
+            yield from self.states.require(queue, resource, part, f"a copy's {role}", needed)
+
+
+def _beyond_limits(command: Command) -> Iterator[Problem]:
+    match command:
+        case commands.SetVertexBuffers(first, views):
+            span, limit, unit = (first, len(views)), bound.MAX_VERTEX_BUFFERS, "vertex buffer slots"
+        case commands.SetViewports(items) | commands.SetScissors(items):
+            span, limit, unit = (0, len(items)), bound.MAX_VIEWPORTS, "viewports"
+        case commands.SetRootTable(parameter) | commands.SetRootDescriptor(parameter):
+            span, limit, unit = (parameter, 1), bound.MAX_ROOT_PARAMETERS, "root parameters"
+        case commands.SetRootConstants(_, data, word):
+            span, limit, unit = (word * 4, len(data)), bound.MAX_INLINE_CONSTANTS, "constant bytes"
+        case commands.PushConstants(offset, data):
+            span, limit, unit = (offset, len(data)), bound.MAX_INLINE_CONSTANTS, "constant bytes"
+        case _:
+            return
+    if not 0 <= span[0] <= limit - span[1]:
+        yield error("invalid", f"the call reaches past the {limit} {unit}: stay within them")

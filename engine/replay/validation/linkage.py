@@ -1,0 +1,100 @@
+"""Whether a draw's input layout, vertex shader, pixel shader and targets agree."""
+
+from collections.abc import Iterator
+
+from engine.capture.pipelines import Blend, GraphicsPipeline, InputElement
+from engine.capture.rules.problems import Problem, error, warning
+from engine.formats.dxgi import Format
+from engine.formats.table import info
+from hlsl.reflection import Parameter, Reflection
+
+
+def _is_system_value(row: Parameter) -> bool:
+    return row.semantic.startswith("SV_")
+
+
+def _is_integer(row: Parameter) -> bool:
+    return "float" not in row.scalar
+
+
+def fetched(
+    pipeline: GraphicsPipeline, vertex: Reflection
+) -> Iterator[tuple[Parameter, InputElement | None]]:
+    """Each of the vertex shader's inputs that comes from a buffer, with its element."""
+    elements = {(element.semantic, element.index): element for element in pipeline.inputs}
+    for row in vertex.inputs:
+        element = elements.get((row.semantic, row.index))
+        if element is None and row.location is not None:
+            element = elements.get(("", row.location))
+        if element or not _is_system_value(row) or row.semantic == "SV_POSITION":
+            yield row, element
+
+
+def linkage_problems(
+    pipeline: GraphicsPipeline,
+    vertex: Reflection,
+    pixel: Reflection | None,
+    formats: tuple[Format | None, ...],
+) -> Iterator[Problem]:
+    """`formats` are those of the bound colour targets."""
+    yield from _input_problems(pipeline, vertex)
+    if pipeline.rasterizer.discard:
+        return
+    if pixel and not any(row.semantic == "SV_POSITION" for row in vertex.outputs):
+        yield error("signature", "the vertex shader does not output SV_Position: add it")
+    if pixel:
+        yield from _stage_problems(pipeline, vertex, pixel)
+        yield from _output_problems(pipeline, pixel, formats)
+
+
+def _input_problems(pipeline: GraphicsPipeline, vertex: Reflection) -> Iterator[Problem]:
+    for row, element in fetched(pipeline, vertex):
+        if element is None:
+            yield error(
+                "signature",
+                f"the vertex shader takes {row.label}, which the input layout lacks: "
+                "add an element for it",
+            )
+        elif _is_integer(row) != info(element.format).is_integer:
+            yield warning(
+                "signature",
+                f"the vertex shader takes {row.label} as {row.scalar}, but its element is "
+                f"{element.format.name}: use integers or floats in both",
+            )
+
+
+def _stage_problems(
+    pipeline: GraphicsPipeline, vertex: Reflection, pixel: Reflection
+) -> Iterator[Problem]:
+    def key(row: Parameter) -> int | str | None:
+        return row.location if pipeline.vulkan_rules else row.label
+
+    outputs = {key(row): row for row in vertex.outputs if not _is_system_value(row)}
+    for row in pixel.inputs:
+        if _is_system_value(row):
+            continue
+        given, takes = outputs.get(key(row)), f"the pixel shader takes {row.label}"
+        if given is None:
+            yield error("signature", f"{takes}, which the vertex shader does not output: add it")
+        elif given.components < row.components or _is_integer(given) != _is_integer(row):
+            yield error(
+                "signature",
+                f"{takes} as {row.components} × {row.scalar}, but the vertex shader outputs "
+                f"{given.components} × {given.scalar}: give both the same type",
+            )
+
+
+def _output_problems(
+    pipeline: GraphicsPipeline, pixel: Reflection, formats: tuple[Format | None, ...]
+) -> Iterator[Problem]:
+    outputs = {row.index: row for row in pixel.outputs if row.semantic == "SV_TARGET"}
+    for slot, format in enumerate(formats):
+        blend = pipeline.blends[slot] if slot < len(pipeline.blends) else Blend()
+        if format is None or not blend.write_mask:
+            continue
+        if slot in outputs and _is_integer(outputs[slot]) != info(format).is_integer:
+            yield warning(
+                "signature",
+                f"the pixel shader outputs SV_Target{slot} as {outputs[slot].scalar}, but the "
+                f"target is {format.name}: use integers or floats in both",
+            )

@@ -1,0 +1,123 @@
+"""The rules for a draw or dispatch that need its shaders."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from engine.capture.pipelines import GraphicsPipeline, InputElement
+from engine.capture.resources import BufferView, ResourceState, Texture, TextureView
+from engine.capture.rules.problems import Problem, error, warning
+from engine.capture.rules.states import ResourceStates
+from engine.formats.dxgi import Format
+from engine.replay.job import Job
+from engine.replay.plan import Plan
+from engine.replay.state import EventState, How, Use, binding_uses, state_at
+from engine.replay.targets import resolve_targets
+from engine.replay.timeline import Action
+from engine.replay.validation.bindings import binding_problems
+from engine.replay.validation.linkage import fetched, linkage_problems
+from engine.replay.validation.vertices import vertex_problems
+from hlsl.options import Stage
+
+_Linked = tuple[list[Problem], list[InputElement], Sequence[TextureView]]
+
+
+class ShadingRules:
+    """Most draws repeat most of what others bind, so answers are remembered."""
+
+    def __init__(self, plan: Plan, states: ResourceStates, job: Job) -> None:
+        self._plan = plan
+        self._session = plan.session
+        self._states = states
+        self._job = job
+        self._bindings: dict[Hashable, list[Problem]] = {}
+        self._links: dict[Hashable, _Linked] = {}
+
+    def check(self, action: Action) -> Iterator[Problem]:
+        """The action is one that runs."""
+        state = state_at(self._plan, action, self._job)
+        yield from self._binding_problems(state)
+        uses = [
+            use
+            for stage in state.stages
+            for bound in stage.bindings
+            if bound.binding.count == 1  # Which of an array's views are used is not known.
+            for use in binding_uses(action.event, stage.stage, bound)
+        ]
+        yield from self._state_problems(self._session.capture.events[action.event].queue, uses)
+        targets: Sequence[TextureView] = ()
+        if isinstance(state.pipeline, GraphicsPipeline):
+            problems, elements, targets = self._linked(state, state.pipeline)
+            yield from problems
+            yield from vertex_problems(self._plan, action, state.pipeline, elements, self._job)
+        yield from self._hazards(uses, targets)
+
+    def _binding_problems(self, state: EventState) -> Iterator[Problem]:
+        for stage in state.stages:
+            for number, bound in enumerate(stage.bindings):
+                given = bound.descriptors if bound.data is None else len(bound.data)
+                key = (stage.shader.id, number, bound.origin, bound.is_set, given)
+                if key not in self._bindings:
+                    self._bindings[key] = list(binding_problems(self._session, stage.stage, bound))
+                yield from self._bindings[key]
+
+    def _linked(self, state: EventState, pipeline: GraphicsPipeline) -> _Linked:
+        key = (state.pipeline_id, id(self._plan.overrides.at(state.event)), state.bound.targets)
+        if key not in self._links:
+            vertex, *rest = (stage.shader.code.reflection for stage in state.stages)
+            targets = resolve_targets(state.bound.targets, self._session.resources)
+            formats: tuple[Format | None, ...] = tuple(
+                surface.format if surface else None for surface in targets.framebuffer.colors
+            )
+            problems = list(linkage_problems(pipeline, vertex, next(iter(rest), None), formats))
+            elements = [element for _, element in fetched(pipeline, vertex) if element]
+            self._links[key] = problems, elements, targets.written_by(pipeline)
+        return self._links[key]
+
+    def _state_problems(self, queue: int, uses: list[Use]) -> Iterator[Problem]:
+        for use in uses:
+            part = use.view if isinstance(use.view, TextureView) else None
+            if part and use.how is How.UAV:
+                part = replace(part, mips=1)
+            role = f"the {use.stage} shader's {use.name}"
+            yield from self._states.require(queue, use.resource, part, role, _state_for(use))
+        uavs = [use for use in uses if use.how is How.UAV]
+        written = (use.resource for use in uavs if use.writes)
+        yield from self._states.unordered_access(queue, (use.resource for use in uavs), written)
+
+    def _hazards(self, uses: list[Use], targets: Sequence[TextureView]) -> Iterator[Problem]:
+        overlap, name_of = self._session.resources.overlap, self._session.capture.resource_name
+        stored = [use.view for use in uses if use.writes and use.view and self._is_exact(use)]
+        for use in uses:
+            if use.view is None:
+                continue
+            name, reader = name_of(use.resource), f"the {use.stage} shader's {use.name}"
+            if any(overlap(use.view, target, one_mip=True) for target in targets):
+                yield error(
+                    "hazard",
+                    f"{name} is a target and also {reader}, which is undefined: "
+                    "draw into another texture, or read a copy",
+                )
+            elif use.how is not How.UAV and self._is_exact(use):
+                if any(overlap(use.view, view, one_mip=True) for view in stored):
+                    yield warning(
+                        "hazard",
+                        f"{name} is written as a UAV and also read as {reader}, which sees it as "
+                        "it was before: read it through the UAV, or read a copy",
+                    )
+
+    def _is_exact(self, use: Use) -> bool:
+        """A root descriptor does not say where its part of a buffer ends."""
+        if isinstance(use.view, BufferView):
+            return use.view.size is not None
+        return isinstance(self._session.capture.resources.get(use.resource), Texture)
+
+
+def _state_for(use: Use) -> ResourceState:
+    if use.how is How.UAV:
+        return ResourceState.UNORDERED_ACCESS
+    if use.how is How.CONSTANTS:
+        return ResourceState.VERTEX_AND_CONSTANT_BUFFER
+    if use.stage is Stage.PIXEL:
+        return ResourceState.PIXEL_SHADER_RESOURCE
+    return ResourceState.NON_PIXEL_SHADER_RESOURCE
