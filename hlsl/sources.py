@@ -10,14 +10,17 @@ _LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp9
 _LIKELY_ENCODINGS += ["gb18030", "cp949", "cp950", "cp1251", "latin_1"]
 
 
+def guess_encoding(data: bytes) -> str:
+    """The name of the codec that `decode` uses when it is given none."""
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=1.0).best()
+    return best.encoding if best else "utf_8"
+
+
 def decode(data: bytes, encoding: str | None = None) -> str:
     """The text of a source file, with `\\n` line ends and no byte order mark."""
-    if encoding is None:
-        from charset_normalizer import from_bytes
-
-        text = str(from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=1.0).best() or "")
-    else:
-        text = data.decode(encoding, errors="replace")
+    text = data.decode(encoding or guess_encoding(data), errors="replace")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -15,7 +15,7 @@ from hlsl.check.conversions import (
     convert,
     reshape,
 )
-from hlsl.check.scope import Broken, Uniform
+from hlsl.check.scope import Broken, Symbol, Uniform
 from hlsl.check.tree import Constant, Expression, Variable
 from hlsl.check.types import (
     INT,
@@ -130,7 +130,7 @@ def member(cx: Context, base: Expression, name: ast.Name) -> Expression:
         return _struct_member(cx, base, type_, name)
     if isinstance(type_, Array) and name.text == "Length" and not cx.unit.is_2021:
         return Constant(UINT, span, (type_.count or 0,))
-    cx.fail(name, f"'{type_}' has no member '{name}'")
+    raise cx.error(name, f"'{type_}' has no member '{name}'")
 
 
 def _levels_name(resource: Resource) -> str:
@@ -142,12 +142,13 @@ def _levels_name(resource: Resource) -> str:
 
 def _struct_member(cx: Context, base: Expression, struct: Struct, name: ast.Name) -> Expression:
     scope = calls.member_scope(cx, struct, name)
+    symbol: Symbol | None
     if scope is None:
         symbol = next((m for m in struct.members if m.name == name.text), None)
     else:
-        symbol = next(scope.holdings(name.text, EVERYTHING), None)  # type: ignore[arg-type]
+        symbol = next(scope.holdings(name.text, EVERYTHING), None)
     if symbol is None:
-        cx.fail(name, f"'{struct}' has no member '{name}'")
+        raise cx.error(name, f"'{struct}' has no member '{name}'")
     if isinstance(symbol, Broken):
         raise CompileError([])
     if not isinstance(symbol, Member):
@@ -160,7 +161,7 @@ def _struct_member(cx: Context, base: Expression, struct: Struct, name: ast.Name
 def _swizzle(cx: Context, base: Expression, type_: Numeric, name: ast.Name) -> Expression:
     picks = _swizzle_picks(name.text, type_)
     if picks is None:
-        cx.fail(name, f"'{concrete(base).type}' has no component '{name}'")
+        raise cx.error(name, f"'{concrete(base).type}' has no component '{name}'")
     shape = (len(picks),) if len(picks) > 1 else ()
     if isinstance(base, Constant):
         return Constant(numeric(type_.base, shape), base.span, tuple(base.values[i] for i in picks))
@@ -215,7 +216,7 @@ def _elements(cx: Context, type_: Type, node: ast.Node) -> tuple[Type, int | Non
         return type_.element, type_.count
     if isinstance(type_, Numeric) and (type_.shape or cx.unit.is_lenient):
         return numeric(type_.base, type_.shape[1:]), (*type_.shape, 1)[0]
-    cx.fail(node, f"'{type_}' cannot be indexed")
+    raise cx.error(node, f"'{type_}' cannot be indexed")
 
 
 def _subscript(cx: Context, position: Expression) -> Expression:
@@ -237,7 +238,7 @@ def _resource_element(
     if isinstance(base, _Levels):
         if base.level is None:
             return _Levels(resource, span, base.resource, convert(cx, position, UINT))
-        base, level = base.resource, base.level
+        level, base = base.level, base.resource
     count = COORDINATES[resource.shape][0]
     coordinates = numeric(Base.UINT, (count,) if count > 1 else ())
     if position.type.size > count and not cx.unit.is_lenient:

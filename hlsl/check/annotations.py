@@ -13,6 +13,7 @@ from hlsl.syntax import ast
 _REGISTER = re.compile(r"([bcistu])(\d{0,10})", re.IGNORECASE)
 _SPACE = re.compile(r"space(\d{1,10})")
 _PROFILE = re.compile(r"[vpcghd]s(_\w+)?")
+_NUMBERED = ("vk::binding", "vk::location", "vk::index", "vk::offset", "vk::constant_id")
 _VULKAN_SEMANTICS = {"PointSize": "PSIZE", "HelperInvocation": "SV_IsHelperLane"}
 
 
@@ -27,7 +28,7 @@ class Annotations:
     offset: int | None = None
     vulkan: tuple[int, int] | None = None
     push_constant: bool = False
-    is_specialization_constant: bool = False
+    constant_id: int | None = None
 
     def reservation(self, register_class: RegisterClass) -> Reservation:
         register = self.registers.get(register_class.value)
@@ -60,23 +61,24 @@ def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]
 
 def _read_attribute(cx: Context, notes: Annotations, node: ast.Attribute) -> None:
     arguments = node.arguments or []
-    if node.name in ("vk::binding", "vk::location", "vk::offset") and arguments:
+    if node.name in _NUMBERED and arguments:
         first, second = [*(expressions.integer(cx, a, f"[[{node.name}]]") for a in arguments), 0][
             :2
         ]
         if first < 0 or second < 0:
-            cx.fail(node, f"[[{node.name}]] cannot be negative")
+            raise cx.error(node, f"[[{node.name}]] cannot be negative")
         if node.name == "vk::binding":
             notes.vulkan = second, first
-        elif node.name == "vk::location":
-            notes.location = first
+        elif node.name in ("vk::location", "vk::index"):  # Index 1 is the second target.
+            notes.location = first + (notes.location or 0)
+        elif node.name == "vk::constant_id":
+            notes.constant_id = first
         elif cx.unit.options.spirv:
             notes.offset = first
     elif node.name == "vk::builtin" and arguments and isinstance(arguments[0], ast.Literal):
         name = arguments[0].text.strip('"')
         notes.semantic = _VULKAN_SEMANTICS.get(name, name) if cx.unit.options.spirv else None
     notes.push_constant |= node.name == "vk::push_constant" and cx.unit.options.spirv
-    notes.is_specialization_constant |= node.name == "vk::constant_id"
 
 
 def _read_register(
@@ -97,7 +99,7 @@ def _read_register(
             return
     match = _REGISTER.fullmatch(words[0]) if len(words) == 1 else None
     if match is None or offset < 0:
-        cx.fail(node, "expected a register, as in register(t0) or register(t0, space1)")
+        raise cx.error(node, "expected a register, as in register(t0) or register(t0, space1)")
     letter, number = match[1].lower(), int(match[2] or 0) + offset * cx.unit.is_fxc
     clashes = [
         n
@@ -105,7 +107,7 @@ def _read_register(
         if c == letter and (p == profile or not p or not profile)
     ]
     if not cx.unit.is_fxc and any(other != number for other in clashes):
-        cx.fail(node, "this register conflicts with an earlier one")
+        raise cx.error(node, "this register conflicts with an earlier one")
     profiles[profile, letter] = number
     if not cx.unit.is_fxc or cx.unit.options.profile.startswith(profile):
         notes.registers[letter] = number
@@ -115,8 +117,8 @@ def _pack_offset(cx: Context, node: ast.Call) -> int:
     argument = node.arguments[0] if len(node.arguments) == 1 else node
     component = "x"
     if isinstance(argument, ast.Member):
-        argument, component = argument.base, argument.name.text
+        component, argument = argument.name.text, argument.base
     match = _REGISTER.fullmatch(str(argument)) if isinstance(argument, ast.Name) else None
     if match is None or match[1] not in "cC" or component not in tuple("xyzwrgba"):
-        cx.fail(node, "expected an offset, as in packoffset(c1) or packoffset(c1.y)")
+        raise cx.error(node, "expected an offset, as in packoffset(c1) or packoffset(c1.y)")
     return int(match[2] or 0) * REGISTER + "xyzwrgba".index(component) % 4 * 4

@@ -61,6 +61,8 @@ RESOURCES = {
             for prefix, register_class in _PREFIXES.items()
             for name, shape in _WRITABLE_SHAPES.items()
         ),
+        Resource("SubpassInput", RegisterClass.SRV, Shape.TEXTURE_2D),
+        Resource("SubpassInputMS", RegisterClass.SRV, Shape.TEXTURE_2D_MS),
         Resource("TextureCube", RegisterClass.SRV, Shape.TEXTURE_CUBE),
         Resource("TextureCubeArray", RegisterClass.SRV, Shape.TEXTURE_CUBE_ARRAY),
         Resource("AppendStructuredBuffer", RegisterClass.UAV, Shape.STRUCTURED),
@@ -109,7 +111,6 @@ FOREIGN_TEMPLATES = _by_name(
         "tessellation": "InputPatch OutputPatch",
         RAY_TRACING: "RayQuery",
         "sampler feedback": "FeedbackTexture2D FeedbackTexture2DArray",
-        "Vulkan subpass inputs": "SubpassInput SubpassInputMS",
         "work graphs": "DispatchNodeInputRecord RWDispatchNodeInputRecord GroupNodeInputRecords"
         " RWGroupNodeInputRecords ThreadNodeInputRecord RWThreadNodeInputRecord NodeOutput"
         " NodeOutputArray ThreadNodeOutputRecords GroupNodeOutputRecords",

@@ -16,7 +16,17 @@ from hlsl.check.conversions import Cost, cast, contents, convert, implicit_cost
 from hlsl.check.operators import writable
 from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope, Symbol
 from hlsl.check.tree import Expression, Storage, Variable
-from hlsl.check.types import Array, Numeric, Resource, Struct, Type, derives_from
+from hlsl.check.types import (
+    INT,
+    Array,
+    Base,
+    Numeric,
+    Resource,
+    Struct,
+    Type,
+    derives_from,
+    numeric,
+)
 from hlsl.check.unit import EVERYTHING, Context
 from hlsl.diagnostics import error
 from hlsl.span import Span
@@ -50,7 +60,7 @@ def _call_by_name(cx: Context, name: ast.Name, nodes: list[ast.Node]) -> Express
     symbol = typenames.look_up(cx, name)
     is_intrinsic = name.text in intrinsics.NAMES
     if symbol is None and name.text in builtins.FOREIGN_FUNCTIONS:
-        cx.refuse(name, builtins.FOREIGN_FUNCTIONS[name.text], name)
+        raise cx.unsupported(name, builtins.FOREIGN_FUNCTIONS[name.text], name)
     named = None if is_intrinsic else typenames.named_type(cx, name, symbol)
     arguments = _values(cx, nodes)
     if named is not None:
@@ -61,7 +71,7 @@ def _call_by_name(cx: Context, name: ast.Name, nodes: list[ast.Node]) -> Express
     if is_intrinsic and _prefers_intrinsic(cx, name, symbol, candidates, arguments):
         return intrinsics.call(cx, name, arguments)
     if not candidates:
-        cx.fail(name, f"use of undeclared identifier '{name}'")
+        raise cx.error(name, f"use of undeclared identifier '{name}'")
     routine = _resolve(cx, name, candidates, arguments)
     target = None if routine.owner is None else expressions.this(cx, name)
     return _invoke(cx, routine, target, arguments, cx.span(name))
@@ -125,7 +135,7 @@ def member_scope(cx: Context, struct: Struct, name: ast.Name) -> Scope | None:
         return members
     scope = typenames.scope_of(cx.within(members), name.qualifier)
     if scope.struct is None or not derives_from(struct, scope.struct):
-        cx.fail(name, f"'{name.qualifier}' is not a base of '{struct}'")
+        raise cx.error(name, f"'{name.qualifier}' is not a base of '{struct}'")
     return scope
 
 
@@ -134,15 +144,30 @@ def _call_method(
 ) -> Expression:
     target = contents(cx, target)
     if isinstance(target.type, Resource):
+        if name.text == "SubpassLoad" and target.type.name.startswith("Subpass"):
+            name, arguments = _subpass_load(cx, name, target.type, arguments)
         return intrinsics.call_method(cx, target, target.type, name, arguments)
     scope = member_scope(cx, target.type, name) if isinstance(target.type, Struct) else None
     symbol = next(scope.holdings(name.text, EVERYTHING), None) if scope else None
     if symbol is None:
-        cx.fail(name, f"'{target.type}' has no method '{name}'")
+        raise cx.error(name, f"'{target.type}' has no method '{name}'")
     if not isinstance(symbol, Overloads):
         return _call_object(cx, access.member(cx, target, name), arguments)
     routine = _resolve(cx, name, symbol.candidates, arguments)
     return _invoke(cx, routine, target, arguments, cx.span(name))
+
+
+def _subpass_load(
+    cx: Context, name: ast.Name, resource: Resource, arguments: list[Expression]
+) -> tuple[ast.Name, list[Expression]]:
+    """A subpass input is a texture, loaded at the pixel's own position."""
+    span = cx.span(name)
+    position = expressions.named(cx, cx.unit.pixel_position, name)
+    location: Expression = tree.Swizzle(numeric(Base.FLOAT, (2,)), span, position, (0, 1))
+    if resource.shape not in builtins.MULTISAMPLED:
+        level = tree.Constant(INT, span, (0,))
+        location = tree.Construct(numeric(Base.INT, (3,)), span, [location, level])
+    return ast.Name(name.at, "Load"), [location, *arguments]
 
 
 def operator(cx: Context, symbol: str, operands: list[Expression], span: Span) -> Expression | None:
@@ -171,7 +196,7 @@ def _resolve(
     if len(candidates) == 1 and isinstance(only, Routine) and _takes(only, len(arguments)):
         return only  # Converting its arguments will say which is wrong.
     given = ", ".join(str(argument.type) for argument in arguments)
-    cx.fail(name, f"no function '{name}' takes ({given})")
+    raise cx.error(name, f"no function '{name}' takes ({given})")
 
 
 def _takes(routine: Routine, count: int) -> bool:

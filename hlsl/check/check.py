@@ -1,15 +1,19 @@
 """Source files to a checked `Program`."""
 
+import gc
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 
 from hlsl.check import declarations, entry, expressions, uniforms
 from hlsl.check.bindings import assign_registers
 from hlsl.check.conversions import concrete, contents
 from hlsl.check.reach import Reach
-from hlsl.check.scope import Routine, Scope
+from hlsl.check.revision import revise
+from hlsl.check.scope import Routine, Scope, Uses
 from hlsl.check.statements import check_body
 from hlsl.check.tree import Expression, Function, Program, Variable
 from hlsl.check.unit import Context, Unit
@@ -21,6 +25,7 @@ from hlsl.span import Span
 from hlsl.syntax.outline import Excerpt, outline
 from hlsl.syntax.parser import parse
 from hlsl.syntax.preprocessor import run_preprocessor
+from hlsl.syntax.recent import Recent
 from hlsl.syntax.tokens import tokenize
 from hlsl.syntax.transcript import MAX_ERRORS, Transcript
 
@@ -29,6 +34,7 @@ from hlsl.syntax.transcript import MAX_ERRORS, Transcript
 THOROUGH_TOKENS = 12_000
 WATCH_FILE = "<watch>"
 _PYTHON_FRAMES = 30_000  # Enough for the deepest nesting that the limits allow.
+_units: Recent[tuple[str, Options], Unit] = Recent(24)
 _lock = threading.RLock()  # Checking a body late changes a unit that programs share.
 
 
@@ -43,21 +49,57 @@ class Watch:
 
 def check(path: str, sources: Sources, options: Options) -> Program:
     """Raises CompileError with every error found, up to a limit."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
     entry.stage_of(options.profile)
-    transcript = run_preprocessor(path, sources, options)
-    transcript.raise_errors()
-    with _lock:
+    with exclusively():
+        transcript = run_preprocessor(path, sources, options)
+        transcript.raise_errors()
         try:
-            return _link(declare_all(transcript, options))
+            return _check(transcript, options)
         except CompileError as failure:
             raise CompileError(transcript.quote(failure.diagnostics)[:MAX_ERRORS]) from None
+
+
+@contextmanager
+def exclusively() -> Iterator[None]:
+    """One check at a time, and without the cycle collector, which would take a third of it."""
+    with _lock:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+def _check(transcript: Transcript, options: Options) -> Program:
+    key = transcript.main, options
+    unit = _units.take(key)
+    if unit is None or not revise(unit, transcript):
+        unit = declare_all(transcript, options)
+    instances = len(unit.origins)
+    try:
+        program = _link(unit)
+    except CompileError:
+        if len(unit.origins) == instances:  # Else an instance may be broken, and only said so once.
+            _keep(key, unit)
+        raise
+    _keep(key, unit)
+    return program
+
+
+def _keep(key: tuple[str, Options], unit: Unit) -> None:
+    """Keeps a unit for the next edit, unless checking its bodies has declared things in it."""
+    if not unit.has_local_methods and not unit.has_uniform_parameters:
+        _units.put(key, unit)
 
 
 def declare_all(transcript: Transcript, options: Options) -> Unit:
     """Checks every declaration, but no function's body. Errors are left in the unit."""
     unit = Unit(options, transcript)
-    for number, excerpt in enumerate(outline(transcript.tokens), 1):
+    unit.excerpts = list(outline(transcript.tokens))
+    for number, excerpt in enumerate(unit.excerpts, 1):
         scope = _namespace(unit, excerpt.namespace)
         cx = Context(unit, scope, excerpt, number, unit.diagnostics)
         try:
@@ -83,7 +125,8 @@ def _namespace(unit: Unit, path: tuple[str, ...]) -> Scope:
 def _link(unit: Unit) -> Program:
     stage = entry.stage_of(unit.options.profile)
     problems: list[Diagnostic] = []
-    interface, uses = None, {}
+    interface = None
+    uses: Uses = {}
     try:
         routine = entry.find_entry(unit)
         uses = {routine: routine.function.span}
@@ -91,22 +134,24 @@ def _link(unit: Unit) -> Program:
     except CompileError as failure:
         # A declaration that failed may have been the entry point itself.
         problems += [] if _errors(unit.diagnostics) else failure.diagnostics
-    reach = Reach(unit, interface.uses if interface else {**uses})
+    reach = Reach(unit, interface.uses if interface else uses)
     checked = dict.fromkeys([*reach.routines, *_check_unreached(unit)])
     found = [*unit.diagnostics, *(d for routine in checked for d in routine.diagnostics)]
     errors = _errors(found) or reach.diagnostics
     if errors or problems or interface is None:
         raise CompileError(_in_source_order(unit, [*errors, *problems]))
+    if unit.pixel_position in reach.statics:
+        entry.supply_position(unit, interface)
     return Program(
         unit.options,
         stage,
-        interface.routine.function,
+        interface.function,
         interface.inputs,
         interface.outputs,
         assign_registers(unit, reach.resources),
         reach.statics,
-        [routine.function for routine in reach.routines],
-        unit,
+        [interface.function, *(r.function for r in reach.routines if r is not interface.routine)],
+        copy(unit),  # A later edit gives the unit itself another transcript.
         interface.uniforms,
         interface.group_size,
         interface.wave_size,
@@ -148,18 +193,21 @@ def check_expression(
 
     Of two locals with one name, the later hides the earlier. Raises CompileError.
     """
-    unit = program.unit
-    routine = (function or program.entry).scope
+    function, transcript = function or program.entry, program.unit.transcript
+    routine = function.scope
     assert isinstance(routine, Routine)
-    scope = Scope(routine.context.scope)
-    scope.names = {v.name: (v, 0) for v in (*routine.parameters, *visible) if v.name != "this"}
+    home = routine.context
+    scope = Scope(home.scope)
+    scope.names = {v.name: (v, 0) for v in (*function.parameters, *visible) if v.name != "this"}
     try:
-        with _lock:
-            cx = replace(routine.context, scope=scope, routine=routine, uses={}, diagnostics=[])
-            cx.excerpt = Excerpt(unit.transcript.expand(tokenize(text, WATCH_FILE, 1)))
+        with exclusively():
+            if home.unit.transcript is not transcript:  # Calls must run this program's functions.
+                revise(home.unit, transcript)
+            cx = replace(home, scope=scope, routine=routine, uses={}, diagnostics=[])
+            cx.excerpt = Excerpt(transcript.expand(tokenize(text, WATCH_FILE, 1)))
             return _watch(cx, program)
     except CompileError as failure:
-        lines = Transcript(files={**unit.transcript.files, WATCH_FILE: text})
+        lines = Transcript(files={**transcript.files, WATCH_FILE: text})
         raise CompileError(lines.quote(failure.diagnostics)) from None
 
 

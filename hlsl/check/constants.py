@@ -3,6 +3,7 @@
 import math
 import operator
 import struct
+import sys
 from collections.abc import Callable, Sequence
 
 from hlsl.check import tree
@@ -11,7 +12,7 @@ from hlsl.check.types import Base, Numeric, Type, leaf_types
 from hlsl.syntax.conditions import COMPARISONS, INTEGER_OPERATORS
 
 Values = tuple[Number, ...]
-_PACKED = {16: struct.Struct("e"), 32: struct.Struct("f")}
+_PACKED = {16: struct.Struct("e"), 32: struct.Struct("f"), 64: struct.Struct("d")}
 _FLOAT_OPERATORS: dict[str, Callable[[float, float], float]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -52,6 +53,14 @@ def cast_number(value: Number, base: Base) -> Number:
     if isinstance(value, float):
         return 0 if math.isnan(value) else int(min(max(value, low), low + (1 << base.bits) - 1))
     return (value - low) % (1 << base.bits) + low
+
+
+def from_bits(bits: int, base: Base) -> Number:
+    if not base.is_float:
+        return cast_number(bits, base)
+    data = (bits % (1 << base.bits)).to_bytes(base.bits // 8, sys.byteorder)
+    number: float = _PACKED[base.bits].unpack(data)[0]
+    return number
 
 
 def cast_values(values: Sequence[Number], type_: Type) -> Values:

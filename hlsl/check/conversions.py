@@ -128,7 +128,7 @@ def implicit_cost(unit: Unit, source: Type, target: Type) -> int | None:
     if isinstance(source, Enumeration) and isinstance(target, Numeric) and not source.scoped:
         return (_numeric_cost(source.underlying, target) or 0) + Cost.LITERAL
     if isinstance(target, Resource):
-        return 0 if source is DESCRIPTOR or _same_resource(unit, source, target) else None
+        return Cost.NARROWING if source is DESCRIPTOR or _same_resource(source, target) else None
     if isinstance(source, Resource) and source.shape is Shape.CONSTANTS and source.element:
         return implicit_cost(unit, source.element, target)
     if derives_from(source, target):
@@ -142,7 +142,7 @@ def implicit_cost(unit: Unit, source: Type, target: Type) -> int | None:
     return None
 
 
-def _same_resource(unit: Unit, source: Type, target: Resource) -> bool:
+def _same_resource(source: Type, target: Resource) -> bool:
     """`Texture2D<half4>` and `Texture2D<float4>` hold the same, unless half has 16 bits."""
     if not isinstance(source, Resource) or replace(source, element=target.element) != target:
         return False

@@ -13,10 +13,20 @@ from hlsl.check import (
     typenames,
     uniforms,
 )
-from hlsl.check.constants import evaluate
+from hlsl.check.builtins import EFFECTS
+from hlsl.check.constants import evaluate, from_bits
 from hlsl.check.scope import Broken, Overloads, Scope, TypeName
 from hlsl.check.tree import Expression, Storage, Variable
-from hlsl.check.types import STRING, Array, Opaque, Resource, Type, has_resources, innermost
+from hlsl.check.types import (
+    STRING,
+    Array,
+    Numeric,
+    Opaque,
+    Resource,
+    Type,
+    has_resources,
+    innermost,
+)
 from hlsl.check.unit import Context
 from hlsl.diagnostics import CompileError
 from hlsl.syntax import ast
@@ -43,12 +53,12 @@ def declare(cx: Context, node: ast.Node) -> list[tree.Statement]:
                 reason = "".join(
                     f": {a.text}" for a in node.arguments[1:] if isinstance(a, ast.Literal)
                 )
-                cx.fail(node, f"static assertion failed{reason}")
+                raise cx.error(node, f"static assertion failed{reason}")
         case ast.PackMatrix():
             if cx.routine is None:
                 cx.unit.pack_row_major = node.row_major
         case ast.Block():
-            cx.fail(node, "expected a declaration")
+            raise cx.error(node, "expected a declaration")
     return []
 
 
@@ -58,7 +68,7 @@ def _using(cx: Context, node: ast.Using) -> None:
         return
     symbol = typenames.look_up(cx, node.name)
     if symbol is None:
-        cx.fail(node.name, f"use of undeclared identifier '{node.name}'")
+        raise cx.error(node.name, f"use of undeclared identifier '{node.name}'")
     earlier, _ = cx.scope.names.get(node.name.text, (None, 0))
     if isinstance(earlier, Overloads) and isinstance(symbol, Overloads):
         earlier.candidates += [c for c in symbol.candidates if c not in earlier.candidates]
@@ -77,7 +87,7 @@ def variables(
         named = typenames.specified(cx, node.specifier)
         tag = node.specifier.type
         if not node.declarators and isinstance(tag, ast.Struct) and tag.name is None:
-            cx.fail(tag, "this struct has no name and declares nothing")
+            raise cx.error(tag, "this struct has no name and declares nothing")
         for declarator in node.declarators:
             statements += _declarator(cx, named, node, declarator, buffer)
     except CompileError:
@@ -95,9 +105,9 @@ def _declarator(
     if misplaced := modifiers & (
         _ONLY_ON_PARAMETERS | (_ONLY_ON_GLOBALS if is_local else frozenset())
     ):
-        cx.fail(node, f"'{min(misplaced)}' is not allowed on this declaration")
+        raise cx.error(node, f"'{min(misplaced)}' is not allowed on this declaration")
     if "static" in modifiers and modifiers & {"uniform", "extern"}:
-        cx.fail(node, "a variable cannot be both static and uniform")
+        raise cx.error(node, "a variable cannot be both static and uniform")
     if "typedef" in modifiers:
         _typedef(cx, named, item)
     elif item.name.qualifier is not None:
@@ -113,11 +123,14 @@ def _declarator(
                 if notes.width is None
                 else "expected a semantic"
             )
-            cx.fail(item, what)
-        if isinstance(innermost(type_), Opaque) and not is_local:
+            raise cx.error(item, what)
+        inner = innermost(type_)
+        if isinstance(inner, Opaque) and (not is_local or inner.feature == EFFECTS):
             _foreign(cx, type_, item)
-        elif modifiers & {"static", "groupshared"} or notes.is_specialization_constant:
+        elif modifiers & {"static", "groupshared"} or notes.constant_id is not None:
             variable = _static(cx, type_, modifiers, item)
+            if notes.constant_id is not None:
+                _specialize(variable, dict(cx.unit.options.specialization).get(notes.constant_id))
             return [tree.Declare(variable.span, variable, None)]
         elif is_local:
             return [_local(cx, type_, modifiers, item)]
@@ -142,7 +155,7 @@ def _typedef(cx: Context, named: TypeName, item: ast.Declarator) -> None:
 def _foreign(cx: Context, type_: Type, item: ast.Declarator) -> None:
     """A string or an object that we do not run. It may be declared, but never used."""
     if type_ is not STRING and innermost(type_) is STRING:
-        cx.fail(item, "an array cannot hold strings")
+        raise cx.error(item, "an array cannot hold strings")
     typenames.complete(cx, item, innermost(type_))
     cx.declare(item.name, Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), const=True))
 
@@ -152,7 +165,7 @@ def _local(
 ) -> tree.Statement:
     inner = innermost(type_)
     if isinstance(inner, Opaque) and inner.feature:
-        cx.refuse(item, inner.feature, inner)
+        raise cx.unsupported(item, inner.feature, inner)
     variable = Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), _is_const(modifiers))
     return tree.Declare(variable.span, variable, _introduce(cx, variable, item))
 
@@ -160,7 +173,7 @@ def _local(
 def _static(cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Declarator) -> Variable:
     storage = Storage.GROUPSHARED if "groupshared" in modifiers else Storage.STATIC
     if storage is Storage.GROUPSHARED and has_resources(type_):
-        cx.fail(item, "groupshared memory cannot hold a resource")
+        raise cx.error(item, "groupshared memory cannot hold a resource")
     name = cx.scope.prefix + item.name.text
     variable = Variable(name, type_, storage, cx.span(item), _is_const(modifiers))
     own = replace(cx, uses={})
@@ -169,7 +182,16 @@ def _static(cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Decla
     cx.unit.statics[variable] = own.uses
     if cx.routine is not None:
         cx.uses.setdefault(variable, variable.span)
+        cx.unit.static_locals.add(variable)
     return variable
+
+
+def _specialize(variable: Variable, bits: int | None) -> None:
+    """The pipeline may replace the value of a `[[vk::constant_id]]` constant."""
+    type_ = variable.type
+    if bits is not None and isinstance(type_, Numeric) and type_.size == 1:
+        variable.value = (from_bits(bits, type_.base),)
+        variable.initializer = tree.Constant(type_, variable.span, variable.value)
 
 
 def _is_const(modifiers: frozenset[str]) -> bool:
@@ -185,7 +207,7 @@ def _introduce(cx: Context, variable: Variable, item: ast.Declarator) -> Express
         return value
     typenames.complete(cx, item, type_)
     if type_.size > typenames.MAX_COMPONENTS:
-        cx.fail(item, f"'{type_}' has more than {typenames.MAX_COMPONENTS:,} components")
+        raise cx.error(item, f"'{type_}' has more than {typenames.MAX_COMPONENTS:,} components")
     cx.declare(item.name, variable)
     return None if item.initializer is None else _initialize(cx, variable, item.initializer)
 
@@ -202,7 +224,7 @@ def _initialize(cx: Context, variable: Variable, node: ast.Node) -> Expression:
 def _define_static_member(cx: Context, item: ast.Declarator) -> None:
     variable = typenames.look_up(cx, item.name)
     if not isinstance(variable, Variable) or variable not in cx.unit.statics:
-        cx.fail(item, f"'{item.name}' is not a static member")
+        raise cx.error(item, f"'{item.name}' is not a static member")
     if item.initializer is not None and item.name.qualifier is not None:
         scope: Scope = typenames.scope_of(cx, item.name.qualifier)
         own = replace(cx, scope=scope, uses={})

@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from math import prod
 
-from hlsl.check import access, annotations, expressions, typenames, uniforms
+from hlsl.check import access, annotations, expressions, tree, typenames, uniforms
 from hlsl.check.ports import Counter, Place, Signature
 from hlsl.check.scope import Overloads, Routine, Uses
-from hlsl.check.tree import Expression, Port, Storage, Variable
+from hlsl.check.tree import Expression, Function, Port, Storage, Variable
 from hlsl.check.types import VOID, Opaque, Resource, innermost
 from hlsl.check.unit import EVERYTHING, Context, Unit
 from hlsl.diagnostics import error
 from hlsl.options import Stage
+from hlsl.reflection import Interpolation, Parameter, Scalar
 from hlsl.span import NO_SPAN, Span
 from hlsl.syntax import ast
 
@@ -31,6 +32,7 @@ MAX_GROUP_THREADS = 1024
 @dataclass(slots=True)
 class Interface:
     routine: Routine
+    function: Function
     uses: Uses
     inputs: list[Port] = field(default_factory=list)
     outputs: list[Port] = field(default_factory=list)
@@ -69,12 +71,12 @@ def find_entry(unit: Unit) -> Routine:
 
 
 def describe(routine: Routine, stage: Stage) -> Interface:
-    interface = Interface(routine, {routine: routine.function.span})
+    interface = Interface(routine, routine.function, {routine: routine.function.span})
     cx = replace(routine.context, uses=interface.uses)
-    for attribute in routine.node.attributes:
-        _read_attribute(cx, interface, stage, attribute)
-    if stage is Stage.COMPUTE and all(a.name != "numthreads" for a in routine.node.attributes):
-        cx.fail(routine.node, "a compute shader needs a [numthreads] attribute")
+    for attribute, home in routine.attributes:
+        _read_attribute(home.on_behalf_of(cx), interface, stage, attribute)
+    if stage is Stage.COMPUTE and all(a.name != "numthreads" for a, _ in routine.attributes):
+        raise cx.error(routine.node, "a compute shader needs a [numthreads] attribute")
     inputs, outputs = Signature(cx.unit, stage, False), Signature(cx.unit, stage, True)
     node, result = routine.node, routine.function.result
     if result is not VOID:
@@ -85,7 +87,7 @@ def describe(routine: Routine, stage: Stage) -> Interface:
     for variable, parameter in zip(routine.parameters, node.parameters, strict=False):
         inner = innermost(variable.type)
         if isinstance(inner, Opaque):
-            cx.refuse(parameter, inner.feature, inner)
+            raise cx.unsupported(parameter, inner.feature, inner)
         is_uniform = "uniform" in parameter.specifier.modifiers or isinstance(inner, Resource)
         if is_uniform and variable.storage is Storage.IN and cx.unit.is_lenient:
             supplied.append((variable, parameter))
@@ -97,6 +99,25 @@ def describe(routine: Routine, stage: Stage) -> Interface:
     interface.inputs, interface.outputs = inputs.ports, outputs.ports
     interface.uniforms = _uniform_parameters(cx, supplied)
     return interface
+
+
+def supply_position(unit: Unit, interface: Interface) -> None:
+    """Makes the entry point begin by storing SV_Position where subpass loads will find it."""
+    function, static = interface.function, unit.pixel_position
+    assert function.body is not None
+    type_, span, parameters = static.type, function.span, function.parameters
+    port = next((p for p in interface.inputs if p.parameter.semantic == "SV_POSITION"), None)
+    if port is None or port.variable is None:
+        variable = Variable(static.name, type_, Storage.IN, span)
+        row = Parameter(static.name, "SV_POSITION", 0, Scalar.FLOAT, 4, Interpolation.LINEAR)
+        port, parameters = Port(row, variable, (0, 1, 2, 3)), [*parameters, variable]
+        interface.inputs.append(port)
+    assert port.variable is not None
+    source = tree.Name(port.variable.type, span, port.variable)
+    value = tree.Convert(type_, span, source, (port.slots * 4)[:4])
+    store = tree.Evaluate(span, tree.Assign(type_, span, tree.Name(type_, span, static), value))
+    body = replace(function.body, statements=[store, *function.body.statements])
+    interface.function = replace(function, parameters=parameters, body=body)
 
 
 def _place(cx: Context, node: ast.Variables, variable: Variable | None) -> Place:
@@ -127,6 +148,7 @@ def _uniform_parameters(
         declarator = replace(node.declarators[0], initializer=None)
         named = replace(typenames.specified(cx, node.specifier), type=variable.type)
         notes = annotations.read(cx, declarator.annotations, node.attributes)
+        cx.unit.has_uniform_parameters = True
         buffer = uniforms.implicit_buffer(cx.unit, "$Params", variable.span)
         symbols[variable] = (
             uniforms.make_uniform(cx, named, declarator, notes, buffer),
@@ -143,15 +165,17 @@ def _read_attribute(cx: Context, interface: Interface, stage: Stage, node: ast.A
     if node.name == "numthreads" and (stage is Stage.COMPUTE or not cx.unit.is_lenient):
         sizes = [expressions.integer(cx, argument, "a thread count") for argument in arguments]
         if len(sizes) != 3:
-            cx.fail(node, "[numthreads] takes three counts")
+            raise cx.error(node, "[numthreads] takes three counts")
         fits = all(0 < size <= limit for size, limit in zip(sizes, _GROUP_LIMITS, strict=True))
         if not fits or prod(sizes) > MAX_GROUP_THREADS:
-            cx.fail(node, f"a group has 1 to {MAX_GROUP_THREADS} threads, and at most 64 along z")
+            raise cx.error(
+                node, f"a group has 1 to {MAX_GROUP_THREADS} threads, and at most 64 along z"
+            )
         interface.group_size = sizes[0], sizes[1], sizes[2]
     elif node.name == "wavesize":
         sizes = [expressions.integer(cx, argument, "a wave size") for argument in arguments]
         if not 1 <= len(sizes) <= 3 or not set(sizes) <= {4, 8, 16, 32, 64, 128}:
-            cx.fail(node, "a wave size is a power of two from 4 to 128")
+            raise cx.error(node, "a wave size is a power of two from 4 to 128")
         # With a range, the third is the preferred size. Without one, stay near our usual 32.
         interface.wave_size = min(max(32, sizes[0]), sizes[1]) if len(sizes) == 2 else sizes[-1]
     elif node.name == "earlydepthstencil":

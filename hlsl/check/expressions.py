@@ -56,9 +56,9 @@ def integer(cx: Context, node: ast.Node, what: str, *, lenient: bool = False) ->
     expression = arithmetic(value(cx, node))
     values, type_ = evaluate(expression), expression.type
     if values is None or not isinstance(type_, Numeric) or type_.size != 1:
-        cx.fail(node, f"{what} must be a constant integer")
+        raise cx.error(node, f"{what} must be a constant integer")
     if type_.base.is_float and not (lenient or cx.unit.is_lenient):
-        cx.fail(node, f"{what} must be an integer, not '{type_}'")
+        raise cx.error(node, f"{what} must be an integer, not '{type_}'")
     return int(cast_number(values[0], Base.INT64) if type_.base.is_float else values[0])
 
 
@@ -85,7 +85,7 @@ def _compound(cx: Context, node: ast.Node) -> Expression:
             return operators.conditional(cx, test, then, value(cx, node.otherwise), span)
         case ast.SizeOf():
             return _size_of(cx, node)
-    cx.fail(node, "expected a value")
+    raise cx.error(node, "expected a value")
 
 
 def _binary(
@@ -117,7 +117,7 @@ def _unary(cx: Context, node: ast.Unary, operand: Expression, span: Span) -> Exp
 def _size_of(cx: Context, node: ast.SizeOf) -> Expression:
     type_ = typenames.as_type(cx, node.operand) or concrete(value(cx, node.operand)).type
     if has_resources(type_) or isinstance(type_, Opaque):
-        cx.fail(node, f"'{type_}' has no size")
+        raise cx.error(node, f"'{type_}' has no size")
     layout = cx.unit.layouts.of_raw(typenames.complete(cx, node, type_))
     return Constant(UINT, cx.span(node), (layout.size,))
 
@@ -132,7 +132,7 @@ def _literal(cx: Context, node: ast.Literal) -> Expression:
     if parsed is None:
         match = _SWIZZLED_NUMBER.fullmatch(text)  # The lexer reads 1.0.xxx as one token.
         if match is None or parse_number(match[1]) is None:
-            cx.fail(node, f"invalid number '{text}'")
+            raise cx.error(node, f"invalid number '{text}'")
         return access.member(
             cx, _literal(cx, ast.Literal(node.at, match[1])), ast.Name(node.at, match[2])
         )
@@ -163,7 +163,7 @@ def named(cx: Context, symbol: Symbol, node: ast.Name) -> Expression:
                 cx.uses.setdefault(symbol, span)
             inner = innermost(symbol.type)
             if isinstance(inner, Opaque) and inner.feature:
-                cx.refuse(node, inner.feature, inner)
+                raise cx.unsupported(node, inner.feature, inner)
             return tree.Name(symbol.type, span, symbol)
         case Uniform():
             return access.uniform(cx, symbol, span)
@@ -172,13 +172,13 @@ def named(cx: Context, symbol: Symbol, node: ast.Name) -> Expression:
         case Constant():
             return Constant(symbol.type, span, symbol.values)
         case Overloads():
-            cx.fail(node, f"'{node}' is a function, and must be called")
-    cx.fail(node, f"'{node}' is not a value")
+            raise cx.error(node, f"'{node}' is a function, and must be called")
+    raise cx.error(node, f"'{node}' is not a value")
 
 
 def this(cx: Context, node: ast.Name) -> Expression:
     if cx.routine is None or cx.routine.owner is None:
-        cx.fail(node, f"'{node}' needs an object, and there is none here")
+        raise cx.error(node, f"'{node}' needs an object, and there is none here")
     variable = cx.routine.function.parameters[0]
     return tree.Name(variable.type, cx.span(node), variable)
 
@@ -193,5 +193,5 @@ def _undeclared(cx: Context, node: ast.Name) -> Expression:
         heap = Variable(name, builtins.HEAPS[name], Storage.RESOURCE, NO_SPAN)
         return named(cx, cx.unit.implicit.setdefault(name, heap), node)
     if typenames.as_type(cx, node) is not None:
-        cx.fail(node, f"'{node}' is a type, not a value")
-    cx.fail(node, f"use of undeclared identifier '{node}'")
+        raise cx.error(node, f"'{node}' is a type, not a value")
+    raise cx.error(node, f"use of undeclared identifier '{node}'")

@@ -21,10 +21,11 @@ def declare_function(cx: Context, node: ast.Function) -> None:
     if isinstance(earlier, Routine):
         merge(cx, earlier, routine)
     elif node.name.qualifier is not None:
-        cx.fail(node, f"'{node.name}' matches no declaration")
+        raise cx.error(node, f"'{node.name}' matches no declaration")
     else:
         overloads.candidates.append(routine)
         cx.unit.routines.append(routine)
+        cx.unit.has_local_methods |= cx.routine is not None
 
 
 def overloads_named(cx: Context, name: ast.Name) -> Overloads:
@@ -49,15 +50,17 @@ def merge(cx: Context, earlier: Routine, later: Routine) -> None:
     """Folds a second declaration of a function into the first, which calls may already name."""
     node = later.node
     if earlier.function.result != later.function.result:
-        cx.fail(node, f"'{node.name}' was declared to return '{earlier.function.result}'")
+        raise cx.error(node, f"'{node.name}' was declared to return '{earlier.function.result}'")
     earlier.defaults = later.defaults | earlier.defaults
     if node.body is not None:
         if earlier.node.body is not None:
-            cx.fail(node, f"redefinition of '{node.name}'")
+            raise cx.error(node, f"redefinition of '{node.name}'")
         this = earlier.function.parameters[: earlier.owner is not None]
         earlier.function.parameters = this + later.parameters
         earlier.function.span = later.function.span
         earlier.node, earlier.context = node, later.context
+    if earlier.node.body is None or earlier.node is node:
+        earlier.attributes = earlier.attributes + later.attributes
 
 
 def enclosing_struct(scope: Scope) -> Struct | None:
@@ -70,10 +73,10 @@ def enclosing_struct(scope: Scope) -> Struct | None:
 def make_routine(cx: Context, node: ast.Function) -> Routine:
     modifiers, span = node.result.specifier.modifiers, cx.span(node)
     if misplaced := modifiers & _NOT_ON_FUNCTIONS:
-        cx.fail(node, f"a function cannot be '{min(misplaced)}'")
+        raise cx.error(node, f"a function cannot be '{min(misplaced)}'")
     notes = annotations.read(cx, node.annotations, ())
     if notes.pack_offset is not None:
-        cx.fail(node, "packoffset is allowed only in a cbuffer")
+        raise cx.error(node, "packoffset is allowed only in a cbuffer")
     result = typenames.type_of(cx, node.result)
     if isinstance(result, Array):
         typenames.complete(cx, node, result)
@@ -81,6 +84,7 @@ def make_routine(cx: Context, node: ast.Function) -> Routine:
     parameters = [] if owner is None else [Variable("this", owner, Storage.THIS, span)]
     function = Function(cx.scope.prefix + node.name.text, result, parameters, span)
     routine = Routine(function, node, replace(cx), 0 if cx.scope.struct else cx.horizon, owner)
+    routine.attributes = [(attribute, routine.context) for attribute in node.attributes]
     for index, parameter in enumerate(node.parameters):
         declarator = parameter.declarators[0]
         type_ = typenames.specified(cx, parameter.specifier).type
@@ -96,16 +100,16 @@ def _parameter(cx: Context, node: ast.Variables, type_: Type) -> Variable:
     declarator, modifiers = node.declarators[0], node.specifier.modifiers
     type_ = typenames.with_dimensions(cx, type_, declarator.dimensions)
     if innermost(type_) in (VOID, STRING):
-        cx.fail(declarator, f"a parameter cannot have the type '{type_}'")
+        raise cx.error(declarator, f"a parameter cannot have the type '{type_}'")
     if misplaced := modifiers & {"static", "extern", "typedef"}:
-        cx.fail(declarator, f"a parameter cannot be '{min(misplaced)}'")
+        raise cx.error(declarator, f"a parameter cannot be '{min(misplaced)}'")
     if annotations.read(cx, declarator.annotations, ()).pack_offset is not None:
-        cx.fail(declarator, "packoffset is allowed only in a cbuffer")
+        raise cx.error(declarator, "packoffset is allowed only in a cbuffer")
     storage = Storage.IN
     if "inout" in modifiers or modifiers >= {"in", "out"}:
         storage = Storage.INOUT
     elif "out" in modifiers:
         storage = Storage.OUT
         if "uniform" in modifiers:
-            cx.fail(declarator, "an out parameter cannot be uniform")
+            raise cx.error(declarator, "an out parameter cannot be uniform")
     return Variable(declarator.name.text, type_, storage, cx.span(declarator), "const" in modifiers)

@@ -37,7 +37,7 @@ def initial_value(cx: Context, node: ast.Node, type_: Type) -> Expression:
         if not is_open:
             return convert(cx, parts[0], type_)
         if not isinstance(parts[0].type, Array):
-            cx.fail(node, "an array of unstated length needs a list in braces")
+            raise cx.error(node, "an array of unstated length needs a list in braces")
     if isinstance(type_, Array) and is_open:
         each = len(_fields(type_.element)) or 1
         type_ = Array(type_.element, max(1, -(-sum(map(_count, parts)) // each)))

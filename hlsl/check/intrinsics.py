@@ -275,7 +275,7 @@ def call_method(
 ) -> Expression:
     rows = _methods(resource.name).get(name.text) if resource.name in builtins.RESOURCES else None
     if rows is None:
-        cx.fail(name, f"'{resource.name}' has no method '{name}'")
+        raise cx.error(name, f"'{resource.name}' has no method '{name}'")
     row = next((row for row in rows if row.required <= len(arguments) <= len(row.slots)), None)
     if row is None:
         raise _no_match(cx, name, f"'{resource.name}::{name}'", arguments)
@@ -307,13 +307,13 @@ def _free_type(cx: Context, name: ast.Name, row: _Row, given: dict[str, Expressi
     """The type that V, X or N stands for in a method's row."""
     families = {slot.family for slot in (row.result, *row.slots)}
     if name.arguments is not None and ("V" not in families or len(name.arguments) != 1):
-        cx.fail(name, f"'{name}' does not take these template arguments")
+        raise cx.error(name, f"'{name}' does not take these template arguments")
     if "V" in families:
         type_: Type = concrete(given["value"]).type if "value" in given else UINT
         if name.arguments:
             type_ = typenames.complete(cx, name, typenames.type_of(cx, name.arguments[0]))
         if has_resources(type_) or isinstance(type_, Opaque):
-            cx.fail(name, f"a buffer cannot hold a '{type_}'")
+            raise cx.error(name, f"a buffer cannot hold a '{type_}'")
         return type_
     value = given["value"] if "X" in families else given.get("width")
     is_numeric = value is not None and isinstance(value.type, Numeric)

@@ -15,7 +15,7 @@ from hlsl.check.conversions import (
     reshape,
 )
 from hlsl.check.tree import Constant, Expression, Storage
-from hlsl.check.types import BOOL, LITERAL_INT, Base, Numeric, Resource, Type, numeric
+from hlsl.check.types import BOOL, LITERAL_INT, Base, Numeric, Resource, Type, leaves, numeric
 from hlsl.check.unit import Context
 from hlsl.diagnostics import error
 from hlsl.reflection import RegisterClass
@@ -57,6 +57,8 @@ def binary(cx: Context, symbol: str, left: Expression, right: Expression, span: 
         base = base if symbol in _SHIFTS else common_base(base, concrete_base(right))
     if base is Base.BOOL and symbol not in ("==", "!="):
         base = Base.INT
+    if symbol == "/" and base is Base.MIN16INT and not cx.unit.options.spirv:
+        raise error(span, "min16int has no division: cast to int first")
     operands = numeric(base, _shape(a, b, span))
     type_ = numeric(Base.BOOL, operands.shape) if symbol in COMPARISONS else operands
     left, right = convert(cx, left, operands), convert(cx, right, operands)
@@ -136,6 +138,13 @@ def _select(
 def assign(
     cx: Context, symbol: str, target: Expression, value: Expression, span: Span
 ) -> Expression:
+    is_cut_vector = (
+        isinstance(target, tree.Convert) and isinstance(target.type, Numeric) and target.type.shape
+    )
+    if is_cut_vector and not cx.unit.is_lenient:
+        raise error(
+            target.span, "cannot assign to a vector or matrix through a cast: use a swizzle"
+        )
     if symbol == "=":
         target = writable(cx, target)
         return tree.Assign(target.type, span, target, convert(cx, value, target.type))
@@ -162,15 +171,22 @@ def root_of(place: Expression) -> Expression:
     return place
 
 
+def _through_cast(cx: Context, place: Expression) -> Expression:
+    """A cast that only drops components names those that are left. FXC's may convert them too."""
+    if not isinstance(place, tree.Convert):
+        return place
+    inner, type_ = _through_cast(cx, place.operand), place.type
+    if cx.unit.is_lenient and isinstance(inner.type, Numeric) and isinstance(type_, Numeric):
+        type_ = numeric(inner.type.base, type_.shape)
+    picks, held = place.picks or tuple(range(type_.size)), leaves(inner.type)
+    keeps_types = [held[pick] for pick in picks] == leaves(type_)
+    is_valid = keeps_types and (cx.unit.is_lenient or type_.size < inner.type.size)
+    return tree.Swizzle(type_, place.span, inner, picks) if is_valid else place
+
+
 def writable(cx: Context, place: Expression) -> Expression:
     """`place`, once it is known that it can be stored to."""
-    if cx.unit.is_lenient and isinstance(place, tree.Convert):  # FXC stores through a cast.
-        inner = writable(cx, place.operand)
-        if isinstance(inner.type, Numeric) and isinstance(place.type, Numeric):
-            picks = place.picks or tuple(range(place.type.size))
-            place = tree.Swizzle(
-                numeric(inner.type.base, place.type.shape), place.span, inner, picks
-            )
+    place = _through_cast(cx, place)
     part = place
     while isinstance(part, tree.Select | tree.BitField | tree.Index | tree.Swizzle):
         if isinstance(part, tree.Swizzle) and len(set(part.picks)) < len(part.picks):

@@ -121,7 +121,7 @@ class Signature:
         if len(self.ports) >= MAX_ROWS:
             raise error(place.span, f"a signature cannot have more than {MAX_ROWS} rows")
         name, index = self._semantic(place)
-        self._validate(type_, place, name, index)
+        self._validate(type_, len(slots), place, name, index)
         is_system_value = name.startswith("SV_") and not (
             name == "SV_POSITION" and self.stage is Stage.VERTEX and not self.is_output
         )
@@ -144,13 +144,16 @@ class Signature:
             name = place.semantic.name
             if self.unit.is_lenient and self.stage is Stage.PIXEL:
                 name = _DIRECT3D_9.get((name, self.is_output), name)
-            return name, place.semantic.take()
+            index = place.semantic.take()
+            is_relocated = name == "SV_TARGET" and self.unit.options.spirv
+            return name, place.location.take() if place.location and is_relocated else index
         if not self.unit.options.spirv:
             raise error(place.span, f"'{place.name or 'the result'}' needs a semantic")
-        is_target = self.stage is Stage.PIXEL and self.is_output  # glslang numbers them in order.
-        return "SV_TARGET" if is_target else "LOCATION", (place.location or self._locations).next
+        numbers = place.location or self._locations  # glslang numbers them in order.
+        is_target = self.stage is Stage.PIXEL and self.is_output
+        return ("SV_TARGET", numbers.take()) if is_target else ("LOCATION", numbers.next)
 
-    def _validate(self, type_: Numeric, place: Place, name: str, index: int) -> None:
+    def _validate(self, type_: Numeric, width: int, place: Place, name: str, index: int) -> None:
         allowed = _SYSTEM_VALUES.get((self.stage, self.is_output))
         only_system = self.stage is Stage.COMPUTE or (self.stage is Stage.PIXEL and self.is_output)
         is_known = allowed is None or (name[:3] == "SV_" and name[3:] in allowed.split())
@@ -158,7 +161,7 @@ class Signature:
             role = "output" if self.is_output else "input"
             raise error(place.span, f"{name} is not an {role} of a {self.stage} shader")
         if name == "SV_TARGET":
-            is_matrix = len(type_.shape) == 2 and not self.unit.is_lenient
+            is_matrix = width < type_.size and not self.unit.is_lenient
             if index > 7 or type_.base.bits == 64 or is_matrix:
                 raise error(place.span, f"SV_TARGET{index} cannot be written as a '{type_}'")
         repeats = any(

@@ -44,7 +44,7 @@ class Routine:
     order: int
     owner: Struct | None = None  # Set for a method that has a `this`.
     defaults: dict[int, tuple[ast.Node, Context]] = field(default_factory=dict)
-    is_instance: bool = False
+    attributes: list[tuple[ast.Attribute, Context]] = field(default_factory=list)
     is_checked: bool = False
     uses: Uses = field(default_factory=dict)
     diagnostics: list[Diagnostic] = field(default_factory=list)

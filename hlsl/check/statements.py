@@ -93,7 +93,8 @@ class _Body:
                 return [tree.Evaluate(span, concrete(expressions.value(cx, node.expression)))]
             case ast.If():
                 test, then = self._condition(node.condition), self.scoped(node.then)
-                return [tree.If(span, test, then, node.otherwise and self.scoped(node.otherwise))]
+                otherwise = self.scoped(node.otherwise) if node.otherwise else None
+                return [tree.If(span, test, then, otherwise)]
             case ast.Return():
                 return self._return(node)
             case ast.Block():
@@ -105,7 +106,7 @@ class _Body:
             case ast.Jump():
                 return [self._jump(node)]
             case ast.Label():
-                cx.fail(node, "a case label must stand directly in a switch")
+                raise cx.error(node, "a case label must stand directly in a switch")
         return declarations.declare(cx, node)
 
     def _condition(self, node: ast.Node) -> Expression:
@@ -120,13 +121,13 @@ class _Body:
         function, span = cx.routine.function, cx.span(node)
         if node.value is None:
             if function.result is not VOID:
-                cx.fail(node, f"'{function.name}' must return a value")
+                raise cx.error(node, f"'{function.name}' must return a value")
             return [tree.Return(span, None)]
         value = expressions.value(cx, node.value)
         if function.result is not VOID:
             return [tree.Return(span, convert(cx, value, function.result))]
         if value.type is not VOID:
-            cx.fail(node, f"'{function.name}' is void, and cannot return a value")
+            raise cx.error(node, f"'{function.name}' is void, and cannot return a value")
         return [tree.Evaluate(span, value), tree.Return(span, None)]
 
     def _jump(self, node: ast.Jump) -> Statement:
@@ -136,15 +137,15 @@ class _Body:
         if node.keyword == "break" and self.enclosing:
             return tree.Break(span)
         if "loop" not in self.enclosing:
-            self.cx.fail(node, f"'{node.keyword}' is not inside a loop")
+            raise self.cx.error(node, f"'{node.keyword}' is not inside a loop")
         return tree.Continue(span)
 
     def _loop(self, node: ast.Loop) -> list[Statement]:
         cx = self.cx
         outer, cx.scope = cx.scope, Scope(cx.scope)
         start = [] if node.start is None else self.statement(node.start)
-        test = node.condition and self._condition(node.condition)
-        step = node.step and concrete(expressions.value(cx, node.step))
+        test = self._condition(node.condition) if node.condition else None
+        step = concrete(expressions.value(cx, node.step)) if node.step else None
         self.enclosing.append("loop")
         loop = tree.Loop(cx.span(node), test, step, self.scoped(node.body), node.tests_first)
         self.enclosing.pop()
@@ -161,11 +162,11 @@ class _Body:
         selector = concrete(arithmetic(expressions.value(cx, node.selector)))
         type_ = selector.type
         if not isinstance(type_, Numeric) or type_.size != 1:
-            cx.fail(node.selector, f"a switch needs a scalar, not '{type_}'")
+            raise cx.error(node.selector, f"a switch needs a scalar, not '{type_}'")
         base = type_.base if type_.base.is_integer else Base.INT
         items = node.body.statements
         if items and isinstance(items[-1], ast.Label):
-            cx.fail(items[-1], "a label must be followed by a statement")
+            raise cx.error(items[-1], "a label must be followed by a statement")
         outer, cx.scope = cx.scope, Scope(cx.scope)
         self.enclosing.append("switch")
         cases = [tree.Case(cx.span(node), [], False, [])]  # For what comes before any label.
@@ -188,7 +189,9 @@ class _Body:
             number = int(cast_number(expressions.integer(self.cx, node.value, "a case"), base))
             case.values.append(number)
         if number in seen:
-            self.cx.fail(node, f"duplicate {'default' if number is None else f'case {number}'}")
+            raise self.cx.error(
+                node, f"duplicate {'default' if number is None else f'case {number}'}"
+            )
         seen.add(number)
         case.is_default |= number is None
 

@@ -30,7 +30,7 @@ def declare_struct(cx: Context, node: ast.Struct) -> Type:
         named = typenames.named_type(cx, name, typenames.look_up(cx, name, names_type))
         if named is not None:
             if not isinstance(named.type, Struct) or _is_alias(cx, name):
-                cx.fail(name, f"'{name}' is not a struct")
+                raise cx.error(name, f"'{name}' is not a struct")
             return named.type
     home = cx if name.qualifier is None else cx.within(typenames.scope_of(cx, name.qualifier))
     earlier, _ = home.scope.tags.get(name.text, (None, 0))
@@ -61,9 +61,9 @@ def define_struct(cx: Context, node: ast.Struct, struct: Struct) -> Struct:
 def _inherit(cx: Context, scope: Scope, struct: Struct, node: ast.Node) -> None:
     base = typenames.complete(cx, node, typenames.type_of(cx, node))
     if not isinstance(base, Struct) or base not in cx.unit.members:
-        cx.fail(node, f"cannot inherit from '{base}'")
+        raise cx.error(node, f"cannot inherit from '{base}'")
     if base.members and struct.members:
-        cx.fail(node, "a struct can inherit data from only one other")
+        raise cx.error(node, "a struct can inherit data from only one other")
     scope.imports.append(cx.unit.members[base])
     if base.members or struct.base is None:
         struct.base, struct.members, struct.size = base, list(base.members), base.size
@@ -77,11 +77,11 @@ def declare_member(
     type_ = typenames.with_dimensions(cx, named.type, declarator.dimensions)
     notes = annotations.read(cx, declarator.annotations, node.attributes)
     if declarator.initializer is not None:
-        cx.fail(declarator, "a struct's member cannot have an initial value")
+        raise cx.error(declarator, "a struct's member cannot have an initial value")
     if notes.pack_offset is not None:
-        cx.fail(declarator, "packoffset is allowed only in a cbuffer")
+        raise cx.error(declarator, "packoffset is allowed only in a cbuffer")
     if innermost(type_) is STRING:
-        cx.fail(declarator, "a struct cannot hold a string")
+        raise cx.error(declarator, "a struct cannot hold a string")
     member = append_member(cx, struct, declarator, typenames.complete(cx, declarator, type_))
     member.row_major = cx.unit.is_row_major(named.row_major)
     member.modifiers = node.specifier.modifiers
@@ -99,9 +99,11 @@ def append_member(cx: Context, struct: Struct, declarator: ast.Declarator, type_
         struct.has_bit_fields |= inner.has_bit_fields
         struct.depth = max(struct.depth, inner.depth + 1)
     if struct.depth > MAX_STRUCT_DEPTH:
-        cx.fail(declarator, f"structs are nested more than {MAX_STRUCT_DEPTH} deep")
+        raise cx.error(declarator, f"structs are nested more than {MAX_STRUCT_DEPTH} deep")
     if struct.size + type_.size > typenames.MAX_COMPONENTS:
-        cx.fail(declarator, f"'{struct}' has more than {typenames.MAX_COMPONENTS:,} components")
+        raise cx.error(
+            declarator, f"'{struct}' has more than {typenames.MAX_COMPONENTS:,} components"
+        )
     struct.members.append(member)
     struct.size += type_.size
     struct.has_resources |= has_resources(type_)
@@ -118,7 +120,7 @@ def _word_bits(type_: Type) -> int:
 def _make_bit_field(cx: Context, struct: Struct, member: Member, node: ast.Node) -> None:
     width, word = expressions.integer(cx, node, "a bit field's width"), _word_bits(member.type)
     if not 0 < width <= word:
-        cx.fail(node, f"a bit field of type '{member.type}' cannot have {width} bits")
+        raise cx.error(node, f"a bit field of type '{member.type}' cannot have {width} bits")
     first = 0
     inherited = len(struct.base.members) if struct.base else 0
     if member.index > inherited:
@@ -133,7 +135,7 @@ def _make_bit_field(cx: Context, struct: Struct, member: Member, node: ast.Node)
 def declare_enum(cx: Context, node: ast.Enum) -> Type:
     underlying = INT if node.underlying is None else typenames.specified(cx, node.underlying).type
     if not isinstance(underlying, Numeric) or not _word_bits(underlying):
-        cx.fail(node, f"an enum must be based on an integer, not '{underlying}'")
+        raise cx.error(node, f"an enum must be based on an integer, not '{underlying}'")
     name = cx.scope.prefix + node.name.text if node.name else "(unnamed enum)"
     enum = Enumeration(name, underlying, node.scoped)
     if node.name is not None:

@@ -34,14 +34,14 @@ class TemplateLimit(CompileError):
 
 def declare_template(cx: Context, node: ast.Template) -> None:
     if not cx.unit.is_2021:
-        cx.fail(node, "templates need HLSL 2021")
+        raise cx.error(node, "templates need HLSL 2021")
     inner = node.declaration
     if isinstance(inner, ast.Function):
         _declare_function(cx, node, inner)
     elif (name := _type_name(inner)) is not None:
         _declare_type(cx, node, name)
     else:
-        cx.fail(node, "only a function, a struct or an alias can be a template")
+        raise cx.error(node, "only a function, a struct or an alias can be a template")
 
 
 def _type_name(node: ast.Node) -> ast.Name | None:
@@ -67,7 +67,7 @@ def _declare_type(cx: Context, node: ast.Template, name: ast.Name) -> None:
 def _type_template(cx: Context, name: ast.Name) -> TypeTemplate:
     template = typenames.look_up(cx, name, names_type)
     if not isinstance(template, TypeTemplate):
-        cx.fail(name, f"'{name}' is not a struct template")
+        raise cx.error(name, f"'{name}' is not a struct template")
     return template
 
 
@@ -111,7 +111,6 @@ def _declare_function(cx: Context, node: ast.Template, function: ast.Function) -
 
 def _specialize(cx: Context, node: ast.Function, known: list[FunctionTemplate]) -> None:
     routine = functions.make_routine(cx, node)
-    routine.is_instance = True
     given = [Expression(p.type, p.span) for p in routine.parameters]
     for template in known:
         generic = function_instance(cx, template, node.name, given)
@@ -122,7 +121,7 @@ def _specialize(cx: Context, node: ast.Function, known: list[FunctionTemplate]) 
             cx.unit.routines.append(routine)
             return
     if node.name.qualifier is None:
-        cx.fail(node, f"'{node.name}' specialises no template")
+        raise cx.error(node, f"'{node.name}' specialises no template")
     functions.declare_function(cx, replace(node, name=replace(node.name, arguments=None)))
 
 
@@ -144,11 +143,13 @@ def _bind(cx: Context, parameter: ast.TemplateParameter, argument: TemplateArgum
     elif parameter.type is not None and isinstance(argument, int):
         type_ = typenames.specified(cx, parameter.type).type
         if not isinstance(type_, Numeric | Enumeration) or type_.size != 1:
-            cx.fail(parameter, f"a template's parameter cannot have the type '{type_}'")
+            raise cx.error(parameter, f"a template's parameter cannot have the type '{type_}'")
         constant = Constant(type_, cx.span(parameter), cast_values([argument], type_))
         cx.scope.names[parameter.name] = constant, 0
     else:
-        cx.fail(parameter, f"'{argument}' is the wrong kind of argument for '{parameter.name}'")
+        raise cx.error(
+            parameter, f"'{argument}' is the wrong kind of argument for '{parameter.name}'"
+        )
 
 
 def _argument(cx: Context, parameter: ast.TemplateParameter, node: ast.Node) -> TemplateArgument:
@@ -160,7 +161,7 @@ def _argument(cx: Context, parameter: ast.TemplateParameter, node: ast.Node) -> 
 def _explicit(cx: Context, parameters: Parameters, name: ast.Name) -> list[TemplateArgument]:
     nodes = name.arguments or []
     if len(nodes) > len(parameters):
-        cx.fail(name, f"too many template arguments for '{name}'")
+        raise cx.error(name, f"too many template arguments for '{name}'")
     return [_argument(cx, p, node) for p, node in zip(parameters, nodes, strict=False)]
 
 
@@ -187,7 +188,7 @@ def type_instance(cx: Context, template: TypeTemplate, name: ast.Name) -> TypeNa
     arguments = _bind_all(inner, parameters, _explicit(cx, parameters, name), {})
     cx.depth -= 1
     if arguments is None:
-        cx.fail(name, f"too few template arguments for '{name}'")
+        raise cx.error(name, f"too few template arguments for '{name}'")
     if arguments not in template.instances:
         _make_type(cx, inner, template, arguments, name)
     return template.instances[arguments]
@@ -206,7 +207,7 @@ def _make_type(
     node, inner = _choose(cx, template, arguments, name) or (template.node, inner)
     definition = _struct_node(node)
     if definition is None or definition.name is None:
-        cx.fail(name, f"'{name}' is not defined for these arguments")
+        raise cx.error(name, f"'{name}' is not defined for these arguments")
     struct = Struct(f"{template.name}<{', '.join(map(str, arguments))}>"[:200], arguments=arguments)
     template.instances[arguments] = TypeName(struct)
     cx.unit.origins[struct] = template
@@ -280,7 +281,6 @@ def function_instance(
             return None
         if arguments not in template.instances:
             routine = functions.make_routine(inner, template.node)
-            routine.is_instance = True
             template.instances[arguments] = routine
             cx.unit.routines.append(routine)
         return template.instances[arguments]

@@ -67,16 +67,16 @@ def scope_of(cx: Context, name: ast.Name) -> Scope:
     if isinstance(type_, Struct | Enumeration) and type_ in cx.unit.members:
         return cx.unit.members[type_]
     if name.text == "vk":
-        cx.refuse(name, "the SPIR-V extensions of HLSL", "vk::")
+        raise cx.unsupported(name, "the SPIR-V extensions of HLSL", "vk::")
     if name.text == "hlsl":
         return cx.unit.scope
-    cx.fail(name, f"'{name}' is not a namespace, struct or enum")
+    raise cx.error(name, f"'{name}' is not a namespace, struct or enum")
 
 
 def type_of(cx: Context, node: ast.Node) -> Type:
     type_ = as_type(cx, node, only_types=True)
     if type_ is None:
-        cx.fail(
+        raise cx.error(
             node, f"unknown type name '{node}'" if isinstance(node, ast.Name) else "expected a type"
         )
     return type_
@@ -88,7 +88,8 @@ def as_type(cx: Context, node: ast.Node, *, only_types: bool = False) -> Type | 
         return with_dimensions(cx, specified(cx, node.specifier).type, node.dimensions)
     sizes: list[ast.Node | None] = []
     while isinstance(node, ast.Index):
-        node, sizes = node.base, [node.index, *sizes]
+        sizes.insert(0, node.index)
+        node = node.base
     if not isinstance(node, ast.Name):
         return None
     named = named_type(cx, node, look_up(cx, node, names_type if only_types else None))
@@ -108,7 +109,7 @@ def named_type(cx: Context, name: ast.Name, symbol: Symbol | None) -> TypeName |
         return None
     if name.arguments is not None:
         if not isinstance(symbol.type, Struct) or symbol.type not in cx.unit.origins:
-            cx.fail(name, f"'{name}' is not a template")
+            raise cx.error(name, f"'{name}' is not a template")
         return templates.type_instance(cx, cx.unit.origins[symbol.type], name)
     return symbol
 
@@ -118,7 +119,7 @@ def specified(cx: Context, node: ast.Specifier) -> TypeName:
     if isinstance(node.type, ast.Name):
         named = named_type(cx, node.type, look_up(cx, node.type, names_type))
         if named is None:
-            cx.fail(node.type, f"unknown type name '{node.type}'")
+            raise cx.error(node.type, f"unknown type name '{node.type}'")
     elif isinstance(node.type, ast.Struct):
         named = TypeName(structs.declare_struct(cx, node.type))
     else:
@@ -130,17 +131,17 @@ def _modified(cx: Context, node: ast.Specifier, named: TypeName) -> TypeName:
     type_, modifiers = named.type, node.modifiers
     base = type_.base if isinstance(type_, Numeric) else Base.BOOL
     if modifiers & {"unorm", "snorm"} and not base.is_float:
-        cx.fail(node, f"unorm and snorm apply to floats, not '{type_}'")
+        raise cx.error(node, f"unorm and snorm apply to floats, not '{type_}'")
     if "unsigned" in modifiers:
         if not isinstance(type_, Numeric) or not base.is_integer:
-            cx.fail(node, f"'{type_}' cannot be unsigned")
+            raise cx.error(node, f"'{type_}' cannot be unsigned")
         named = TypeName(numeric(unsigned(base), type_.shape))
     if orders := modifiers & _ORDERS:
         row_major = "row_major" in orders
         if not is_matrix(type_) and not (cx.unit.is_lenient and not cx.unit.is_fxc):
-            cx.fail(node, f"row_major and column_major apply to matrices, not '{type_}'")
+            raise cx.error(node, f"row_major and column_major apply to matrices, not '{type_}'")
         if len(orders) > 1 or named.row_major not in (None, row_major):
-            cx.fail(node, "a matrix cannot be both row_major and column_major")
+            raise cx.error(node, "a matrix cannot be both row_major and column_major")
         named = TypeName(named.type, row_major)
     return named
 
@@ -154,24 +155,24 @@ def with_dimensions(cx: Context, type_: Type, dimensions: list[ast.Node | None])
         count = None if node is None else expressions.integer(cx, node, "an array's length")
         place = node or ast.Node(0)
         if isinstance(type_, Array) and type_.count is None:
-            cx.fail(place, "only an array's first length can be left out")
+            raise cx.error(place, "only an array's first length can be left out")
         if count is not None and count < 0:
-            cx.fail(place, f"an array cannot have {count} elements")
+            raise cx.error(place, f"an array cannot have {count} elements")
         type_ = Array(complete(cx, place, type_), count)
         is_bindless = isinstance(innermost(type_), Resource) and cx.routine is None
         if max(type_.size, count or 0) > (1 << 32 if is_bindless else MAX_COMPONENTS):
-            cx.fail(place, f"'{type_}' has more than {MAX_COMPONENTS:,} components")
+            raise cx.error(place, f"'{type_}' has more than {MAX_COMPONENTS:,} components")
         if str(type_).count("[") > MAX_DIMENSIONS:
-            cx.fail(place, f"an array cannot have more than {MAX_DIMENSIONS} dimensions")
+            raise cx.error(place, f"an array cannot have more than {MAX_DIMENSIONS} dimensions")
     return type_
 
 
 def complete(cx: Context, node: ast.Node, type_: Type) -> Type:
     """`type_`, once it is known that it can have values."""
     if type_ is VOID or (isinstance(type_, Struct) and not type_.complete):
-        cx.fail(node, f"'{type_}' is an incomplete type")
+        raise cx.error(node, f"'{type_}' is an incomplete type")
     if isinstance(type_, Array) and type_.count is None:
-        cx.fail(node, f"'{type_}' needs a length")
+        raise cx.error(node, f"'{type_}' needs a length")
     return type_
 
 
@@ -183,7 +184,7 @@ def _builtin(cx: Context, name: ast.Name) -> Type | None:
         return _resource(cx, name, builtins.RESOURCES[text], arguments)
     type_ = cx.find_builtin_type(text)
     if type_ is not None and name.arguments is not None and text not in builtins.FOREIGN_TEMPLATES:
-        cx.fail(name, f"'{name}' is not a template")
+        raise cx.error(name, f"'{name}' is not a template")
     return type_
 
 
@@ -191,10 +192,10 @@ def _vector_or_matrix(cx: Context, name: ast.Name, arguments: list[ast.Node]) ->
     rank = 1 if name.text == "vector" else 2
     scalar = type_of(cx, arguments[0]) if arguments else FLOAT
     if not isinstance(scalar, Numeric) or scalar.shape:
-        cx.fail(name, f"a {name} holds scalars, not '{scalar}'")
+        raise cx.error(name, f"a {name} holds scalars, not '{scalar}'")
     shape = [expressions.integer(cx, node, "a dimension") for node in arguments[1:]]
     if len(shape) > rank or not all(1 <= count <= 4 for count in shape):
-        cx.fail(
+        raise cx.error(
             name, f"a {name} has {'one dimension' if rank == 1 else 'two dimensions'} of 1 to 4"
         )
     return numeric(scalar.base, (*shape, 4, 4)[:rank])
@@ -204,10 +205,10 @@ def _resource(cx: Context, name: ast.Name, resource: Resource, arguments: list[a
     holds_structs = resource.shape in (Shape.STRUCTURED, Shape.CONSTANTS)
     is_typed = holds_structs or resource.shape in builtins.COORDINATES
     if len(arguments) > is_typed + (resource.shape in builtins.MULTISAMPLED):
-        cx.fail(name, f"too many template arguments for '{name}'")
+        raise cx.error(name, f"too many template arguments for '{name}'")
     if not arguments:
         if holds_structs:
-            cx.fail(name, f"'{name}' needs the type of its contents, as in {name}<T>")
+            raise cx.error(name, f"'{name}' needs the type of its contents, as in {name}<T>")
         return replace(resource, element=_FLOAT4) if is_typed else resource
     element = complete(cx, arguments[0], type_of(cx, arguments[0]))
     if resource.shape is Shape.CONSTANTS:
@@ -215,15 +216,15 @@ def _resource(cx: Context, name: ast.Name, resource: Resource, arguments: list[a
     elif holds_structs:
         is_valid = not has_resources(element)
     else:
-        is_valid = _is_texel(cx, element)
+        is_valid = _is_texel(element, cx.unit.is_lenient or resource.shape is Shape.BUFFER)
     if not is_valid:
-        cx.fail(arguments[0], f"a '{name}' cannot hold '{element}'")
+        raise cx.error(arguments[0], f"a '{name}' cannot hold '{element}'")
     samples = expressions.integer(cx, arguments[1], "a sample count") if arguments[1:] else 0
     return replace(resource, element=element, samples=samples)
 
 
-def _is_texel(cx: Context, type_: Type) -> bool:
+def _is_texel(type_: Type, may_be_aggregate: bool) -> bool:
     if isinstance(type_, Numeric) and len(type_.shape) < 2:
         return True
     kinds = set(leaf_types(type_)) if type_.size <= 4 else set()
-    return cx.unit.is_lenient and len(kinds) == 1 and not has_resources(type_)
+    return may_be_aggregate and len(kinds) == 1 and not has_resources(type_)

@@ -48,7 +48,7 @@ def _parts(buffer: Variable) -> tuple[Resource, Struct]:
 
 def declare_buffer(cx: Context, node: ast.Buffer) -> None:
     if cx.scope.struct is not None:
-        cx.fail(node, f"a {node.keyword} cannot stand in a struct")
+        raise cx.error(node, f"a {node.keyword} cannot stand in a struct")
     kind = "ConstantBuffer" if node.keyword == "cbuffer" else "TextureBuffer"
     buffer = _new_buffer(node.name, cx.span(node), kind)
     notes = annotations.read(cx, node.annotations, node.attributes)
@@ -119,7 +119,7 @@ def make_uniform(
     if notes.registers.keys() & {"t", "s", "u"} and not (
         has_resources(type_) or cx.unit.is_lenient
     ):
-        cx.fail(item, f"'{name}' is not a resource, so its register must be a c register")
+        raise cx.error(item, f"'{name}' is not a resource, so its register must be a c register")
     home = buffer or implicit_buffer(cx.unit, "$Globals", span)
     member = structs.append_member(cx, _parts(home)[1], item, typenames.complete(cx, item, type_))
     member.row_major = cx.unit.is_row_major(named.row_major)
@@ -127,7 +127,9 @@ def make_uniform(
     if buffer is None and "c" in notes.registers:
         member.offset = notes.registers["c"] * REGISTER
     if notes.pack_offset is not None and not _fits(member, notes.pack_offset):
-        cx.fail(item, f"'{name}' cannot start at this component, since it would cross a register")
+        raise cx.error(
+            item, f"'{name}' cannot start at this component, since it would cross a register"
+        )
     return Uniform(home, member, _inner_resources(cx, member, notes))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
 
 from hlsl.check import builtins
 from hlsl.check.layout import Layouts
@@ -17,11 +16,11 @@ from hlsl.check.scope import (
     Uses,
     names_type,
 )
-from hlsl.check.tree import Contents, Variable
-from hlsl.check.types import Enumeration, Struct, Type
+from hlsl.check.tree import Contents, Storage, Variable
+from hlsl.check.types import Base, Enumeration, Struct, Type, numeric
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.options import Options
-from hlsl.span import Span
+from hlsl.span import NO_SPAN, Span
 from hlsl.syntax import ast
 from hlsl.syntax.outline import Excerpt
 from hlsl.syntax.transcript import Transcript
@@ -58,9 +57,18 @@ class Unit:
         self.scope = Scope(None)
         self.layouts = Layouts(options)
         self.diagnostics: list[Diagnostic] = []
+        self.excerpts: list[Excerpt] = []
         self.routines: list[Routine] = []
+        self.static_locals: set[Variable] = set()
+        self.has_local_methods = False
+        self.has_uniform_parameters = False
         self.resources: dict[Variable, Reservation] = {}
-        self.statics: dict[Variable, Uses] = {}  # With what their initializers use.
+        self.pixel_position = Variable(
+            "$position", numeric(Base.FLOAT, (4,)), Storage.STATIC, NO_SPAN
+        )
+        self.statics: dict[Variable, Uses] = {
+            self.pixel_position: {}
+        }  # With what their initializers use.
         self.members: dict[Struct | Enumeration, Scope] = {}
         self.origins: dict[Struct, TypeTemplate] = {}
         self.type_names: set[str] = set()
@@ -94,12 +102,12 @@ class Context:
     def span(self, node: ast.Node) -> Span:
         return self.excerpt.tokens[node.at][1]
 
-    def fail(self, node: ast.Node, message: str) -> NoReturn:
-        raise error(self.span(node), message)
+    def error(self, node: ast.Node, message: str) -> CompileError:
+        return error(self.span(node), message)
 
-    def refuse(self, node: ast.Node, feature: str, what: object) -> NoReturn:
+    def unsupported(self, node: ast.Node, feature: str, what: object) -> Unsupported:
         message = f"'{what}' belongs to {feature}, which framestep does not run"
-        raise Unsupported([Diagnostic(Severity.ERROR, self.span(node), message)])
+        return Unsupported([Diagnostic(Severity.ERROR, self.span(node), message)])
 
     def warn(self, span: Span, message: str) -> None:
         self.diagnostics.append(Diagnostic(Severity.WARNING, span, message))
@@ -108,7 +116,7 @@ class Context:
         """Counts a level of nesting. The caller takes it off `depth` again."""
         self.depth += 1
         if self.depth > MAX_NESTING:
-            self.fail(node, f"the code is nested more than {MAX_NESTING} deep")
+            raise self.error(node, f"the code is nested more than {MAX_NESTING} deep")
 
     @contextmanager
     def recovering(self) -> Iterator[None]:
@@ -138,10 +146,10 @@ class Context:
     def declare(self, name: ast.Name, symbol: Symbol, *, is_tag: bool = False) -> None:
         table = self.scope.tags if is_tag else self.scope.names
         if name.text in table:
-            self.fail(name, f"redefinition of '{name.text}'")
+            raise self.error(name, f"redefinition of '{name.text}'")
         is_global = self.scope is self.unit.scope
         if builtins.is_reserved(name.text, is_global):
-            self.fail(name, f"'{name.text}' is the name of a built-in type")
+            raise self.error(name, f"'{name.text}' is the name of a built-in type")
         table[name.text] = (symbol, 0 if self.scope.struct else self.horizon)
         if names_type(symbol):
             self.unit.type_names.add(name.text)

@@ -69,7 +69,7 @@ class _Cutter:
             raise error(self.tokens[start][1], "this '{' is never closed") from None
 
     def cut(self, excerpt: Excerpt, start: int) -> int:
-        """Fills `excerpt` with the declaration at `start`, and returns where the next one starts."""
+        """Fills `excerpt` with the declaration at `start`, and returns where the next starts."""
         tokens, texts, kept = self.tokens, self.texts, excerpt.tokens
         if texts[start].startswith("#pragma"):
             kept.append(tokens[start])

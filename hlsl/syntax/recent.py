@@ -21,6 +21,10 @@ class Recent(Generic[Key, Value]):
                 self._items.move_to_end(key)
             return value
 
+    def take(self, key: Key) -> Value | None:
+        with self._lock:
+            return self._items.pop(key, None)
+
     def put(self, key: Key, value: Value) -> None:
         with self._lock:
             self._items[key] = value

@@ -1,18 +1,15 @@
 """The grammar's LALR tables. lark builds them once, and they are kept as JSON in the cache."""
 
-import contextlib
-import os
-import zlib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from hlsl.folders import user_folder
+from hlsl.disk_cache import DiskCache, digest
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
 END = "$END"
-_FORMAT = 1
+_FORMAT = "1"  # Of `Tables`.
 
 
 class Rule(msgspec.Struct, array_like=True):
@@ -32,19 +29,12 @@ class Tables(msgspec.Struct):
 
 
 def load_tables() -> Tables:
-    grammar = GRAMMAR.read_bytes()
-    path = user_folder("cache") / f"grammar-{_FORMAT}-{zlib.crc32(grammar):08x}.json"
-    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
-        checksum, payload = path.read_bytes().split(b"\n", 1)
-        if int(checksum) == zlib.crc32(payload):
-            return msgspec.json.decode(payload, type=Tables)
-    tables = build_tables(grammar.decode())
-    payload = msgspec.json.encode(tables)
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(b"%d\n%s" % (zlib.crc32(payload), payload))
-        partial.replace(path)
+    grammar = GRAMMAR.read_text(encoding="utf-8")
+    cache, key = DiskCache("grammar"), digest(_FORMAT, grammar)
+    if stored := cache.get(key):
+        return msgspec.json.decode(stored, type=Tables)
+    tables = build_tables(grammar)
+    cache.put(key, msgspec.json.encode(tables))
     return tables
 
 

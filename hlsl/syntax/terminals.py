@@ -29,6 +29,7 @@ _MAYBE_OPERAND = {"(", "SIGN", "STEP", "::"}
 _BEFORE_PLAIN_PARENTHESIS = {"NAME", "_CLOSE", "]", "if", "while", "for", "switch", "sizeof"}
 _NOT_IN_TEMPLATE_ARGUMENTS = {";", "{", "}", BODY, ""}
 _LONGEST_TEMPLATE_ARGUMENTS = 400  # Keeps a run of unmatched `<` from taking quadratic time.
+_TAGS = ("STRUCT", "BUFFER", "enum", ")", "=")  # These begin something else that has braces.
 _SKIPPED = ""
 
 Terminal = tuple[str, tuple[str, int]]  # The kind, with the text and the index of its token.
@@ -78,7 +79,7 @@ class _Marker:
 
     def mark(self) -> None:
         for index, text in enumerate(self.texts):
-            if text in _RULES:
+            if text in _RULES and self.kinds[index]:
                 _RULES[text](self, index)
         for index, text in enumerate(self.texts):
             if text == "(" and self.kinds[index] and self._is_cast(index):
@@ -94,6 +95,30 @@ class _Marker:
         following = self.texts[index + 1]
         if vocabulary.NUMERIC_TYPE.fullmatch(following) or following in ("vector", "matrix"):
             self.kinds[index] = "MODIFIER"
+        else:
+            self.contextual_modifier(index)
+
+    def compile(self, index: int) -> None:
+        """The effects framework's `compile ps_2_0 main()`."""
+        if self.kinds[index + 1 : index + 4] == ["NAME", "NAME", "("]:
+            self.kinds[index : index + 2] = [_SKIPPED] * 2
+
+    def state_block(self, index: int) -> None:
+        """DXC skips the braces in `float a { ... };`, in a function as well."""
+        start = index - 1
+        if self.kinds[start] != "NAME":
+            return
+        while self.texts[start] not in (";", "{", "}", "") and self.kinds[start] not in _TAGS:
+            start -= 1
+        if self.kinds[start] in _TAGS:
+            return
+        depth = 0
+        for end in range(index, len(self.texts) - 3):
+            depth += (self.texts[end] == "{") - (self.texts[end] == "}")
+            if not depth:
+                if self.texts[end + 1] in (";", ","):
+                    self.kinds[index : end + 1] = [_SKIPPED] * (end + 1 - index)
+                return
 
     def tag(self, index: int) -> None:
         if self.kinds[index + 1] == "NAME":
@@ -201,6 +226,8 @@ _RULES: dict[str, Callable[[_Marker, int], None]] = {
     **dict.fromkeys(["struct", "class", "enum", "typename"], _Marker.tag),
     **dict.fromkeys(["typedef", "using"], _Marker.typedef),
     "public": _Marker.access,
+    "compile": _Marker.compile,
+    "{": _Marker.state_block,
     "operator": _Marker.operator,
     "::": _Marker.scope,
     "template": _Marker.template,
