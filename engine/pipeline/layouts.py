@@ -26,6 +26,7 @@ DEPTH_SURFACE, STENCIL_SURFACE = MAX_TARGETS, MAX_TARGETS + 1
 _SURFACES = (U32, MAX_TARGETS + 2)
 
 BATCH = record_type(
+    outline=U64,  # The key of that routine.
     next_job=U32,  # Threads claim their work from these three.
     next_tile=U32,
     vertex_bytes=U32,

@@ -35,7 +35,9 @@ Point: TypeAlias = list[Value]
 
 def outline(bound: BoundDraw, vertices: Sequence[Value], part: Value, polygon: Value) -> Value:
     """Writes the corners of one of the primitive's parts, and returns how many there are."""
-    return bound.b.call(_routine().key, _SIGNATURE, bound.index, *vertices, part, polygon)[0]
+    return bound.b.call(bound.batch["outline"], _SIGNATURE, bound.index, *vertices, part, polygon)[
+        0
+    ]
 
 
 def count_parts(bound: BoundDraw) -> Value:
@@ -60,7 +62,7 @@ def write_point(polygon: Value, index: Operand, point: Point) -> None:
 
 
 @cache
-def _routine() -> Routine:
+def outline_routine() -> Routine:
     return Routine(_build, "outline")
 
 

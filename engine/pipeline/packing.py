@@ -12,6 +12,7 @@ from engine.formats.table import Kind, info
 from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
 from engine.pipeline.layouts import GUARD_BAND, MAX_TARGETS, PIXEL
+from engine.pipeline.outline import outline_routine
 from engine.pipeline.topology import PATTERNS
 from hlsl.abi import SAMPLE_POSITIONS
 
@@ -29,6 +30,7 @@ def _words(rows: Sequence[Sequence[int]], layout: np.dtype[Any]) -> Records:
 
 def pack_batch(framebuffer: Framebuffer) -> Records:
     batch = np.zeros(1, layouts.BATCH)
+    batch["outline"] = outline_routine().key
     batch["layers"] = framebuffer.layers
     offsets = np.array(SAMPLE_POSITIONS[framebuffer.samples]) * PIXEL // 16 + PIXEL // 2
     batch["first_sample"], batch["last_sample"] = offsets.min(), offsets.max()

@@ -1,9 +1,9 @@
 """What the two executors have in common: routines, memory, and ways to stop."""
 
 import itertools
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -27,11 +27,14 @@ class Routine:
     """A function that is built only if it is needed. IR calls it by `key`, while it is alive.
 
     `identity` is text that, with framestep's own code, decides what `build` returns. It finds the
-    routine's native code on disk without building anything.
+    routine's native code on disk without building anything. Keys differ from one process to the
+    next, so a routine with an identity must load those that it calls, not hold them as constants.
     """
 
     def __init__(self, build: Callable[[], Function], identity: str | None = None) -> None:
         self._build = build
+        self._building = threading.Lock()
+        self._function: Function | None = None
         self.identity = identity
         self.key = next(_keys)
         _routines[self.key] = self
@@ -40,9 +43,11 @@ class Routine:
     def of(cls, function: Function) -> "Routine":
         return cls(lambda: function)
 
-    @cached_property
+    @property
     def function(self) -> Function:
-        return self._build()
+        with self._building:
+            self._function = self._function or self._build()
+            return self._function
 
 
 # Finds the routine for a key that the IR computed, given the caller's lane count.
