@@ -22,6 +22,7 @@ from hlsl.bytecode.metadata import (
 MAX_SOURCE_BYTES = 256 << 20
 
 _DXC_CONTAINER_STREAM = 5
+_FIRST_WITH_2021 = (1, 7, 2308)  # The DXC that made HLSL 2021 the default.
 _FXC_FILE_PREFIX = "/src/files/"
 _FXC_ROW_MAJOR = 0x8
 _FXC_DEFINE = re.compile(r"(?:^|\s)/D\s*(\w.*?)(?=\s+/D\s*\w|\s*$)", re.DOTALL)
@@ -40,7 +41,7 @@ class EmbeddedSource:
 def embedded_source(container: Container) -> EmbeddedSource | None:
     with reading("the shader's debug data"):
         if "SRCI" in container.parts:
-            return _from_source_info(container.parts["SRCI"])
+            return _from_source_info(container.parts["SRCI"], container.parts.get("VERS"))
         if "ILDB" in container.parts:
             return _from_bitcode(bitcode(container.parts["ILDB"]))
         if "SPDB" in container.parts:
@@ -113,13 +114,13 @@ def _from_bitcode(code: bytes) -> EmbeddedSource | None:
 
 
 def _default_language(compiler: str) -> list[str]:
-    """DXC 1.7.2308 made HLSL 2021 the default. Some early builds are numbered by their year."""
+    """Some early builds of DXC are numbered by their year, and others pass for clang."""
     version = tuple(int(number) for number in re.findall(r"\d+", compiler)[:3])
-    is_early = version < (1, 7, 2308) or version > (2000,) or compiler.startswith("clang")
+    is_early = version < _FIRST_WITH_2021 or version > (2000,) or compiler.startswith("clang")
     return ["-HV", "2018"] if version and is_early else []
 
 
-def _from_source_info(part: bytes) -> EmbeddedSource | None:
+def _from_source_info(part: bytes, compiler: bytes | None) -> EmbeddedSource | None:
     (count,) = struct.unpack_from("<H", part, 6)
     sections = {
         struct.unpack_from("<H", section, 6)[0]: section[8:] for section in _sized(part, 8, count)
@@ -128,6 +129,8 @@ def _from_source_info(part: bytes) -> EmbeddedSource | None:
     paths = [string_at(entry, 16) for entry in _sized(sections[_NAMES_SECTION], 10, count)]
     texts = _source_texts(sections[_CONTENTS_SECTION])
     arguments = _paired_arguments(sections[_ARGUMENTS_SECTION])
+    if compiler and struct.unpack_from("<2H", compiler) < _FIRST_WITH_2021[:2]:
+        arguments = ["-HV", "2018", *arguments]
     return _source("".join(paths[:1]), dict(zip(paths, texts, strict=True)), arguments)
 
 

@@ -19,7 +19,7 @@ _BARRIER = "SyncBefore SyncAfter AccessBefore AccessAfter"
 _RASTER_START = "FillMode CullMode FrontCounterClockwise"
 _RASTER_BIAS = "DepthBiasClamp:f32 SlopeScaledDepthBias:f32 DepthClipEnable"
 _RASTER_END = "ForcedSampleCount ConservativeRaster"
-_RASTER_LINES = "MultisampleEnable AntialiasedLineEnable"
+_RASTER_REST = f"{_RASTER_BIAS} MultisampleEnable AntialiasedLineEnable {_RASTER_END}"
 
 _RESOURCES: dict[str, str | Union] = {
     "Address": "Offset:u64 Resource",
@@ -108,8 +108,8 @@ _PIPELINES: dict[str, str | Union] = {
     "BlendDesc": "AlphaToCoverageEnable IndependentBlendEnable RenderTarget:TargetBlend[]",
     "TargetBlend": "BlendEnable LogicOpEnable SrcBlend DestBlend BlendOp SrcBlendAlpha "
     "DestBlendAlpha BlendOpAlpha LogicOp RenderTargetWriteMask:u8",
-    "RasterizerDesc": f"{_RASTER_START} DepthBias:i32 {_RASTER_BIAS} {_RASTER_LINES} {_RASTER_END}",
-    "RasterizerDesc1": f"{_RASTER_START} DepthBias:f32 {_RASTER_BIAS} {_RASTER_LINES} {_RASTER_END}",
+    "RasterizerDesc": f"{_RASTER_START} DepthBias:i32 {_RASTER_REST}",
+    "RasterizerDesc1": f"{_RASTER_START} DepthBias:f32 {_RASTER_REST}",
     "RasterizerDesc2": f"{_RASTER_START} DepthBias:f32 {_RASTER_BIAS} LineRasterizationMode "
     + _RASTER_END,
     "DepthDesc": f"{_DEPTH} :StencilMasks FrontFace:Face BackFace:Face",

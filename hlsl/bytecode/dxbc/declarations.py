@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hlsl.bytecode import signature
+from hlsl.bytecode.bindings import Register
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.dxbc.opcodes import File
 from hlsl.bytecode.dxbc.reflection import Reflection
@@ -91,7 +92,7 @@ class Declarations:
         (operand,) = instruction.operands
         register, count, space = self._registers(operand, instruction.words)
         register_class = _CLASSES[File(operand.file)]
-        name = self._reflection.names.get((register_class, register, space), "")
+        name = self._reflection.names.get(Register(register_class, register, space), "")
         resource = Resource(name, register_class, shape, register, space, count)
         resource.ordered = resource.writable and bool(instruction.controls & _RASTERIZER_ORDERED)
         members = (

@@ -4,11 +4,10 @@ import struct
 from collections.abc import Iterator
 from math import ceil
 
+from hlsl.bytecode.bindings import Register
 from hlsl.bytecode.container import string_at
 from hlsl.bytecode.writer.constants import MAX_MEMBERS, ROW_BYTES, Member, UnnamedLayout, checked
 from hlsl.reflection import RegisterClass
-
-Place = tuple[RegisterClass, int, int]  # With the register and the space.
 
 _CLASSES = {0: RegisterClass.CBV, 3: RegisterClass.SAMPLER} | dict.fromkeys(
     (1, 2, 5, 7), RegisterClass.SRV
@@ -23,7 +22,8 @@ class Reflection:
     """A shader may have been stripped of its RDEF part, and then has none of this."""
 
     def __init__(self, data: bytes | None) -> None:
-        self.names: dict[Place, str] = {}
+        self.names: dict[Register, str] = {}
+        self.registers: dict[str, Register] = {}
         self._data = data or b""
         self._buffers: dict[str, tuple[int, int]] = {}
         self._model = (0, 0)
@@ -55,11 +55,14 @@ class Reflection:
         for name, kind, register, size, *space in self._rows(layout, count, start):
             register_class = _CLASSES.get(kind, RegisterClass.UAV)
             text = string_at(self._data, name)
+            array, _, index = text.rstrip("]").partition("[")  # An element may be listed alone.
+            first = register - int(index) if index.isdecimal() else register
+            self.registers.setdefault(array, Register(register_class, first, sum(space)))
             if has_spaces or size == 1:
-                self.names[register_class, register, sum(space)] = text
+                self.names[Register(register_class, register, sum(space))] = text
                 continue
             for element in range(min(size, 128)):  # Each is declared on its own.
-                self.names[register_class, register + element, 0] = f"{text}_{element}"
+                self.names[Register(register_class, register + element, 0)] = f"{text}_{element}"
 
     def _flatten(self, name: str, offset: int, kind: int, depth: int) -> Iterator[Member]:
         shape, scalar, rows, columns, count, fields, fields_at = struct.unpack_from(

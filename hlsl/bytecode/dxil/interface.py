@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from math import ceil
 from typing import NamedTuple
 
+from hlsl.bytecode.bindings import Register
+from hlsl.bytecode.container import Container, bitcode
 from hlsl.bytecode.dxil.module import Module
 from hlsl.bytecode.dxil.types import Kind, Type
 from hlsl.bytecode.errors import BytecodeError
@@ -74,9 +76,20 @@ def _resource_nodes(module: Module) -> Iterator[tuple[tuple[RegisterClass, int],
             yield (register_class, module.integer(node[0])), node
 
 
-class Interface:
-    """`reflection` is a module with the names that DXC strips from the code's own."""
+def reflection_module(container: Container) -> Module | None:
+    """DXC strips the names from the code's own module, and keeps them in this one."""
+    part = container.parts.get("STAT", b"")
+    return Module(bitcode(part)) if part[8:12] == b"DXIL" else None
 
+
+def named_registers(module: Module) -> dict[str, Register]:
+    return {
+        as_text(node[2]): Register(register_class, module.integer(node[4]), module.integer(node[3]))
+        for (register_class, _), node in _resource_nodes(module)
+    }
+
+
+class Interface:
     def __init__(self, module: Module, reflection: Module, shader: ShaderText) -> None:
         self._module, self._shader = module, shader
         entry = _entry(module)

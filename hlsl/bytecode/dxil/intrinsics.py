@@ -1,4 +1,4 @@
-"""The `dx.op` operations that need no resource. A call's first operand is the operation's number."""
+"""The `dx.op` operations that need no resource. A call's first operand is its number."""
 
 from collections.abc import Sequence
 

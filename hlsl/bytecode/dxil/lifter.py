@@ -10,7 +10,7 @@ from hlsl.bytecode.dxil import expressions as e
 from hlsl.bytecode.dxil.context import Context, Lifter
 from hlsl.bytecode.dxil.expressions import Expression
 from hlsl.bytecode.dxil.function import BasicBlock, read_function
-from hlsl.bytecode.dxil.interface import Interface
+from hlsl.bytecode.dxil.interface import Interface, reflection_module
 from hlsl.bytecode.dxil.module import Module, Value
 from hlsl.bytecode.dxil.structure import Edge, Graph, structure
 from hlsl.bytecode.errors import BytecodeError
@@ -27,12 +27,8 @@ _VARIABLE = re.compile(r"\b_\d+\b")
 
 def lift_dxil(container: Container) -> str:
     module = Module(bitcode(container.first("DXIL", "ILDB") or b""))
-    statistics = container.first("STAT")
-    reflection = (
-        Module(bitcode(statistics)) if statistics and statistics[8:12] == b"DXIL" else module
-    )
     shader = ShaderText(f"{container.profile} DXIL")
-    interface = Interface(module, reflection, shader)
+    interface = Interface(module, reflection_module(container) or module, shader)
     blocks = read_function(module, module.bodies[interface.function])
     graph = Graph([block[-1].literals for block in blocks])
     memories: dict[int, Resource] = {}

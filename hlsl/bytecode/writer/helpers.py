@@ -16,8 +16,8 @@ uint$n extract_bits(uint$n width, uint$n offset, uint$n value)
 int$n extract_signed_bits(uint$n width, uint$n offset, int$n value)
 {
     int$n size = int$n(width & 31u), first = int$n(offset & 31u);
-    int$n field = select(size + first < 32, value << 32 - size - first >> 32 - size, value >> first);
-    return select(size == 0, (int$n)0, field);
+    int$n above = max(32 - size - first, 0);
+    return select(size == 0, size, value << above >> above + first);
 }""",
     "insert_bits": """
 uint$n insert_bits(uint$n width, uint$n offset, uint$n value, uint$n base)
