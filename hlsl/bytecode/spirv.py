@@ -53,6 +53,9 @@ class Decoration(IntEnum):
     OFFSET = 35
 
 
+_TEXT_OPS = (Op.SOURCE, Op.SOURCE_CONTINUED, Op.MODULE_PROCESSED, Op.STRING)
+
+
 @dataclass(frozen=True, slots=True)
 class Instruction:
     op: int
@@ -104,7 +107,8 @@ class Module:
 
     def specialized(self, stage: Stage, entry: str, constants: Mapping[int, int]) -> bytes:
         """The module as a pipeline uses it: with this entry point first, and with these bits as
-        the values of the specialization constants of these ids."""
+        the values of the specialization constants of these ids. Its source text is left out, and
+        with it the paths of the machine that compiled it."""
         words = list(self.words)
         with reading("the SPIR-V module"):
             for item in self.all(Op.SPEC_CONSTANT, Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE):
@@ -112,6 +116,7 @@ class Module:
                 if number in constants:
                     _set_constant(words, item, constants[number])
             self._promote_entry(words, stage, entry)
+            words = _without_text(words, self.all(*_TEXT_OPS))
         return struct.pack(f"<{len(words)}I", *words)
 
     def _promote_entry(self, words: list[int], stage: Stage, entry: str) -> None:
@@ -136,6 +141,17 @@ def _declarations(words: Words) -> list[Instruction]:
         found.append(Instruction(op, words[at + 1 : at + size], at))
         at += size
     return found
+
+
+def _without_text(words: list[int], texts: list[Instruction]) -> list[int]:
+    """Other instructions refer to strings, so those stay, empty."""
+    kept, at = [], 0
+    for item in sorted(texts, key=lambda item: item.at):
+        kept += words[at : item.at]
+        if item.op == Op.STRING:
+            kept += [3 << 16 | Op.STRING, item.operands[0], 0]
+        at = item.at + 1 + len(item.operands)
+    return kept + words[at:]
 
 
 def _set_constant(words: list[int], constant: Instruction, bits: int) -> None:

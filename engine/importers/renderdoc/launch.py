@@ -1,6 +1,6 @@
 """Runs a Vulkan program under RenderDoc's layer, and saves frames of it.
 
-RenderDoc's log says which port the program takes orders on, and where each capture was written.
+RenderDoc's log says when it is in a process and ready for orders, and where it wrote each capture.
 """
 
 import os
@@ -24,8 +24,10 @@ DEFAULT_FRAME = 1  # Frame 0 also holds the program's start-up.
 _POLL_SECONDS = 0.002
 _GRACE_SECONDS = 2
 _STANDARD_ERROR = 2
-_LISTENING = re.compile(rb"Listening for target control on (\d+)")
+_LOADED = re.compile(rb"RDOC (\d+):.* Loading into ")
 _WRITTEN = re.compile(rb"Written to disk: (.*?)\r?\n")
+_CONTROL_PORTS = range(38920, 38928)
+_TCP_LISTEN = "0A"
 _HANDSHAKE, _QUEUE_CAPTURE = 2, 9
 _PROTOCOL = 2  # The oldest, which every release accepts.
 
@@ -61,13 +63,12 @@ def _record(command: Sequence[str], folder: Path, frame: int, frames: int) -> li
         "RENDERDOC_DEBUG_LOG_FILE": str(log),
     }
     written: list[Path] = []
-    # RenderDoc deletes its log as the program ends, so it is held open from before.
-    with log.open("w+b") as file, _running(command, environment) as program, ExitStack() as stack:
+    with _kept(log) as file, _running(command, environment) as program, ExitStack() as stack:
         connections = []
         for line in _follow(file, program):
-            if port := _LISTENING.search(line):
+            if process := _LOADED.search(line):
                 connections.append(stack.enter_context(socket.socket()))
-                _request(connections[-1], int(port[1]), frame, frames)
+                _request(connections[-1], int(process[1]), frame, frames)
             elif path := _WRITTEN.search(line):
                 written.append(Path(os.fsdecode(path[1])))
             if len(written) == frames:
@@ -76,6 +77,16 @@ def _record(command: Sequence[str], folder: Path, frame: int, frames: int) -> li
     if not written:
         raise CaptureError(_why_nothing(command[0], program.returncode, frame, bool(connections)))
     return written
+
+
+@contextmanager
+def _kept(log: Path) -> Iterator[BinaryIO]:
+    """RenderDoc deletes its log whenever it is unloaded, unless another process has a lock on it."""
+    import fcntl
+
+    with log.open("w+b") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield file
 
 
 @contextmanager
@@ -108,17 +119,31 @@ def _follow(log: BinaryIO, program: subprocess.Popen[bytes]) -> Iterator[bytes]:
         time.sleep(_POLL_SECONDS)
 
 
-def _request(connection: socket.socket, port: int, frame: int, frames: int) -> None:
+def _control_port(process: int) -> int:
+    """Every program under RenderDoc takes a port from one range; this is the process's own."""
+    folder, owned = Path(f"/proc/{process}"), set()
+    for descriptor in (folder / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            owned.add(descriptor.readlink().name)
+    for row in map(str.split, (folder / "net/tcp").read_text().splitlines()[1:]):
+        port = int(row[1].partition(":")[2], 16)
+        if port in _CONTROL_PORTS and row[3] == _TCP_LISTEN and f"socket:[{row[9]}]" in owned:
+            return port
+    raise ConnectionError
+
+
+def _request(connection: socket.socket, process: int, frame: int, frames: int) -> None:
     def packet(kind: int, payload: bytes) -> bytes:
         return (struct.pack("<2I", kind, 0) + payload).ljust(64, b"\0")
 
     name = b"framestep"
     hello = packet(_HANDSHAKE, struct.pack("<2I", _PROTOCOL, len(name)) + name + b"\1")
     order = packet(_QUEUE_CAPTURE, struct.pack("<2I", frame, frames))
-    with suppress(OSError):  # The program may have ended already.
-        connection.connect(("127.0.0.1", port))
+    with suppress(OSError):  # The program may have ended, or unloaded RenderDoc for now.
+        connection.settimeout(_GRACE_SECONDS)
+        connection.connect(("127.0.0.1", _control_port(process)))
         connection.sendall(hello)
-        connection.recv(64)  # It reads the handshake through a buffer that it then drops.
+        connection.recv(64)  # Whatever arrives with the handshake is dropped.
         connection.sendall(order)
     connection.setblocking(False)
 
