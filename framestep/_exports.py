@@ -33,6 +33,9 @@ from engine.capture.resources import (
     Sampler,
 )
 from engine.formats.dxgi import Format
+from framestep.compiling import CompiledShader, compile_hlsl
+from framestep.frame import Frame, open
+from framestep.results import Event, Modification, Resource, Step, Trace
 from hlsl.diagnostics import CompileError
 from hlsl.options import Stage
 from hlsl.reflection import Shape
@@ -47,17 +50,21 @@ __all__ = [
     "Channel",
     "Comparison",
     "CompileError",
+    "CompiledShader",
     "Cull",
     "DepthStencil",
     "Equation",
+    "Event",
     "EventKind",
     "Filter",
     "Finding",
     "Format",
+    "Frame",
     "IndirectArgument",
     "IndirectKind",
     "InputElement",
     "LogicOp",
+    "Modification",
     "Plane",
     "QueueKind",
     "Rasterizer",
@@ -65,6 +72,7 @@ __all__ = [
     "RecordingError",
     "Rect",
     "Reduction",
+    "Resource",
     "ResourceState",
     "Sampler",
     "Severity",
@@ -72,9 +80,13 @@ __all__ = [
     "Stage",
     "StencilFace",
     "StencilOp",
+    "Step",
     "Topology",
+    "Trace",
     "Viewport",
     "Visibility",
+    "compile_hlsl",
+    "open",
     "root_constants",
     "root_descriptor",
     "root_table",

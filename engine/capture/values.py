@@ -95,13 +95,6 @@ def find_constant(buffer: str, layout: Layout, path: str) -> Member | None:
     return root.find(path) or root.find(path.removeprefix(f"{buffer}."))
 
 
-def split_assignment(flag: str, text: str, form: str = "NAME=VALUE") -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (equals and name.strip() and value.strip()):
-        raise CaptureError(f"{flag} takes {form}, not {text!r}")
-    return name.strip(), value.strip()
-
-
 def _dtype(scalar: Scalar) -> np.dtype[Any]:
     return np.dtype(Scalar.UINT.value if scalar == Scalar.BOOL else scalar.value)
 

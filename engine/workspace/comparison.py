@@ -65,7 +65,9 @@ def compare_images(
     if np.isnan(difference).any():
         same = (before == after) | (np.isnan(before) & np.isnan(after))
         difference = np.where(same, 0, np.nan_to_num(difference, nan=np.inf, posinf=np.inf))
-    return ImageDifference(before, after, difference, (difference > tolerance).any(axis=-1))
+    return ImageDifference(
+        before, after, difference, np.asarray((difference > tolerance).any(axis=-1))
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,8 @@
 """Opens any FILE: a capture of another tool's, an .fstep file, a shader or a sample."""
 
-import codecs
 import threading
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -37,8 +36,13 @@ class OpenOptions:
     encoding: str | None = None  # Of source files. None guesses.
     executor: Literal["jit", "interpreter"] = "jit"
     threads: int | None = None
-    values: Mapping[str, str] = field(default_factory=dict)  # Constants, by name.
     defines: Sequence[str] = ()
+    skips: Sequence[int] = ()
+    # Overrides as a user types them. A name may end in "@3,7", which limits it to those events.
+    values: Mapping[str, str] = field(default_factory=dict)  # Constants.
+    states: Mapping[str, str] = field(default_factory=dict)
+    samplers: Mapping[str, str] = field(default_factory=dict)
+    stand_ins: Mapping[str, Path] = field(default_factory=dict)  # By "EVENT" or "EVENT:RESOURCE".
     # These are for a bare shader file alone.
     flags: Sequence[str] = ()  # DXC's, such as -E, -T and -I.
     size: tuple[int, int] | None = None
@@ -73,6 +77,28 @@ class Document:
                 self._replays[id(capture)] = Replay(capture, (), settings)
             plain = self._replays[id(capture)]
         return plain.with_edits(tuple(edits)) if edits else plain
+
+    def command_words(self) -> list[str]:
+        """FILE and the flags that open this document again."""
+        options = self.options
+        flags: dict[str, Iterable[object]] = {
+            "--shader-dir": options.shader_dirs,
+            "--source-map": _assignments(dict(options.source_maps)),
+            "--pdb-dir": options.pdb_dirs,
+            "--encoding": filter(None, [options.encoding]),
+            "-D": options.defines,
+            "--skip": options.skips,
+            "--set": _assignments(options.values),
+            "--state": _assignments(options.states),
+            "--sampler": _assignments(options.samplers),
+            "--stand-in": _assignments(options.stand_ins),
+            "--texture": _assignments(options.textures),
+            "--size": ["x".join(map(str, options.size))] if options.size else [],
+            "--dispatch": [",".join(map(str, options.groups))] if options.groups else [],
+        }
+        words = [word for flag, values in flags.items() for v in values for word in (flag, str(v))]
+        file = str(self.path or self.name)
+        return ["./" * file.startswith("-") + file, *_flag_words(options.flags), *words]
 
     def _capture_under(self, edits: Sequence[Edit]) -> Capture:
         texts = {edit.path: edit.text for edit in edits if isinstance(edit, ReplaceSource)}
@@ -116,13 +142,27 @@ def stamp_of(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def _check_options(options: OpenOptions) -> None:
+def _flag_words(flags: Sequence[str]) -> Iterator[str]:
+    words = iter(flags)
+    for word in words:
+        yield from (word, next(words, "")) if word in ("-E", "-T", "-I") else (f"--dxc={word}",)
+
+
+def _assignments(values: Mapping[str, object]) -> list[str]:
+    return [f"{name}={value}" for name, value in values.items()]
+
+
+def check_encoding(encoding: str | None) -> None:
     try:
-        b" ".decode(codecs.lookup(options.encoding or "ascii").name, "replace")
-    except LookupError:
+        b" ".decode(encoding or "ascii", "replace")
+    except (LookupError, ValueError):
         raise CaptureError(
-            f"--encoding: {options.encoding!r} is unknown; try utf-8, utf-16, shift_jis or cp1252"
+            f"--encoding: {encoding!r} is unknown; try utf-8, utf-16, shift_jis or cp1252"
         ) from None
+
+
+def _check_options(options: OpenOptions) -> None:
+    check_encoding(options.encoding)
     if options.size and not all(0 < side <= MAX_TARGET_SIDE for side in options.size):
         raise CaptureError(f"--size: each side must be from 1 to {MAX_TARGET_SIDE}")
     if options.executor not in ("jit", "interpreter"):

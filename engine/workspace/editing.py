@@ -1,9 +1,9 @@
 """Operations on a document and a set of edits, which the UI and the Python API share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from engine.capture.edits import Edit, ReplaceSource
+from engine.capture.edits import Edit, Events, ReplaceSource, SkipEvent
 from engine.capture.errors import CaptureError
 from engine.capture.fstep import is_relative_path, write_fstep
 from engine.replay import Replay
@@ -17,13 +17,40 @@ from hlsl.diagnostics import CompileError, Severity
 
 def initial_edits(document: Document, local: LocalSources) -> Edits:
     """Those in the file, then those that the options ask for."""
+    options = document.options
     edits = added(document, document.edits, local_edits(document, local))
-    if document.shader_file:  # It is compiled with the defines, and bound to the values.
-        return edits
-    edits = merged(edits, map(overrides.override_define, document.options.defines))
-    for path, text in document.options.values.items():
-        edits = merged(edits, overrides.override_constant(document.replay(edits), path, text))
+    edits = merged(edits, map(SkipEvent, options.skips))
+    if not document.shader_file:  # Which is compiled with the defines, and bound to the values.
+        edits = merged(edits, map(overrides.override_define, options.defines))
+        for name, text, events in _scoped(options.values):
+            constant = overrides.override_constant(document.replay(edits), name, text, events)
+            edits = merged(edits, constant)
+    for name, text, events in _scoped(options.states):
+        edits = merged(edits, [overrides.override_state(name, text, events)])
+    for name, text, events in _scoped(options.samplers):
+        edits = merged(
+            edits, overrides.override_sampler(document.replay(edits), name, text, events)
+        )
+    for place, path in options.stand_ins.items():
+        event, _, resource = place.partition(":")
+        (number,) = _event_numbers(event, most=1)
+        edits = merged(
+            edits, [overrides.stand_in(document.replay(edits), number, resource or None, path)]
+        )
     return edits
+
+
+def _scoped(settings: Mapping[str, str]) -> Iterator[tuple[str, str, Events]]:
+    for key, text in settings.items():
+        name, at, events = key.partition("@")
+        yield name, text, _event_numbers(events) if at else None
+
+
+def _event_numbers(text: str, most: int = 0) -> tuple[int, ...]:
+    words = text.split(",", most - 1)
+    if not all(word.strip().isdecimal() for word in words):
+        raise CaptureError(f"{text!r} is not an event's number")
+    return tuple(map(int, words))
 
 
 def local_edits(document: Document, local: LocalSources) -> list[ReplaceSource]:

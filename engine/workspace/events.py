@@ -14,9 +14,10 @@ from engine.capture.resources import ResourceState
 
 MAX_DEPTH = 64  # Markers below this are listed, but hold nothing.
 
+_SHADING = (EventKind.DRAW, EventKind.DISPATCH)
 _WORK = frozenset(
     (
-        *(EventKind.DRAW, EventKind.DISPATCH, EventKind.CLEAR, EventKind.COPY),
+        *(*_SHADING, EventKind.CLEAR, EventKind.COPY),
         *(EventKind.PRESENT, EventKind.SKIPPED),
     )
 )
@@ -31,6 +32,7 @@ class EventRow(NamedTuple):
     depth: int  # How many markers it is in.
     parent: int | None  # The marker that it is in.
     is_group: bool  # A marker that has begun a region.
+    pipeline: int  # That of a draw or dispatch; otherwise 0.
     is_work: bool  # It is listed among GPU work, and not only among all calls.
 
     @property
@@ -132,7 +134,10 @@ class EventTree:
                         state = states[event.queue] = advance(state, command, capture.pipelines)
             kind = event.kind
             is_work = labelled or kind in _WORK
-            yield EventRow(number, name, kind, detail, event.queue, depth, parent, begun, is_work)
+            pipeline = state.pipeline(kind == EventKind.DISPATCH) if kind in _SHADING else 0
+            yield EventRow(
+                number, name, kind, detail, event.queue, depth, parent, begun, pipeline, is_work
+            )
 
 
 def filter_pattern(text: str, *, strict: bool = False) -> re.Pattern[str]:
@@ -150,7 +155,7 @@ def _describe(command: Command, state: BoundState, capture: Capture) -> str:
     match command:
         case commands.Draw() | commands.Dispatch() | commands.ExecuteIndirect():
             pipeline = capture.pipelines.get(state.pipeline(dispatches(command)))
-            return " · ".join(filter(None, (pipeline and pipeline.name, _amount(command))))
+            return " · ".join(filter(None, (pipeline.name if pipeline else "", _amount(command))))
         case commands.ClearColor(view=view) | commands.ClearDepthStencil(view=view):
             return name(view.resource)
         case commands.CopyResource():

@@ -85,6 +85,20 @@ class LocalSources:
                 path = path if is_relative_path(path) else found.name
                 yield Match(path, How.EXACT, found, match.folder)
 
+    def warnings(self) -> list[str]:
+        """What would otherwise leave a user wondering why a change has no effect."""
+        matches = [file.match for file in self.files.values()]
+        found = [
+            f"{match.path} could be {' or '.join(map(str, match.candidates))}, so it is left as "
+            "captured: settle it with --source-map"
+            for match in matches
+            if match.how == How.AMBIGUOUS
+        ]
+        if not found and not any(match.local for match in matches):
+            folders = ", ".join(map(str, self._folders.roots))
+            found.append(f"no file in {folders} matches a captured source: `shaders` lists them")
+        return found
+
     def write_back(self, path: str, text: str) -> Path:
         """Keeps the local file's encoding and line ends. Refuses if it has changed unseen."""
         local = self.files[path].match.local if path in self.files else None
@@ -118,7 +132,7 @@ class LocalSources:
         return Watcher([*roots, *beside], wanted, changed, poll=poll, recursive=bool(roots))
 
 
-def export_sources(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
+def export_sources(folder: Path, files: Mapping[str, bytes], force: bool = False) -> list[Path]:
     """Never writes outside the folder, whatever the paths say and whatever links it holds."""
     root = folder.resolve()
     for path in files:
@@ -126,6 +140,8 @@ def export_sources(folder: Path, files: Mapping[str, bytes]) -> list[Path]:
             raise CaptureError(
                 f"the source path {path!r} leads outside {folder}: nothing is written"
             )
+        if not force and (folder / path).is_file() and _read(folder / path) != files[path]:
+            raise CaptureError(f"{folder / path} exists and differs: --force writes over it")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path, data in files.items():

@@ -124,7 +124,10 @@ class Change(NamedTuple):
 
 
 def differences(before: Node, after: Node) -> list[Change]:
+    """Of two events' states. Which events they are does not count as a difference."""
     old, new = ({path: node.text for path, node in tree.leaves()} for tree in (before, after))
+    old.pop("Call › Event", None)
+    new.pop("Call › Event", None)
     return [
         Change(path, old.get(path), new.get(path))
         for path in old | new

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
 from types import NoneType
-from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -30,10 +30,10 @@ from engine.capture.resources import Buffer, Sampler, Texture
 from engine.capture.values import Member, find_constant
 from engine.formats.table import Kind, info, typed
 from engine.importers.images import read_image
-from hlsl.reflection import Shape
-
-if TYPE_CHECKING:
-    from engine.replay import Replay
+from engine.replay import Replay
+from engine.replay.state import How
+from engine.workspace.pictures import find_resource
+from hlsl.reflection import Binding, RegisterClass, Shape
 
 STATE_FIELDS = (
     "rasterizer",
@@ -52,19 +52,13 @@ _SAMPLER_GROUPS = {
 }
 
 
-def override_constant(replay: "Replay", path: str, text: str, events: Events = None) -> list[Edit]:
+def override_constant(replay: Replay, path: str, text: str, events: Events = None) -> list[Edit]:
     """Sets a constant, named as `roughness`, `Material.roughness` or `lights[1].color`."""
     places: dict[str, set[Member]] = {}
-    for shader in _shaders(replay, events):
-        reflection = replay.shader(shader).reflection
-        for binding in reflection.bindings if reflection else ():
-            is_constants = binding.shape == Shape.CONSTANTS
-            if (
-                is_constants
-                and binding.element
-                and (member := find_constant(binding.name, binding.element, path))
-            ):
-                places.setdefault(binding.name, set()).add(member)
+    for binding in _bindings(replay, events):
+        layout = binding.element if binding.shape == Shape.CONSTANTS else None
+        if layout and (member := find_constant(binding.name, layout, path)):
+            places.setdefault(binding.name, set()).add(member)
     if not places:
         raise CaptureError(
             f"no shader reads a constant called {path}: `framestep state` lists them"
@@ -110,7 +104,7 @@ def override_state(field: str, text: str, events: Events = None) -> Edit:
     return OverrideState(found[0], _parse(known[found[0]], found[0], text), events)
 
 
-def override_sampler(field: str, text: str, events: Events = None) -> list[Edit]:
+def override_sampler(replay: Replay, field: str, text: str, events: Events = None) -> list[Edit]:
     """`field` is `lod_bias` for every sampler, or `NAME.lod_bias` for the one that shaders call
     NAME. `filter` and `address` set all three of their kind."""
     binding, _, name = field.rpartition(".")
@@ -120,12 +114,26 @@ def override_sampler(field: str, text: str, events: Events = None) -> list[Edit]
         raise CaptureError(
             f"a sampler has no {name!r}: use {', '.join([*_SAMPLER_GROUPS, *known])}"
         )
+    if binding and binding not in (
+        declared := {
+            b.name for b in _bindings(replay, events) if b.register_class == RegisterClass.SAMPLER
+        }
+    ):
+        raise CaptureError(
+            f"no shader has a sampler {binding}; there are: {', '.join(sorted(declared)) or 'none'}"
+        )
     value = _parse(known[names[0]], name, text)
     return [OverrideSampler(each, value, binding or None, events) for each in names]
 
 
-def stand_in(replay: "Replay", event: int, resource: int, path: Path) -> Edit:
-    """Gives a resource the contents of a file after an event: an image, or a buffer's bytes."""
+def stand_in(replay: Replay, event: int, target: str | int | None, path: Path) -> Edit:
+    """Gives a resource the contents of a file after an event: an image, or a buffer's bytes.
+
+    Without `target`, it is the one resource that the event writes.
+    """
+    resource = (
+        _output_of(replay, event) if target is None else find_resource(replay.capture, target)
+    )
     record = replay.capture.resources[resource]
     name = replay.capture.resource_name(resource)
     if isinstance(record, Buffer):
@@ -139,6 +147,18 @@ def stand_in(replay: "Replay", event: int, resource: int, path: Path) -> Edit:
         )
     except RecordingError as error:
         raise CaptureError(f"{path} does not fit {name}: {error}") from None
+
+
+def _output_of(replay: Replay, event: int) -> int:
+    written = {use.resource for use in replay.uses_at(event) if use.writes and use.how != How.DEPTH}
+    if any(getattr(command, "draws", False) for command in replay.capture.events[event].commands):
+        written |= {view.resource for view in replay.bound(event).targets.colors if view}
+    written &= replay.capture.resources.keys()
+    if len(written) != 1:
+        names = ", ".join(map(replay.capture.resource_name, sorted(written)))
+        known = f"writes {names}" if written else "has no output that is known"
+        raise CaptureError(f"event {event} {known}: name the resource, as {event}:RESOURCE")
+    return written.pop()
 
 
 def _texels(texture: Texture, path: Path) -> Any:
@@ -165,10 +185,13 @@ def _buffer_file(path: Path) -> bytes:
         raise CaptureError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
 
 
-def _shaders(replay: "Replay", events: Events) -> list[int]:
+def _bindings(replay: Replay, events: Events) -> Iterator[Binding]:
     if events is None:
-        return list(replay.capture.shaders)
-    return [stage.shader.id for event in events for stage in replay.state(event).stages]
+        shaders = [replay.shader(number) for number in replay.capture.shaders]
+    else:
+        shaders = [stage.shader for event in events for stage in replay.state(event).stages]
+    for shader in shaders:
+        yield from shader.reflection.bindings if shader.reflection else ()
 
 
 def _fields(record: type, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,8 +5,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 from engine.capture.errors import CaptureError
-from hlsl import sources
-from hlsl.sources import decode
+from hlsl.sources import decode, guess_encoding
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -19,7 +18,7 @@ def as_saved(original: bytes, text: str, encoding: str | None = None) -> bytes:
     if old_lines == new_lines:
         return original
     mark = next((mark for mark in _MARKS if original.startswith(mark)), b"")
-    codec = _WIDE.get(mark) or ("utf-8" if mark else encoding or sources.guess_encoding(original))
+    codec = _WIDE.get(mark) or ("utf-8" if mark else encoding or guess_encoding(original))
     body = original.removeprefix(mark)
     wide = len("\n".encode(codec)) > 1
     # Decoding changes no line count, so the stored lines pair with the decoded ones.

@@ -91,7 +91,7 @@ class Contents:
         image = np.nan_to_num(self.image()).clip(0, 1)
         if is_srgb(self.replay.capture, self.texture_view):
             image[..., :3] = linear_to_srgb(image[..., :3])
-        return (image * 255 + 0.5).astype(np.uint8)
+        return np.asarray(image * 255 + 0.5, np.uint8)
 
     def skipped_inputs(self) -> list[int]:
         return self.replay.skipped_inputs(

@@ -46,6 +46,7 @@ from engine.workspace.pictures import whole
 from hlsl.options import Options, Stage
 from hlsl.reflection import Binding, Layout, NumericLayout, Parameter, Shape
 
+_TEXTURE_FACTS = ("format", "width", "height", "depth", "slices", "mips", "samples")
 _WITH_PIPELINE = (commands.Draw, commands.Dispatch, commands.ExecuteIndirect)
 _WITHOUT_PIPELINE = commands.Clear | commands.Copy | commands.Present | commands.Barrier
 
@@ -65,6 +66,14 @@ def describe_resource(resource: Resource) -> str:
     return ", ".join(
         [f"{size} {resource.format.name}", *(f"{n} {what}" for what, n in counts.items() if n > 1)]
     )
+
+
+def resource_facts(capture: Capture, number: int) -> dict[str, Any]:
+    resource = capture.resources[number]
+    kind = type(resource).__name__.lower()
+    names = _TEXTURE_FACTS if isinstance(resource, Texture) else ("size",)
+    facts = {name: plain(getattr(resource, name)) for name in names}
+    return {"id": number, "name": capture.resource_name(number), "kind": kind} | facts
 
 
 class _StateTree:
@@ -338,7 +347,9 @@ class _StateTree:
         return lambda text: [overrides.override_state(prefix + field, text, (self.event,))]
 
     def _sampler_setter(self, binding: str, field: str) -> Setter:
-        return lambda text: overrides.override_sampler(f"{binding}.{field}", text, (self.event,))
+        return lambda text: overrides.override_sampler(
+            self.replay, f"{binding}.{field}", text, (self.event,)
+        )
 
 
 def _register(slot: Slot) -> str:

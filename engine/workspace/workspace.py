@@ -70,7 +70,7 @@ class Workspace:
 
     @property
     def capture(self) -> Capture:
-        """That of `replay`. Edits to a bare shader file may change its resources, not its events."""
+        """That of `replay`. An edit to a bare shader may change its resources, not its events."""
         return self.replay.capture
 
     @cached_property
@@ -137,6 +137,15 @@ class Workspace:
     def redo(self) -> bool:
         with self._lock:
             return self._kept(self._history.redo())
+
+    def checked(self) -> Replay:
+        """The replay under all the edits, for a caller that has no use for a last good frame.
+
+        Raises CompileError if they are broken.
+        """
+        replay = self.document.replay(self.edits)
+        editing.check(self.document, replay)
+        return replay
 
     def refresh(self, job: Job | None = None, event: int | None = None) -> Status:
         """Compiles the edits, and replays them as far as `event` (None is the end).

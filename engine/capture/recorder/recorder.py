@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from engine.capture import commands
 from engine.capture.blob import Blob
 from engine.capture.commands import Command, TextureLocation
+from engine.capture.findings import Severity
 from engine.capture.model import Capture, Event, Queue, QueueKind
 from engine.capture.record import Int3
 from engine.capture.recorder.arrays import Data, packed_image, texel_bytes
@@ -17,6 +18,7 @@ from engine.capture.recorder.device import Device, HeapEntry, heap_entries
 from engine.capture.recorder.handles import FenceHandle, HeapHandle, TextureHandle
 from engine.capture.recorder.state_calls import Place, expect
 from engine.capture.recorder.work_calls import TexturePlace, WorkCalls
+from engine.capture.rules import Checker
 
 _CPU = 0
 _RESET = commands.Reset()
@@ -152,6 +154,8 @@ class Recorder(Device, CommandQueue):
     def __init__(self, *, validate: bool = True) -> None:
         Device.__init__(self, validate)
         self._events: list[Event] = []
+        self._checker: Checker | None = None
+        self._checked = 0  # How many events the checker has seen.
         CommandQueue.__init__(self, self, QueueKind.GRAPHICS, "Graphics")
 
     def queue(self, kind: QueueKind | str = QueueKind.COMPUTE, name: str = "") -> CommandQueue:
@@ -212,5 +216,21 @@ class Recorder(Device, CommandQueue):
         write_fstep(Path(path), self.finish())
 
     def _append(self, event: Event) -> int:
+        if self.validate and (problem := self._first_error(event)):
+            self._checker = None  # It has taken in a call that is not recorded.
+            raise RecordingError(f"{event.name}: {problem}")
         self._events.append(event)
         return len(self._events) - 1
+
+    def _first_error(self, event: Event) -> str | None:
+        if self._checker is None:
+            self._checker, self._checked = Checker(self.objects), 0
+        for earlier in self._events[self._checked :]:
+            for command in earlier.commands:
+                self._checker.check(earlier.queue, command)
+        self._checked = len(self._events) + 1
+        # Between queues, the order of running is not known until every fence has been signalled.
+        uncertain = ("resource-state",) if len(self.objects.queues) > 1 else ()
+        problems = [p for c in event.commands for p in self._checker.check(event.queue, c)]
+        errors = (p for p in problems if p.severity == Severity.ERROR and p.kind not in uncertain)
+        return next((problem.message for problem in errors), None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from engine.capture import commands
@@ -27,7 +28,9 @@ _UNBOUNDED_COUNT = 16
 _MAX_ARRAY_COUNT = 1 << 16
 _MIN_ELEMENTS = 1024
 _MAX_BUFFER_BYTES = 64 << 20
-_CLAMP = {f"address_{axis}": AddressMode.CLAMP for axis in "uvw"}
+_CLAMPING = Sampler(
+    address_u=AddressMode.CLAMP, address_v=AddressMode.CLAMP, address_w=AddressMode.CLAMP
+)
 _BUFFERS = (Shape.RAW, Shape.STRUCTURED, Shape.BUFFER)
 _LAYERS = {
     Shape.TEXTURE_1D_ARRAY: 4,
@@ -55,15 +58,14 @@ def record_scene(
 
 
 def pattern(width: int, height: int) -> NDArray[np.uint8]:
-    """Chequers over ramps: red rises to the right, green downwards, and alpha towards the middle."""
+    """Chequers over ramps: red rises to the right, green downwards, alpha towards the middle."""
     y, x = np.mgrid[:height, :width]
     u, v = (x + 0.5) / width, (y + 0.5) / height
     light = ((x * 16 // width + y * 9 // height) % 2).astype(np.float64)
     alpha = np.clip(1.5 - 2 * np.hypot(u - 0.5, v - 0.5), 0, 1)
     shade = 0.6 + 0.4 * light
-    return np.rint(np.dstack([u * shade, v * shade, 0.25 + 0.5 * light, alpha]) * 255).astype(
-        np.uint8
-    )
+    channels = np.dstack([u * shade, v * shade, 0.25 + 0.5 * light, alpha])
+    return np.asarray(np.rint(channels * 255), np.uint8)
 
 
 class _Scene:
@@ -163,10 +165,10 @@ class _Scene:
 
     def _descriptor(self, binding: Binding) -> Descriptor:
         if binding.shape == Shape.SAMPLER:
-            return Sampler(**_CLAMP)
+            return _CLAMPING
         if binding.shape == Shape.COMPARISON_SAMPLER:
-            return Sampler(
-                reduction=Reduction.COMPARISON, comparison=Comparison.LESS_EQUAL, **_CLAMP
+            return replace(
+                _CLAMPING, reduction=Reduction.COMPARISON, comparison=Comparison.LESS_EQUAL
             )
         if binding.shape == Shape.CONSTANTS and binding.element:
             data = constant_bytes(

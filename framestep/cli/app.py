@@ -1,0 +1,123 @@
+"""Puts the commands together, and turns every failure into one line and an exit status.
+
+Each command imports the engine inside its body, so that `--help` and usage errors are instant.
+"""
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+import framestep
+from engine.capture.errors import CaptureError
+from framestep.cli import browsing, comparing, debugging, files, looking, running
+from framestep.cli.output import NO, UNUSABLE, printable, tell
+
+_COMMANDS = {
+    "open": running.open_ui,
+    "events": browsing.events,
+    "state": browsing.state,
+    "resources": browsing.resources,
+    "usage": browsing.usage,
+    "shaders": files.shaders,
+    "render": looking.render,
+    "debug": debugging.debug,
+    "diff": comparing.diff,
+    "screenshot": comparing.screenshot,
+    "convert": files.convert,
+    "compile": files.compile_shader,
+    "capture": running.capture,
+}
+# These hand the words that they do not know to something else.
+_PASSING_ON = {
+    "compile": {"ignore_unknown_options": True, "help_option_names": ["--help"]},
+    "capture": {"allow_interspersed_args": False},
+}
+_OWN_FLAGS = ("-h", "--help", "--version")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"framestep {framestep.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A GPU frame debugger that needs no GPU. `framestep [FILE]` opens the terminal UI.
+
+    FILE is a .wpix, .rdc, .zip.xml, .fstep or .hlsl file, or a sample's name, such as demo.
+
+    Exit status: 0 fine; 1 the answer is no; 2 bad usage or unreadable input.
+    """
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for name, command in _COMMANDS.items():
+        app.command(name, context_settings=_PASSING_ON.get(name))(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or words[0] not in (*_COMMANDS, *_OWN_FLAGS):
+        words.insert(0, "open")
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            build_app()(words, prog_name="framestep")
+        finally:
+            sys.stdout.flush()
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        return _report(error)
+    return 0
+
+
+def _report(error: Exception) -> int:
+    from engine.replay.steps import EndlessLoop
+    from hlsl.diagnostics import CompileError
+
+    if isinstance(error, CompileError):
+        print(error, file=sys.stderr)
+        return NO
+    if isinstance(error, CaptureError):
+        tell(f"error: {error}")
+    elif isinstance(error, MemoryError):
+        tell("error: out of memory")
+    elif isinstance(error, OSError) and error.strerror:
+        tell(f"error: {error.strerror}" + f": {error.filename}" * bool(error.filename))
+    else:
+        tell(f"internal error: {type(error).__name__}: {printable(str(error))}{_logged(error)}")
+    return NO if isinstance(error, EndlessLoop) else UNUSABLE
+
+
+def _logged(error: Exception) -> str:
+    from hlsl.folders import user_folder
+
+    log = user_folder("state") / "last-error.log"
+    with suppress(OSError):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text("".join(traceback.format_exception(error)), errors="replace")
+        return f" (details are in {log})"
+    return ""

@@ -1,0 +1,157 @@
+"""Commands about source files and saved captures."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.capture.errors import CaptureError
+from framestep.cli.inputs import Input, Output, option, takes_input
+from framestep.cli.output import Json, answer_no, count_of, say, say_json, say_table, tell
+
+if TYPE_CHECKING:
+    from engine.replay.shaders import ShaderInfo
+    from engine.workspace.local_sources import LocalSources
+    from hlsl.diagnostics import Diagnostic
+
+
+@takes_input
+def shaders(
+    source: Input,
+    export: Annotated[Path | None, option("--export", "DIR", "Write the sources here.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Export over files that differ.")] = False,
+    json: Json = False,
+) -> None:
+    """List the shaders, or write their sources."""
+    from engine.workspace.editing import source_bytes
+    from engine.workspace.local_sources import export_sources
+
+    replay = source.replay
+    if export:
+        written = export_sources(export, source_bytes(source.workspace.document, replay), force)
+        if json:
+            say_json({"files": written})
+        else:
+            for path in written:
+                say(str(path))
+        return
+    listed = [_shader_facts(replay.shader(number)) for number in replay.capture.shaders]
+    matches = _matches(source.workspace.local) if source.shader_dir or source.source_map else []
+    if json:
+        say_json({"shaders": listed, "matches": matches})
+        return
+    columns = ("id", "stage", "profile", "entry", "file", "note")
+    say_table([c.upper() for c in columns], ([each[c] or "" for c in columns] for each in listed))
+    if matches:
+        say()
+        rows = (
+            (
+                m["path"],
+                m["match"],
+                "differs" * m["differs"],
+                m["local"] or ", ".join(m["candidates"]),
+            )
+            for m in matches
+        )
+        say_table(["SOURCE", "MATCH", "TEXT", "LOCAL FILE"], rows)
+
+
+@takes_input
+def convert(
+    source: Input,
+    output: Output,
+    event: Annotated[
+        int | None, option("--event", "N", "Just this event and its inputs.", min=0)
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Save as .fstep, without absolute paths or the names in them."""
+    from engine.workspace import convert as conversion
+
+    if output.suffix.lower() != ".fstep":
+        raise CaptureError(f"convert writes .fstep files: name the output {output.stem}.fstep")
+    edits = source.replay.edits
+    conversion.convert(source.workspace.document, edits, output, event)
+    size = output.stat().st_size
+    if json:
+        say_json({"output": output, "bytes": size, "edits": len(edits)})
+    else:
+        tell(f"wrote {output} ({count_of(size, 'byte')}, {count_of(len(edits), 'edit')})")
+
+
+def compile_shader(
+    words: Annotated[list[str], typer.Argument(metavar="FILE.hlsl -T PROFILE [DXC FLAGS]")],
+    encoding: Annotated[str | None, option("--encoding", "NAME", "That of the sources.")] = None,
+    json: Json = False,
+) -> None:
+    """Check a shader, with DXC's flags.
+
+    These count: -T PROFILE, -E ENTRY, -I DIR, -D NAME[=VALUE], -HV YEAR, -Zpr, -Zpc, -WX, -spirv,
+    -enable-16bit-types and -flegacy-*. Those that only shape DXC's output are passed over.
+    """
+    from framestep.compiling import compile_hlsl
+    from hlsl.diagnostics import CompileError
+
+    file, flags = _split_file(words)
+    if not any(flag.startswith(("-T", "/T")) for flag in flags):
+        raise CaptureError("give a profile, as in -T ps_6_0")
+    try:
+        diagnostics = compile_hlsl(file, flags=flags, encoding=encoding).warnings
+        failed = bool(diagnostics) and not {"-WX", "/WX"}.isdisjoint(flags)
+    except CompileError as error:
+        diagnostics, failed = error.diagnostics, True
+    for diagnostic in diagnostics:
+        print(diagnostic, file=sys.stderr)
+    if json:
+        say_json({"ok": not failed, "diagnostics": list(map(_diagnostic_facts, diagnostics))})
+    if failed:
+        answer_no()
+
+
+def _split_file(words: list[str]) -> tuple[str, list[str]]:
+    """DXC's flags may start with a slash, as a path does."""
+    from hlsl.flags import takes_value
+
+    is_value = [False, *map(takes_value, words)]
+    free = [word for word, value in zip(words, is_value, strict=False) if not value]
+    if unknown := [word for word in free if word.startswith("--")]:
+        raise CaptureError(f"no such option: {unknown[0]}")
+    files = [
+        word
+        for word in free
+        if word[:1] not in "-/"
+        or (word[:1] == "/" and (Path(word).is_file() or word.lower().endswith(".hlsl")))
+    ]
+    if len(files) != 1:
+        raise CaptureError(f"give one shader file, not {' and '.join(files) or 'none'}")
+    return files[0], [word for word in words if word is not files[0]]
+
+
+def _diagnostic_facts(diagnostic: "Diagnostic") -> dict[str, Any]:
+    file, line, column, _ = diagnostic.span
+    place = {"file": file, "line": line, "column": column}
+    return place | {"severity": diagnostic.severity, "message": diagnostic.message}
+
+
+def _shader_facts(shader: "ShaderInfo") -> dict[str, Any]:
+    return {
+        "id": shader.id,
+        "stage": shader.stage,
+        "profile": shader.options and shader.options.profile,
+        "entry": shader.options and shader.options.entry,
+        "defines": shader.options.defines if shader.options else (),
+        "file": shader.main,
+        "files": shader.files,
+        "lifted": shader.lifted,
+        "runs": shader.reflection is not None,
+        "note": "Lifted from bytecode. " * shader.lifted + shader.note,
+    }
+
+
+def _matches(local: "LocalSources") -> list[dict[str, Any]]:
+    return [
+        {"path": path, "match": file.match.how, "local": file.match.local, "differs": file.differs}
+        | {"candidates": list(map(str, file.match.candidates))}
+        for path, file in local.files.items()
+    ]

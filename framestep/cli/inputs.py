@@ -1,0 +1,213 @@
+"""FILE and the flags that say how to open it, which every command that replays has."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from engine.capture.errors import CaptureError
+from framestep.cli.output import count_of, tell
+
+if TYPE_CHECKING:
+    from engine.capture.findings import Invocation
+    from engine.replay import Replay
+    from engine.workspace.document import OpenOptions
+    from engine.workspace.workspace import Workspace
+
+
+def option(flag: str, metavar: str, help: str, **more: Any) -> Any:
+    return typer.Option(*flag.split(), metavar=metavar, help=help, show_default=False, **more)
+
+
+Event = Annotated[int | None, option("--event", "N", "As it is after this event.", min=0)]
+RequiredEvent = Annotated[int, option("--event", "N", "An id that `events` lists.", min=0)]
+Resource = Annotated[str | None, option("--resource", "R", "A resource's name or id.")]
+Output = Annotated[Path, option("-o --output", "OUT", "The file to write.")]
+PixelAt = Annotated[str | None, option("--pixel", "X,Y", "A pixel, from the top left.")]
+VertexAt = Annotated[
+    int | None, option("--vertex", "I", "A vertex, by its place in the draw.", min=0)
+]
+ThreadAt = Annotated[str | None, option("--thread", "X,Y,Z", "A thread, by SV_DispatchThreadID.")]
+Instance = Annotated[int | None, option("--instance", "J", "The instance.", min=0)]
+Primitive = Annotated[int | None, option("--primitive", "P", "The primitive.", min=0)]
+Sample = Annotated[
+    int | None, option("--sample", "S", "The sample of a multisampled target.", min=0)
+]
+Mip = Annotated[int, option("--mip", "M", "The mip level.", min=0)]
+Slice = Annotated[int, option("--slice", "S", "The array slice, cube face or depth.", min=0)]
+
+_Words = list[str] | None
+_LISTED_EVENTS = 8
+
+
+class Executor(StrEnum):
+    JIT = "jit"
+    INTERPRETER = "interpreter"
+
+
+@dataclass
+class Input:
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A capture, a shader or a sample.")]
+    shader_dir: Annotated[
+        list[Path] | None, option("--shader-dir", "DIR", "Files here replace captured sources.")
+    ] = None
+    source_map: Annotated[
+        _Words, option("--source-map", "OLD=NEW", "Captured paths under OLD are in folder NEW.")
+    ] = None
+    pdb_dir: Annotated[
+        list[Path] | None, option("--pdb-dir", "DIR", "Look for shader PDBs here.")
+    ] = None
+    encoding: Annotated[str | None, option("--encoding", "NAME", "That of the sources.")] = None
+    executor: Annotated[Executor, typer.Option(help="What runs the shaders.")] = Executor.JIT
+    threads: Annotated[
+        int | None, option("--threads", "N", "One for each core by default.", min=1)
+    ] = None
+    values: Annotated[_Words, option("--set", "NAME[@N]=VALUE", "Set a constant [at event N].")] = (
+        None
+    )
+    defines: Annotated[_Words, option("-D", "NAME[=VALUE]", "Define a macro.")] = None
+    states: Annotated[_Words, option("--state", "FIELD[@N]=VALUE", "Override pipeline state.")] = (
+        None
+    )
+    samplers: Annotated[_Words, option("--sampler", "FIELD[@N]=VALUE", "Override samplers.")] = None
+    skips: Annotated[list[int] | None, option("--skip", "N", "Skip an event.", min=0)] = None
+    stand_ins: Annotated[
+        _Words, option("--stand-in", "N[:R]=FILE", "Put a file in place of an event's output.")
+    ] = None
+    entry: Annotated[str | None, option("-E", "NAME", "Shader file: the entry point.")] = None
+    target: Annotated[str | None, option("-T", "PROFILE", "Shader file: the profile.")] = None
+    includes: Annotated[_Words, option("-I", "DIR", "Shader file: an include folder.")] = None
+    dxc: Annotated[_Words, option("--dxc", "FLAGS", "Shader file: other DXC flags, as '-Zpr'.")] = (
+        None
+    )
+    size: Annotated[str | None, option("--size", "WxH", "Shader file: the target's size.")] = None
+    textures: Annotated[_Words, option("--texture", "NAME=IMAGE", "Shader file: a texture.")] = None
+    dispatch: Annotated[
+        str | None, option("--dispatch", "X,Y,Z", "Shader file: thread groups.")
+    ] = None
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from engine.workspace.document import open_document
+        from engine.workspace.workspace import Workspace
+        from framestep.samples import sample
+
+        workspace = Workspace(open_document(self.file, self._options(), sample))
+        if self.shader_dir or self.source_map:
+            for warning in workspace.local.warnings():
+                tell(f"warning: {warning}")
+        return workspace
+
+    @cached_property
+    def replay(self) -> "Replay":
+        return self.workspace.checked()
+
+    def _options(self) -> "OpenOptions":
+        from engine.workspace.document import OpenOptions
+
+        named = [("-E", self.entry), ("-T", self.target), *(("-I", i) for i in self.includes or ())]
+        flags = [word for flag, value in named if value for word in (flag, value)]
+        executor: Literal["jit", "interpreter"] = self.executor.value
+        return OpenOptions(
+            shader_dirs=self.shader_dir or (),
+            source_maps=list(_paths("--source-map", self.source_map, "OLD=NEW").items()),
+            pdb_dirs=self.pdb_dir or (),
+            encoding=self.encoding,
+            executor=executor,
+            threads=self.threads,
+            defines=self.defines or (),
+            skips=self.skips or (),
+            values=_assignments("--set", self.values, "NAME=VALUE"),
+            states=_assignments("--state", self.states, "FIELD=VALUE"),
+            samplers=_assignments("--sampler", self.samplers, "FIELD=VALUE"),
+            stand_ins=_paths("--stand-in", self.stand_ins, "EVENT=FILE"),
+            flags=[*flags, *" ".join(self.dxc or ()).split()],
+            size=pair("--size", self.size, "WxH") if self.size else None,
+            textures=_paths("--texture", self.textures, "NAME=IMAGE"),
+            groups=triple("--dispatch", self.dispatch, 1) if self.dispatch else None,
+        )
+
+
+def takes_input(command: Callable[..., None], default: str | None = None) -> Callable[..., None]:
+    """Shows typer the fields of Input in place of a command's first parameter."""
+    file, *shared = inspect.signature(Input).parameters.values()
+    own = list(inspect.signature(command).parameters.values())[1:]
+    parameters = [file.replace(default=default or file.empty), *own, *shared]
+
+    def run(**values: Any) -> None:
+        command(Input(**{f.name: values.pop(f.name) for f in fields(Input)}), **values)
+
+    run.__doc__ = command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    run.__dict__["__signature__"] = signature
+    return run
+
+
+def pair(flag: str, text: str, form: str = "X,Y") -> tuple[int, int]:
+    x, y = _numbers(flag, text, form, (2,))
+    return x, y
+
+
+def triple(flag: str, text: str, missing: int) -> tuple[int, int, int]:
+    x, y, z, *_ = *_numbers(flag, text, "X,Y,Z", (1, 2, 3)), missing, missing
+    return x, y, z
+
+
+def invocation_of(
+    pixel: str | None,
+    vertex: int | None,
+    thread: str | None,
+    instance: int | None = None,
+    primitive: int | None = None,
+    sample: int | None = None,
+) -> "Invocation | None":
+    from engine.capture.findings import Pixel, Thread, Vertex
+
+    if sum(each is not None for each in (pixel, vertex, thread)) > 1:
+        raise CaptureError("give only one of --pixel, --vertex and --thread")
+    if pixel is not None:
+        return Pixel(*pair("--pixel", pixel), instance, primitive, sample)
+    if primitive is not None or sample is not None or (vertex is None and instance is not None):
+        raise CaptureError(
+            "--primitive and --sample go with --pixel; --instance also with --vertex"
+        )
+    if vertex is not None:
+        return Vertex(vertex, instance or 0)
+    return None if thread is None else Thread(triple("--thread", thread, 0))
+
+
+def warn_of_skipped(events: Sequence[int]) -> None:
+    if events:
+        listed = ", ".join(map(str, events[:_LISTED_EVENTS])) + ", …" * (
+            len(events) > _LISTED_EVENTS
+        )
+        skipped = count_of(len(events), "event")
+        tell(f"warning: this depends on {skipped} that cannot be replayed ({listed}): see `check`")
+
+
+def _numbers(flag: str, text: str, form: str, counts: Sequence[int]) -> list[int]:
+    words = re.split(r"\s*[,xX×]\s*", text.strip())
+    if len(words) not in counts or not all(word.isdecimal() and len(word) < 10 for word in words):
+        raise CaptureError(f"{flag} takes {form} in whole numbers, not {text!r}")
+    return [int(word) for word in words]
+
+
+def _assignments(flag: str, words: _Words, form: str) -> dict[str, str]:
+    found = {}
+    for word in words or ():
+        name, _, value = map(str.strip, word.partition("="))
+        if not (name and value):
+            raise CaptureError(f"{flag} takes {form}, not {word!r}")
+        found[name] = value
+    return found
+
+
+def _paths(flag: str, words: _Words, form: str) -> dict[str, Path]:
+    return {name: Path(path).expanduser() for name, path in _assignments(flag, words, form).items()}

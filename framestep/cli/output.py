@@ -1,0 +1,77 @@
+"""Results go to stdout and messages to stderr. A capture's text reaches neither unescaped."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+NO = 1  # The answer is no: an error found, a difference, a compile error.
+UNUSABLE = 2  # Bad usage, or input that cannot be read.
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_MAX_COLUMN = 48  # A longer cell pushes its own row out, and no other.
+
+
+def printable(text: str) -> str:
+    """Control and formatting characters, line ends among them, become escapes such as \\x1b."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def say_text(text: str) -> None:
+    """Several lines, such as source."""
+    for line in text.removesuffix("\n").split("\n"):
+        say(line.expandtabs(4))
+
+
+def tell(message: str) -> None:
+    print(f"framestep: {printable(message)}", file=sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    from msgspec import to_builtins
+
+    from engine.capture.fstep import strict_json
+
+    print(strict_json(to_builtins(value, enc_hook=_plain, str_keys=True), indent=2))
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns of whole numbers are set to the right."""
+    from rich.cells import cell_len
+
+    listed = list(rows)
+    numeric = [all(type(row[n]) is int for row in listed) for n in range(len(headings))]
+    lines = [[printable(str(cell)) for cell in row] for row in (headings, *listed)]
+    widths = [
+        max(width for width in map(cell_len, column) if width <= max(_MAX_COLUMN, len(column[0])))
+        for column in zip(*lines, strict=True)
+    ]
+    for line in lines:
+        padded = (
+            " " * (width - cell_len(cell)) + cell
+            if right
+            else cell + " " * (width - cell_len(cell))
+            for cell, width, right in zip(line, widths, numeric, strict=True)
+        )
+        print("  ".join(padded).rstrip())
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def answer_no() -> NoReturn:
+    raise typer.Exit(NO)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays, and paths."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

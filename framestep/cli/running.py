@@ -1,0 +1,116 @@
+"""Commands that run something else: the terminal UI, and a program to capture."""
+
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from engine.capture.errors import CaptureError
+from framestep.cli.inputs import (
+    Input,
+    Instance,
+    Output,
+    PixelAt,
+    Primitive,
+    Sample,
+    ThreadAt,
+    VertexAt,
+    invocation_of,
+    option,
+    takes_input,
+)
+from framestep.cli.output import Json, say, say_json
+
+
+class Images(StrEnum):
+    AUTO = "auto"
+    KITTY = "kitty"
+    SIXEL = "sixel"
+    BLOCKS = "blocks"
+
+
+@partial(takes_input, default="demo")
+def open_ui(
+    source: Input,
+    event: Annotated[int | None, option("--event", "N", "Start at this event.", min=0)] = None,
+    pixel: PixelAt = None,
+    vertex: VertexAt = None,
+    thread: ThreadAt = None,
+    instance: Instance = None,
+    primitive: Primitive = None,
+    sample: Sample = None,
+    images: Annotated[Images | None, typer.Option(help="How to draw images.")] = None,
+    theme: Annotated[str | None, option("--theme", "NAME", "The colour theme.")] = None,
+    poll: Annotated[bool, typer.Option("--poll", help="Poll source folders for changes.")] = False,
+    config: Annotated[Path | None, option("--config", "FILE", "Use this config file.")] = None,
+) -> None:
+    """Open the terminal UI. `framestep FILE` does the same."""
+    from msgspec.structs import replace
+
+    from engine.workspace.config import load_config
+
+    invocation = invocation_of(pixel, vertex, thread, instance, primitive, sample)
+    flags = {"images": images and images.value, "theme": theme, "poll": poll}
+    settings = replace(load_config(config), **{name: v for name, v in flags.items() if v})
+    workspace = source.workspace
+    if event is not None:
+        workspace.original.bound(event)  # Refuses an event that does not exist.
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise CaptureError(
+            "the UI needs a terminal (try `ssh -t`); `framestep --help` lists commands"
+        )
+    import tui
+
+    try:
+        tui.run(workspace, settings, event=event, invocation=invocation)
+    finally:
+        workspace.close()
+
+
+def capture(
+    program: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARGUMENTS]")],
+    output: Output,
+    frame: Annotated[
+        int | None, option("--frame", "N", "The first frame to capture.", min=0)
+    ] = None,
+    frames: Annotated[int, option("--frames", "K", "How many frames.", min=1)] = 1,
+    json: Json = False,
+) -> None:
+    """Capture a Vulkan program through RenderDoc, as .rdc or .fstep."""
+    from engine.importers.renderdoc.launch import capture_program
+
+    if output.suffix.lower() == ".fstep":
+        written = _capture_as_fstep(program, output, frame, frames)
+    else:
+        written = capture_program(program, output, frame, frames)
+    if json:
+        say_json({"files": written})
+    else:
+        for path in written:
+            say(str(path))
+
+
+def _capture_as_fstep(
+    program: list[str], output: Path, frame: int | None, frames: int
+) -> list[Path]:
+    """If a capture cannot be converted, its .rdc file is left for the user."""
+    import tempfile
+
+    from engine.importers.renderdoc.launch import capture_program
+    from engine.workspace.convert import convert
+    from engine.workspace.document import open_document
+
+    folder = Path(tempfile.mkdtemp(prefix="framestep-", dir=output.parent))
+    written = []
+    try:
+        for path in capture_program(program, folder / f"{output.stem}.rdc", frame, frames):
+            written.append(output.with_name(f"{path.stem}{output.suffix}"))
+            convert(open_document(path), (), written[-1])
+            path.unlink()
+    finally:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+    return written

@@ -1,0 +1,69 @@
+"""The HLSL compiler on its own."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.capture.errors import CaptureError
+from hlsl.diagnostics import Diagnostic
+from hlsl.flags import parse_flags
+from hlsl.options import Stage
+from hlsl.sources import DiskSources
+
+_PROFILE = re.compile(r"(vs|ps|cs|gs|hs|ds|ms|as|lib)_\d_[\dx]\w*")
+
+
+@dataclass(frozen=True)
+class CompiledShader:
+    stage: Stage
+    warnings: tuple[Diagnostic, ...]
+    inputs: tuple[str, ...]  # Semantics, as "TEXCOORD0".
+    outputs: tuple[str, ...]
+    registers: dict[str, str]  # For each resource that it can reach, as "t0" or "t0, space1".
+
+
+def compile_hlsl(
+    path: str | os.PathLike[str],
+    entry: str = "main",
+    profile: str = "ps_6_6",
+    includes: Iterable[str | os.PathLike[str]] = (),
+    defines: Iterable[str] = (),
+    *,
+    flags: Iterable[str] = (),
+    encoding: str | None = None,
+) -> CompiledShader:
+    """Compiles a file as far as IR. `flags` are more of DXC's, such as "-Zpr" or "-HV", "2018".
+
+    Raises CompileError for a wrong shader, and CaptureError for a wrong path, profile or flag.
+    """
+    from engine.workspace.document import check_encoding
+    from hlsl.compiler import compile_shader
+
+    arguments = ["-E", entry, "-T", profile, *flags]
+    arguments += [word for folder in includes for word in ("-I", os.fspath(folder))]
+    arguments += [word for define in defines for word in ("-D", define)]
+    check_encoding(encoding)
+    main, sources = Path(path).as_posix(), DiskSources(encoding)
+    try:
+        options = parse_flags(arguments)
+        sources.read(main)
+    except ValueError as error:
+        raise CaptureError(str(error)) from None
+    except OSError as error:
+        raise CaptureError(f"cannot read {path}: {error.strerror}") from error
+    if not _PROFILE.fullmatch(options.profile):
+        raise CaptureError(f"{options.profile!r} is not a profile: try vs_6_0, ps_6_0 or cs_6_0")
+    compiled = compile_shader(main, sources, options)
+    found = compiled.reflection
+    return CompiledShader(
+        found.stage,
+        compiled.warnings,
+        tuple(parameter.label for parameter in found.inputs),
+        tuple(parameter.label for parameter in found.outputs),
+        {
+            b.name: f"{b.register_class}{b.register}" + f", space{b.space}" * bool(b.space)
+            for b in found.bindings
+        },
+    )

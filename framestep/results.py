@@ -1,0 +1,67 @@
+"""What a frame answers with. These are plain values, apart from the engine's own types."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    name: str  # The API's name for the call, or a marker's label.
+    kind: str  # "draw", "dispatch", "clear", "copy", "barrier", "marker", "state"...
+    detail: str
+    queue: str
+    parent: int | None  # The marker that it is in.
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A buffer has only a size, and a texture all but that."""
+
+    id: int
+    name: str
+    kind: str  # "buffer" or "texture".
+    size: int | None = None
+    format: str | None = None
+    width: int | None = None
+    height: int | None = None
+    depth: int | None = None
+    slices: int | None = None
+    mips: int | None = None
+    samples: int | None = None
+
+    def __index__(self) -> int:
+        return self.id
+
+
+@dataclass(frozen=True)
+class Step:
+    file: str
+    line: int
+    function: str
+    changes: dict[str, Any]  # What running it writes, by a name such as "light.color".
+
+
+@dataclass(frozen=True)
+class Trace:
+    event: int
+    stage: str
+    steps: list[Step]
+    inputs: dict[str, Any]  # By semantic, in upper case with its index, as "TEXCOORD0".
+    outputs: dict[str, Any]
+    discarded: bool
+    truncated: bool  # There were too many steps to keep. The outputs are still complete.
+
+
+@dataclass(frozen=True)
+class Modification:
+    """An event or fragment that touched a pixel."""
+
+    event: int
+    fate: str  # "written", or the test that rejected it.
+    before: list[float]
+    after: list[float]
+    primitive: int | None = None  # These three are for fragments.
+    instance: int | None = None
+    output: list[float] | None = None
