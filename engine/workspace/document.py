@@ -197,7 +197,9 @@ def _import(path: Path, head: bytes, options: OpenOptions) -> Capture:
             return read_wpix(path, options.pdb_dirs)
         from engine.importers.renderdoc.load import import_renderdoc
 
-        return import_renderdoc(Path(f"{path}.xml") if head.startswith(b"PK") else path)
+        return import_renderdoc(
+            Path(f"{path}.xml") if head.startswith(b"PK") else path, options.pdb_dirs
+        )
     except CaptureError as error:
         if path.name in str(error):
             raise

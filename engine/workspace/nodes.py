@@ -6,11 +6,14 @@ from enum import Enum, Flag
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
 from engine.capture.edits import Edit
 from engine.capture.resources import BufferView, TextureView
 from hlsl.reflection import Layout
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class ShaderLink(NamedTuple):
@@ -42,6 +45,7 @@ class Node:
     )
     problem: bool = False  # Something is missing or wrong, and `text` says what.
     starts_open: bool = False
+    summarized: bool = False  # `text` says all that is usually wanted of the children.
 
     @cached_property
     def children(self) -> list["Node"]:
@@ -78,7 +82,9 @@ def record_nodes(record: Struct, setter: Callable[[str], Setter] | None = None) 
             value = getattr(part, name)
             if isinstance(value, Struct):
                 children = list(walk(value, f"{prefix}{name}."))
-                yield group(name, children, " ".join(child.text for child in children))
+                yield group(
+                    name, children, " ".join(child.text for child in children), summarized=True
+                )
             else:
                 yield leaf(name, value, set=setter(prefix + name) if setter else None)
 
@@ -103,6 +109,12 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, bytes):
         return value.hex()
+    if (
+        isinstance(value, float)
+        and abs(value) <= _FLOAT32_MAX
+        and float(np.float32(value)) == value
+    ):
+        return float(str(np.float32(value)))  # Without the digits that widening it added.
     return value if isinstance(value, str | int | float | None) else repr(value)
 
 

@@ -97,7 +97,12 @@ class _StateTree:
         listed = self.capture.events[self.event].commands
         for number, command in enumerate(listed, 1):
             suffix = f"_{number}" * (len(listed) > 1)
-            yield group(f"command{suffix}", record_nodes(command), type(command).__name__)
+            yield group(
+                f"command{suffix}",
+                record_nodes(command),
+                type(command).__name__,
+                summarized=bool(self.capture.events[self.event].arguments),
+            )
         if not isinstance(self.state.command, _WITH_PIPELINE):
             used = {use.resource: use.view for use in self.replay.uses_at(self.event)}
             for resource in used.keys() & self.capture.resources.keys():
@@ -138,6 +143,7 @@ class _StateTree:
                 record_nodes(s.sampler),
                 _sampler_text(s.sampler),
                 f"Static {_register(s.slot)}",
+                summarized=True,
             )
             for n, s in enumerate(signature.samplers)
         ]
@@ -217,7 +223,14 @@ class _StateTree:
                 blend = pipeline.blends[index] if index < len(pipeline.blends) else Blend()
                 fields = record_nodes(blend, partial(self._state_setter, f"blends.{index}."))
                 nodes.append(self._view(f"target_{index}", f"Target {index}", view))
-                nodes.append(group(f"blend_{index}", fields, "on" if blend.enabled else "off"))
+                nodes.append(
+                    group(
+                        f"blend_{index}",
+                        fields,
+                        "on" if blend.enabled else "off",
+                        summarized=blend == Blend(),
+                    )
+                )
         if bound.targets.depth:
             nodes.append(self._view("depth_target", "Depth target", bound.targets.depth))
         fields = record_nodes(depth, partial(self._state_setter, "depth_stencil."))
@@ -324,7 +337,7 @@ class _StateTree:
     def _descriptor(self, key: str, label: str, found: Descriptor | None, binding: Binding) -> Node:
         if isinstance(found, Sampler):
             fields = record_nodes(found, partial(self._sampler_setter, binding.name))
-            return group(key, fields, _sampler_text(found), label)
+            return group(key, fields, _sampler_text(found), label, summarized=True)
         if found is None:
             return Node(key, label, "nothing is bound", problem=True)
         return self._view(key, label, found, binding.element)
@@ -338,7 +351,14 @@ class _StateTree:
             return Node(key, label, text, problem=bool(view.resource))
         name, about = self.capture.resource_name(view.resource), describe_resource(resource)
         nodes = [leaf("name", name), leaf("description", about), *record_nodes(view)]
-        return group(key, nodes, f"{name} {about}", label, link=ResourceLink(view, element))
+        return group(
+            key,
+            nodes,
+            f"{name}: {about}{_view_text(view, resource)}",
+            label,
+            link=ResourceLink(view, element),
+            summarized=True,
+        )
 
     def _setting(self, field: str, value: Any) -> Node:
         return leaf(field, value, set=self._state_setter("", field))
@@ -356,6 +376,19 @@ def _register(slot: Slot) -> str:
     return f"{slot.register_class}{slot.register}" + f",space{slot.space}" * bool(slot.space)
 
 
+def _view_text(view: TextureView | BufferView, resource: Resource) -> str:
+    """Where a view is not simply the whole resource."""
+    if isinstance(view, BufferView):
+        partial_size = view.size not in (None, getattr(resource, "size", None)) and view.size
+        parts = {"offset": view.offset, "size": partial_size, "stride": view.stride}
+    else:
+        parts = {"from mip": view.first_mip, "from slice": view.first_slice}
+    words = [f"{name} {value}" for name, value in parts.items() if value]
+    if view.format and view.format != getattr(resource, "format", None):
+        words.append(f"as {view.format.name}")
+    return f" ({', '.join(words)})" if words else ""
+
+
 def _sampler_text(sampler: Sampler) -> str:
     filters = dict.fromkeys((sampler.min_filter, sampler.mag_filter, sampler.mip_filter))
     modes = dict.fromkeys((sampler.address_u, sampler.address_v))
@@ -366,4 +399,4 @@ def _sampler_text(sampler: Sampler) -> str:
 
 def _signature(key: str, parameters: tuple[Parameter, ...]) -> Node:
     rows = [leaf(p.label, f"{p.scalar}×{p.components} {p.name}", p.label) for p in parameters]
-    return group(key, rows, " ".join(p.label for p in parameters))
+    return group(key, rows, " ".join(p.label for p in parameters), summarized=True)

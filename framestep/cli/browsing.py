@@ -58,6 +58,7 @@ def state(
     against: Annotated[
         int | None, option("--diff", "M", "Show only what differs at event M.", min=0)
     ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every field.")] = False,
     json: Json = False,
 ) -> None:
     """Show an event's pipeline state, bindings and constants."""
@@ -69,7 +70,7 @@ def state(
         if json:
             say_json({"event": event} | tree.to_json())
         else:
-            _say_tree(tree)
+            _say_tree(tree, everything)
         return
     changes = differences(tree, state_tree(source.replay, against))
     if json:
@@ -127,7 +128,7 @@ def usage(
     say_table(["EVENT", "ACCESS", "AS", "CALL"], rows)
 
 
-def _say_tree(node: "Node", depth: int = 0) -> None:
+def _say_tree(node: "Node", everything: bool, depth: int = 0) -> None:
     say(f"{'  ' * depth}{node.label}" + f": {node.text}" * bool(node.text))
-    for child in node.children:
-        _say_tree(child, depth + 1)
+    for child in node.children if everything or not node.summarized else ():
+        _say_tree(child, everything, depth + 1)

@@ -15,6 +15,7 @@ from engine.capture.model import Capture, Event, Queue, QueueKind
 from engine.capture.record import Int3
 from engine.capture.recorder.arrays import Data, packed_image, texel_bytes
 from engine.capture.recorder.device import Device, HeapEntry, heap_entries
+from engine.capture.recorder.errors import RecordingError
 from engine.capture.recorder.handles import FenceHandle, HeapHandle, TextureHandle
 from engine.capture.recorder.state_calls import Place, expect
 from engine.capture.recorder.work_calls import TexturePlace, WorkCalls

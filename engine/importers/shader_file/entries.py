@@ -1,10 +1,17 @@
 """Chooses a file's entry point and its stage."""
 
+import re
+
 from engine.capture.errors import CaptureError
 from hlsl.check.entry_points import entry_points
 from hlsl.diagnostics import CompileError
 from hlsl.options import Options, Stage
 from hlsl.sources import Sources
+
+_FORMS = {
+    Stage.PIXEL: r"(?i)(\w+)\s*\([^()]*\)\s*:\s*SV_Target",
+    Stage.COMPUTE: r"(?i)\[\s*numthreads[^;{]*?void\s+(\w+)",
+}
 
 
 def choose_entry(
@@ -13,8 +20,9 @@ def choose_entry(
     """`entry`, else `main`, else the only pixel shader, else the only one of another stage."""
     try:
         found = {each.name: each.stage for each in entry_points(path, sources, options)}
-    except CompileError:  # Compiling it will say the same.
-        found = {}
+    except CompileError:  # The file must still open, so that it can be mended.
+        text = sources.read(path)
+        found = {name: each for each, form in _FORMS.items() for name in re.findall(form, text)}
     if entry is None and found and "main" not in found:
         entry = _only_entry(path, found, stage)
     entry = entry or "main"
