@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.capture.edits import OverrideConstant, ShrinkTextures
 from engine.capture.resources import BufferView, Sampler
-from engine.replay.descriptors import BUFFER_SHAPES, Binder, Resolved
+from engine.replay.descriptors import BUFFER_SHAPES, CONSTANTS_ALIGNMENT, ROW, Binder, Resolved
 from engine.replay.locators import Supply, descriptors_in
 from engine.replay.overrides import (
     MAX_CONSTANTS,
@@ -19,11 +19,12 @@ from engine.replay.overrides import (
 )
 from engine.replay.session import Session
 from engine.replay.timeline import Action
+from hlsl.abi import BINDING
 from hlsl.ir.machine import Bytes
 from hlsl.options import Stage
 from hlsl.reflection import Binding, RegisterClass, Shape
 
-_ALIGNMENT = 16
+_BLOCK = 1 << 31  # Marks a row that holds the number of a block of constants, not yet its handle.
 
 # How to find a binding's supply, the supplies that are resolved so far, and how to resolve another.
 Lookup = tuple[Callable[[Action], Supply], dict[Supply, Resolved], Callable[[Supply], Resolved]]
@@ -32,7 +33,7 @@ Lookup = tuple[Callable[[Action], Supply], dict[Supply, Resolved], Callable[[Sup
 class Fill(NamedTuple):
     """An overridden constant buffer. What it holds is not known until its step runs."""
 
-    at: int
+    block: int
     owner: int
     part: range
     edits: Sequence[OverrideConstant]
@@ -40,18 +41,23 @@ class Fill(NamedTuple):
 
 class Tables(NamedTuple):
     rows: Bytes
-    constants: Bytes
+    blocks: Sequence[bytes]  # Of constants.
+    constants: Bytes  # The blocks, each padded.
     fills: Sequence[Fill]
 
     def filled(self, readable: Mapping[int, Bytes]) -> Bytes:
         if not self.fills:
             return self.constants
-        constants = self.constants.copy()
-        for at, owner, part, edits in self.fills:
+        blocks = list(self.blocks)
+        for block, owner, part, edits in self.fills:
             if owner in readable:
-                data = patched(readable[owner][part.start : part.stop].tobytes(), edits)
-                constants[at : at + len(data)] = np.frombuffer(data, np.uint8)
-        return constants
+                blocks[block] = patched(readable[owner][part.start : part.stop].tobytes(), edits)
+        return _joined(blocks)
+
+
+def _joined(blocks: Sequence[bytes]) -> Bytes:
+    padded = [block + bytes(-len(block) % CONSTANTS_ALIGNMENT) for block in blocks]
+    return np.frombuffer(bytearray().join(padded), np.uint8)
 
 
 def constants_size(binding: Binding) -> int:
@@ -60,10 +66,10 @@ def constants_size(binding: Binding) -> int:
 
 
 class TableBuilder:
-    def __init__(self, session: Session, constants: bytes = b"") -> None:
+    def __init__(self, session: Session, blocks: Sequence[bytes] = ()) -> None:
         self.entries: list[Resolved] = []  # One for each row.
         self._session = session
-        self._constants = bytearray(constants)
+        self._blocks = list(blocks)
         self._inline: dict[Supply, Resolved] = {}
         self._fills: list[Fill] = []
 
@@ -89,16 +95,21 @@ class TableBuilder:
         return first
 
     def finish(self) -> Tables:
-        rows = bytearray(b"".join([entry.row for entry in self.entries]))
-        return Tables(
-            np.frombuffer(rows, np.uint8), np.frombuffer(self._constants, np.uint8), self._fills
-        )
+        rows = np.frombuffer(bytearray().join([entry.row for entry in self.entries]), BINDING)
+        if self._blocks:
+            first = self._session.descriptions.inline(tuple(map(len, self._blocks)))
+            rows["first"][rows["first"] >= _BLOCK] -= _BLOCK - first
+        return Tables(rows.view(np.uint8), self._blocks, _joined(self._blocks), self._fills)
 
     def _plain(self, binder: Binder) -> Lookup:
+        inline, descriptions = self._inline, self._session.descriptions
+
         def resolve(supply: Supply) -> Resolved:
-            if type(supply) is bytes:
-                return self._inline.get(supply) or self._add_constants(supply)
-            return self._session.descriptions.resolve(supply, binder.demand)
+            if type(supply) is not bytes:
+                return descriptions.resolve(supply, binder.demand)
+            if supply not in inline:
+                inline[supply] = Resolved(self._add_block(supply))
+            return inline[supply]
 
         return binder.locator.find, binder.known, resolve
 
@@ -125,11 +136,10 @@ class TableBuilder:
 
         return binder.locator.find, known, resolve
 
-    def _add_constants(self, data: bytes) -> Resolved:
-        found = self._session.descriptions.inline(len(self._constants), len(data))
-        self._constants += data + bytes(-len(data) % _ALIGNMENT)
-        self._inline[data] = found
-        return found
+    def _add_block(self, data: bytes) -> bytes:
+        """Returns its row."""
+        self._blocks.append(data)
+        return ROW.pack(_BLOCK + len(self._blocks) - 1, 1)
 
     def _overridden(
         self, supply: Supply, binding: Binding, edits: Sequence[OverrideConstant]
@@ -137,12 +147,12 @@ class TableBuilder:
         view = next(iter(descriptors_in(supply, self._session.timeline)), None)
         block = self._session.resources.find(view.resource) if type(view) is BufferView else None
         if block is None or not isinstance(view, BufferView):
-            return self._add_constants(patched(supply if type(supply) is bytes else b"", edits))
+            return Resolved(
+                self._add_block(patched(supply if type(supply) is bytes else b"", edits))
+            )
         part = self._session.resources.byte_range(view)[: constants_size(binding)]
-        at, size = len(self._constants), len(patched(bytes(len(part)), edits))
-        self._fills.append(Fill(at, block.owner, part, edits))
-        self._constants += bytes(size + -size % _ALIGNMENT)
-        return Resolved(self._session.descriptions.inline(at, size).row, {block.owner: [view]})
+        self._fills.append(Fill(len(self._blocks), block.owner, part, edits))
+        return Resolved(self._add_block(patched(bytes(len(part)), edits)), {block.owner: [view]})
 
 
 def _edits_of(binding: Binding, stage: Stage, edits: Sequence[Override]) -> Sequence[Override]:

@@ -3,11 +3,13 @@
 import struct
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
+from itertools import accumulate
+from types import MappingProxyType
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.capture.errors import CaptureError
@@ -29,9 +31,10 @@ from hlsl.ir.machine import Bytes
 from hlsl.reflection import Binding, RegisterClass, Shape
 
 MAX_DESCRIPTORS = 1 << 23
+CONSTANTS_ALIGNMENT = 16
 
 BUFFER_SHAPES = frozenset({Shape.CONSTANTS, Shape.RAW, Shape.STRUCTURED, Shape.BUFFER})
-_ROW = struct.Struct("<II")  # hlsl.abi.BINDING
+ROW = struct.Struct("<II")  # hlsl.abi.BINDING
 
 
 class Demand(NamedTuple):
@@ -75,13 +78,15 @@ def _writable(view: View) -> bool:
     return view.usage is Usage.UAV or view.usage is Usage.ANY
 
 
-@dataclass(eq=False, slots=True)
-class Resolved:
+_NO_VIEWS: Mapping[int, list[View]] = MappingProxyType({})
+
+
+class Resolved(Struct, eq=False, gc=False):
     """One binding, or some vertex buffers. The views are by owner."""
 
-    row: bytes = _ROW.pack(0, 0)
-    reads: dict[int, list[View]] = field(default_factory=dict)
-    uavs: dict[int, list[View]] = field(default_factory=dict)
+    row: bytes = ROW.pack(0, 0)
+    reads: Mapping[int, list[View]] = _NO_VIEWS
+    uavs: Mapping[int, list[View]] = _NO_VIEWS
     written: bool = False  # Its UAVs are.
     is_array: bool = False
 
@@ -108,7 +113,7 @@ class Descriptions:
         self._table = DescriptorTable(self._locate)
         self._known: dict[Demand, dict[Supply, Resolved]] = defaultdict(dict)
         self._binders: dict[tuple[int, bytes, int], list[Binder]] = {}
-        self._inline: dict[tuple[int, int], Resolved] = {}
+        self._inline: dict[tuple[int, ...], int] = {}
         self._lock = threading.Lock()
 
     @property
@@ -134,14 +139,15 @@ class Descriptions:
             known[supply] = self._resolve(descriptors_in(supply, self._timeline), demand)
         return known[supply]
 
-    def inline(self, offset: int, size: int) -> Resolved:
-        """Part of the CONSTANTS buffer."""
-        found = self._inline.get((offset, size))
-        if found is None:
-            with self._lock:
-                handle = self._table.raw(CONSTANTS, offset, size)
-            found = self._inline[offset, size] = Resolved(_ROW.pack(handle, 1))
-        return found
+    def inline(self, sizes: tuple[int, ...]) -> int:
+        """The first of consecutive handles, for blocks of the CONSTANTS buffer that each start at
+        the next multiple of CONSTANTS_ALIGNMENT."""
+        with self._lock:
+            if sizes not in self._inline:
+                padded = [size + -size % CONSTANTS_ALIGNMENT for size in sizes]
+                offsets = list(accumulate(padded[:-1], initial=0))
+                self._inline[sizes] = self._table.raw(CONSTANTS, offsets, sizes)
+            return self._inline[sizes]
 
     def by_owner(self, views: Iterable[View]) -> dict[int, list[View]]:
         found: dict[int, list[View]] = {}
@@ -174,7 +180,7 @@ class Descriptions:
             if len(self._table.array) // DESCRIPTOR.itemsize + len(taken) > MAX_DESCRIPTORS:
                 raise CaptureError(f"the frame binds more than {MAX_DESCRIPTORS:,} descriptors")
             first = self._table.run([_in_role(each, demand) for each in taken])
-        row = _ROW.pack(first, len(taken))
+        row = ROW.pack(first, len(taken))
         is_array = len(taken) > 1
         return Resolved(row, self.by_owner(reads), self.by_owner(uavs), demand.written, is_array)
 

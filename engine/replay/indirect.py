@@ -4,6 +4,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from engine.capture.bound import MAX_INLINE_CONSTANTS, advance, dispatches, indirect_change
 from engine.capture.commands import Dispatch, Draw, ExecuteIndirect, IndirectArgument, IndirectKind
 from engine.capture.model import Capture
@@ -77,7 +79,7 @@ def expand(action: Action, capture: Capture, read: Callable[[int], Bytes]) -> It
             if change := indirect_change(item, value, compute):
                 state = advance(state, change, capture.pipelines)
             else:
-                yield action._replace(command=value, state=state)
+                yield replace(action, command=value, state=state)
 
 
 def _checked(signature: tuple[IndirectArgument, ...]) -> tuple[IndirectArgument, ...]:

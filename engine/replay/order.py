@@ -16,7 +16,7 @@ class Order(NamedTuple):
 
 
 def order_events(events: Sequence[Event]) -> Order:
-    if len({event.queue for event in events}) < 2:
+    if Wait not in {type(command) for event in events for command in event.commands}:
         return Order(range(len(events)))
     scheduler = _Scheduler(events)
     for number in range(len(events)):

@@ -9,7 +9,6 @@ from engine.capture.commands import Rect
 from engine.capture.errors import CaptureError
 from engine.capture.record import Int3
 from engine.capture.resources import Descriptor
-from engine.pipeline import handles
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program, ShaderCode
 from engine.pipeline.observer import Observer
 from engine.pipeline.texture import access
@@ -17,7 +16,6 @@ from engine.replay.bindings import TableBuilder
 from engine.replay.checkpoints import evaluate, memory_at, writable_copy
 from engine.replay.job import Job
 from engine.replay.plan import Plan
-from engine.replay.resources import CONSTANTS
 from engine.replay.session import Executor
 from engine.replay.state import state_at
 from engine.replay.steps import Memory, Step, reporting_loops
@@ -133,16 +131,18 @@ class Rehearsal:
             raise CaptureError(f"event {event} has no {stage} shader")
         signature = state.root_signature_id
         binders = [session.descriptions.binder(each, own.shader, signature) for each in bindings]
-        builder = TableBuilder(session, self.machine.buffers[CONSTANTS].tobytes())
+        builder = TableBuilder(session, self._tables.blocks)
         builder.add(builder.lookups(binders, stage, plan.overrides.at(event))[0], action)
         owners = {owner for entry in builder.entries for owner in (*entry.reads, *entry.uavs)}
         for owner in owners - self._memory.current.keys():
             array = evaluate(plan, plan.version(owner, action.rank, job), job)
             self._memory.current[owner] = array
-        tables = builder.finish()
-        self._memory.bind(self.machine, session, tables)
-        self.machine.bind(handles.BINDINGS, self._tables.rows)
-        return tables.rows.tobytes()
+        more = builder.finish()
+        self._tables = more._replace(
+            rows=self._tables.rows, fills=[*self._tables.fills, *more.fills]
+        )
+        self._memory.bind(self.machine, session, self._tables)
+        return more.rows.tobytes()
 
     def descriptor(self, handle: int) -> Descriptor | None:
         """The view or sampler that a shader knows by this handle."""

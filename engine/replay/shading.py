@@ -9,6 +9,7 @@ from engine.capture.bound import BoundState
 from engine.capture.commands import Dispatch, Draw, SetTargets
 from engine.capture.edits import DisableEarlyDepth, OverrideState
 from engine.capture.pipelines import ComputePipeline, GraphicsPipeline, Pipeline, Topology
+from engine.capture.record import Record
 from engine.capture.resources import BufferView, TextureView
 from engine.capture.rules.draws import index_size, missing_pipeline, missing_topology
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Stream
@@ -137,12 +138,12 @@ class _Geometry(NamedTuple):
     reads: Resolved
 
 
-class _Drawn(NamedTuple):
+class _Drawn(Record, frozen=True):
     action: Action
     call: DrawCall
     variant: _Variant
     geometry: _Geometry
-    rows: slice
+    end: int  # Of its rows in the bindings.
 
 
 class _DrawPass:
@@ -173,7 +174,7 @@ class _DrawPass:
         edits_at, add = self._preparation.overrides.at, self._builder.add
         entries, variants = self._builder.entries, self._variants
         for action in actions:
-            event, _, draw, state, _ = action
+            event, draw, state = action.event, action.command, action.state
             assert type(draw) is Draw
             edits = edits_at(event)
             key = (state.graphics_pipeline, state.graphics_root.signature, id(edits))
@@ -191,7 +192,7 @@ class _DrawPass:
             call = DrawCall(
                 event, variant.number, draw, state.topology, *geometry[:3], first, second
             )
-            drawn.append(_Drawn(action, call, variant, geometry, slice(first, len(entries))))
+            drawn.append(_Drawn(action, call, variant, geometry, len(entries)))
         return drawn
 
     def _add_variant(
@@ -281,7 +282,9 @@ class _DrawPass:
             return [drawn] if drawn else []
         runs: list[list[_Drawn]] = [[]]
         for each in drawn:
-            if each.variant.writes_memory or not hazards.isdisjoint(entries[each.rows]):
+            if each.variant.writes_memory or not hazards.isdisjoint(
+                entries[each.call.vertex_bindings : each.end]
+            ):
                 runs += [[each], []]
             else:
                 runs[-1].append(each)
@@ -295,7 +298,7 @@ class _DrawPass:
         if not run:
             return Work(rank=rank, omissions=omissions, writes=missed)
         variants = {each.variant.number: each.variant for each in run}
-        rows = self._builder.entries[run[0].rows.start : run[-1].rows.stop]
+        rows = self._builder.entries[run[0].call.vertex_bindings : run[-1].end]
         entries = chain(rows, (each.geometry.reads for each in run))
         by_owner = session.descriptions.by_owner
         written = by_owner(view for variant in variants.values() for view in variant.written)

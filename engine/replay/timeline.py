@@ -16,6 +16,7 @@ from engine.capture.commands import Command, Draw, IndirectKind
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.capture.pipelines import RootDescriptor
+from engine.capture.record import Record
 from engine.capture.resources import Buffer, BufferView, Descriptor, Sampler, Usage
 from engine.replay.heaps import Heaps
 from engine.replay.order import order_events
@@ -24,10 +25,16 @@ from hlsl.reflection import RegisterClass
 MAX_SEGMENT_DRAWS = 8192
 
 _WORK = frozenset(get_args(commands.Work | commands.Skipped))
+_NOTED = frozenset(
+    (
+        *(commands.WriteDescriptors, commands.Present),
+        *(commands.Bind, commands.SetRootDescriptor, commands.ExecuteIndirect),
+    )
+)
 SHADING = (commands.Draw, commands.Dispatch, commands.ExecuteIndirect)
 
 
-class Action(NamedTuple):
+class Action(Record, frozen=True):
     """A command that changes a resource, with what it sees."""
 
     event: int
@@ -127,8 +134,9 @@ class Timeline:
         return isinstance(item, RootDescriptor) and item.slot.register_class is RegisterClass.UAV
 
     def _track(self) -> None:
+        """This loop is the Python that every event pays for."""
         events, pipelines, heaps = self.capture.events, self.capture.pipelines, self.heaps
-        binders = (commands.Bind, commands.SetRootDescriptor, commands.ExecuteIndirect)
+        states, writes = self._states, self._descriptor_writes
         queues: dict[int, BoundState] = {}
         for rank, number in enumerate(self.order):
             event = events[number]
@@ -137,20 +145,24 @@ class Timeline:
                 kind = type(command)
                 if state.closed and kind not in OUTSIDE_LISTS:
                     continue
-                if kind in binders:
-                    self._binding_commands.append((command, state))
                 if kind in _WORK:
                     self.actions.append(Action(number, rank, command, state, heaps.writes))
                     seen = state if kind in SHADING else seen
+                if kind in _NOTED:
+                    self._note(rank, command, state)
                 if kind in CHANGES:
                     state = CHANGES[kind](state, command, pipelines)
-                elif type(command) is commands.WriteDescriptors:
-                    heaps.write(command)
-                elif type(command) is commands.Present:
-                    self.presentations.append(Presentation(rank, command.resource))
             queues[event.queue] = state
-            self._states.append(seen or state)
-            self._descriptor_writes.append(heaps.writes)
+            states.append(seen or state)
+            writes.append(heaps.writes)
+
+    def _note(self, rank: int, command: Command, state: BoundState) -> None:
+        if isinstance(command, commands.WriteDescriptors):
+            self.heaps.write(command)
+        elif isinstance(command, commands.Present):
+            self.presentations.append(Presentation(rank, command.resource))
+        else:
+            self._binding_commands.append((command, state))
 
 
 def _runs(actions: list[Action]) -> Iterator[list[Action]]:

@@ -128,7 +128,7 @@ class Accesses:
 
     def sets(self) -> tuple[Owners, Owners, Owners]:
         """Reads, writes and snapshots."""
-        entries = set(self.entries)
+        entries = {entry for entry in self.entries if entry.reads or entry.uavs}
         written = {owner: list(views) for owner, views in self.targets.items()}
         reads: set[int] = set()
         for entry in entries:

@@ -1,6 +1,7 @@
 """Follows commands in the order that they run, and says what is wrong with each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -16,6 +17,20 @@ from engine.capture.rules.problems import Problem, error
 from engine.capture.rules.states import ResourceStates
 
 _CPU = 0
+_HARMLESS = frozenset(get_args(commands.StateCommand | commands.Marker))
+_BYTES = (bound.MAX_INLINE_CONSTANTS, "bytes of constants")
+_PARAMETERS = (bound.MAX_ROOT_PARAMETERS, "root parameters")
+# The first item that a command sets, how many, how many there are, and what they are.
+_SPANS: dict[type, Callable[[Any], tuple[int, int, int, str]]] = {
+    commands.SetVertexBuffers: lambda c: (c.first, len(c.views), bound.MAX_VERTEX_BUFFERS, "slots"),
+    commands.SetViewports: lambda c: (0, len(c.viewports), bound.MAX_VIEWPORTS, "viewports"),
+    commands.SetScissors: lambda c: (0, len(c.rects), bound.MAX_VIEWPORTS, "scissor rectangles"),
+    commands.SetRootTable: lambda c: (c.parameter, 1, *_PARAMETERS),
+    commands.SetRootDescriptor: lambda c: (c.parameter, 1, *_PARAMETERS),
+    commands.SetRootConstants: lambda c: (c.first_word * 4, len(c.data), *_BYTES),
+    commands.PushConstants: lambda c: (c.offset, len(c.data), *_BYTES),
+    commands.Bind: lambda c: (0, len(c.bindings), bound.MAX_SLOTS, "registers"),
+}
 
 
 class Checker:
@@ -32,7 +47,9 @@ class Checker:
             advice = "move the call before Close, or Reset the list first"
             return [error("after-close", f"the call comes after Close, and does not run: {advice}")]
         self._bound[queue] = advance(state, command, self._objects.pipelines)
-        return list(self._problems(queue, command, state))
+        if type(command) in _SPANS:
+            return _beyond_limits(*_SPANS[type(command)](command))
+        return [] if type(command) in _HARMLESS else list(self._problems(queue, command, state))
 
     def _problems(self, queue: int, command: Command, state: BoundState) -> Iterator[Problem]:
         match command:
@@ -52,8 +69,6 @@ class Checker:
                 yield from self._clear(queue, command)
             case _ if isinstance(command, commands.Copy):
                 yield from self._copy(queue, command)
-            case _:
-                yield from _beyond_limits(command)
 
     def _shading(self, queue: int, command: Command, state: BoundState) -> Iterator[Problem]:
         compute, require = dispatches(command), self.states.require
@@ -97,8 +112,9 @@ class Checker:
     def _one_mip(
         self, queue: int, view: TextureView | BufferView, role: str, *accepted: State
     ) -> Iterator[Problem]:
-        part = replace(view, mips=1) if isinstance(view, TextureView) else None
-        return self.states.require(queue, view.resource, part, role, *accepted)
+        if self.states.tracks(view.resource):
+            part = replace(view, mips=1) if isinstance(view, TextureView) else None
+            yield from self.states.require(queue, view.resource, part, role, *accepted)
 
     def _clear(self, queue: int, command: commands.Clear) -> Iterator[Problem]:
         view = command.view
@@ -122,19 +138,7 @@ class Checker:
             yield from self.states.require(queue, resource, part, f"a copy's {role}", needed)
 
 
-def _beyond_limits(command: Command) -> Iterator[Problem]:
-    match command:
-        case commands.SetVertexBuffers(first, views):
-            span, limit, unit = (first, len(views)), bound.MAX_VERTEX_BUFFERS, "vertex buffer slots"
-        case commands.SetViewports(items) | commands.SetScissors(items):
-            span, limit, unit = (0, len(items)), bound.MAX_VIEWPORTS, "viewports"
-        case commands.SetRootTable(parameter) | commands.SetRootDescriptor(parameter):
-            span, limit, unit = (parameter, 1), bound.MAX_ROOT_PARAMETERS, "root parameters"
-        case commands.SetRootConstants(_, data, word):
-            span, limit, unit = (word * 4, len(data)), bound.MAX_INLINE_CONSTANTS, "constant bytes"
-        case commands.PushConstants(offset, data):
-            span, limit, unit = (offset, len(data)), bound.MAX_INLINE_CONSTANTS, "constant bytes"
-        case _:
-            return
-    if not 0 <= span[0] <= limit - span[1]:
-        yield error("invalid", f"the call reaches past the {limit} {unit}: stay within them")
+def _beyond_limits(first: int, count: int, limit: int, unit: str) -> list[Problem]:
+    if 0 <= first <= limit - count:
+        return []
+    return [error("invalid", f"the call reaches past the {limit} {unit}: stay within them")]

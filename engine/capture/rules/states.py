@@ -60,6 +60,10 @@ class ResourceStates:
         self._touched: dict[int, set[int]] = defaultdict(set)  # By queue, in this submission.
         self._unflushed: dict[int, set[int]] = defaultdict(set)  # Written as UAVs, likewise.
 
+    def tracks(self, resource: int) -> bool:
+        found = self._objects.resources.get(resource)
+        return bool(found and found.states)
+
     def require(
         self, queue: int, resource: int, part: Part, role: str, *accepted: State
     ) -> Iterator[Problem]:

@@ -79,7 +79,7 @@ class DescriptorTable:
         self._locate = locate
         self._bytes = zeroed(256 * _SIZE)
         self._described: list[Descriptor | None] = [None]
-        self._handles: dict[Descriptor | tuple[int, int, int] | None, int] = {None: 0}
+        self._handles: dict[Descriptor | None, int] = {None: 0}
         self._runs: dict[tuple[Descriptor | None, ...], int] = {}
 
     @property
@@ -105,12 +105,12 @@ class DescriptorTable:
             self._runs[key] = first
         return self._runs[key]
 
-    def raw(self, buffer: int, offset: int, size: int) -> int:
-        """A handle for bytes that belong to no resource, such as root constants."""
-        key = (buffer, offset, size)
-        if key not in self._handles:
-            self._handles[key] = self._append(_BUFFER_WORDS.pack(*key, *[0] * 9), None)
-        return self._handles[key]
+    def raw(self, buffer: int, offsets: Sequence[int], sizes: Sequence[int]) -> int:
+        """The first of consecutive handles for bytes that belong to no resource, such as root
+        constants."""
+        records = np.zeros(len(sizes), DESCRIPTOR)
+        records["buffer"], records["offset"], records["size"] = buffer, offsets, sizes
+        return self._append(records.tobytes(), *[None] * len(sizes))
 
     def descriptor(self, handle: int) -> Descriptor | None:
         """What a handle was made from."""
@@ -119,13 +119,14 @@ class DescriptorTable:
     def _record(self, handle: int) -> bytes:
         return self._bytes[handle * _SIZE : (handle + 1) * _SIZE].tobytes()
 
-    def _append(self, record: bytes, descriptor: Descriptor | None) -> int:
+    def _append(self, records: bytes, *descriptors: Descriptor | None) -> int:
         handle = len(self._described)
-        if handle * _SIZE == len(self._bytes):
-            full, self._bytes = self._bytes, zeroed(2 * len(self._bytes))
+        start, end = handle * _SIZE, handle * _SIZE + len(records)
+        if end > len(self._bytes):
+            full, self._bytes = self._bytes, zeroed(2 * end)
             self._bytes[: len(full)] = full
-        self._bytes.data[handle * _SIZE : (handle + 1) * _SIZE] = record
-        self._described.append(descriptor)
+        self._bytes.data[start:end] = records
+        self._described += descriptors
         return handle
 
     def _pack(self, descriptor: Descriptor | None) -> bytes:

@@ -125,13 +125,16 @@ def _buffer_problems(
             yield error("descriptor", f"{name} is a typed buffer: give its view a format")
         else:
             yield from _texel_problems(name, binding, view.format)
-    elif binding.shape is Shape.STRUCTURED and binding.element:
-        if view.stride not in (0, binding.element.size):
-            yield error(
-                "descriptor",
-                f"{name} has elements of {binding.element.size} bytes, but its view has a stride "
-                f"of {view.stride}: make them the same",
-            )
+    elif binding.shape is Shape.STRUCTURED and view.stride not in (0, size := _stride(binding)):
+        yield error(
+            "descriptor",
+            f"{name} has elements of {size} bytes, but its view has a stride of {view.stride}: "
+            "make them the same",
+        )
+
+
+def _stride(binding: Binding) -> int:
+    return binding.element.size if binding.element else 0
 
 
 def _short_constants(name: str, binding: Binding, size: int, given: str) -> Iterator[Problem]:

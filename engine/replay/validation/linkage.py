@@ -6,6 +6,7 @@ from engine.capture.pipelines import Blend, GraphicsPipeline, InputElement
 from engine.capture.rules.problems import Problem, error, warning
 from engine.formats.dxgi import Format
 from engine.formats.table import info
+from engine.pipeline.signatures import POSITION, feeding_element, feeding_output
 from hlsl.reflection import Parameter, Reflection
 
 
@@ -21,12 +22,9 @@ def fetched(
     pipeline: GraphicsPipeline, vertex: Reflection
 ) -> Iterator[tuple[Parameter, InputElement | None]]:
     """Each of the vertex shader's inputs that comes from a buffer, with its element."""
-    elements = {(element.semantic, element.index): element for element in pipeline.inputs}
     for row in vertex.inputs:
-        element = elements.get((row.semantic, row.index))
-        if element is None and row.location is not None:
-            element = elements.get(("", row.location))
-        if element or not _is_system_value(row) or row.semantic == "SV_POSITION":
+        element = feeding_element(row, pipeline.inputs, pipeline.vulkan_rules)
+        if element or not _is_system_value(row) or row.label == POSITION:
             yield row, element
 
 
@@ -40,7 +38,7 @@ def linkage_problems(
     yield from _input_problems(pipeline, vertex)
     if pipeline.rasterizer.discard:
         return
-    if pixel and not any(row.semantic == "SV_POSITION" for row in vertex.outputs):
+    if pixel and not any(row.label == POSITION for row in vertex.outputs):
         yield error("signature", "the vertex shader does not output SV_Position: add it")
     if pixel:
         yield from _stage_problems(pipeline, vertex, pixel)
@@ -66,14 +64,11 @@ def _input_problems(pipeline: GraphicsPipeline, vertex: Reflection) -> Iterator[
 def _stage_problems(
     pipeline: GraphicsPipeline, vertex: Reflection, pixel: Reflection
 ) -> Iterator[Problem]:
-    def key(row: Parameter) -> int | str | None:
-        return row.location if pipeline.vulkan_rules else row.label
-
-    outputs = {key(row): row for row in vertex.outputs if not _is_system_value(row)}
     for row in pixel.inputs:
         if _is_system_value(row):
             continue
-        given, takes = outputs.get(key(row)), f"the pixel shader takes {row.label}"
+        given = feeding_output(row, vertex.outputs, pipeline.vulkan_rules)
+        takes = f"the pixel shader takes {row.label}"
         if given is None:
             yield error("signature", f"{takes}, which the vertex shader does not output: add it")
         elif given.components < row.components or _is_integer(given) != _is_integer(row):

@@ -1,6 +1,7 @@
 """The rules for a draw or dispatch that need its shaders."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,10 +17,17 @@ from engine.replay.targets import resolve_targets
 from engine.replay.timeline import Action
 from engine.replay.validation.bindings import binding_problems
 from engine.replay.validation.linkage import fetched, linkage_problems
-from engine.replay.validation.vertices import vertex_problems
+from engine.replay.validation.vertices import VertexRules
 from hlsl.options import Stage
 
-_Linked = tuple[list[Problem], list[InputElement], Sequence[TextureView]]
+_Linked = tuple[list[Problem], tuple[InputElement, ...], Sequence[TextureView]]
+
+
+class _Verdict(NamedTuple):
+    problems: list[Problem]
+    uses: list[Use]  # Of resources that have states.
+    pipeline: GraphicsPipeline | None
+    elements: tuple[InputElement, ...]  # Those that the vertex shader reads.
 
 
 class ShadingRules:
@@ -30,13 +38,41 @@ class ShadingRules:
         self._session = plan.session
         self._states = states
         self._job = job
+        self._vertices = VertexRules(plan, job)
+        self._verdicts: dict[Hashable, _Verdict] = {}
         self._bindings: dict[Hashable, list[Problem]] = {}
         self._links: dict[Hashable, _Linked] = {}
 
     def check(self, action: Action) -> Iterator[Problem]:
         """The action is one that runs."""
+        key = self._key(action)
+        if key not in self._verdicts:
+            self._verdicts[key] = self._judge(action)
+        problems, uses, pipeline, elements = self._verdicts[key]
+        yield from problems
+        if uses:
+            yield from self._state_problems(self._session.capture.events[action.event].queue, uses)
+        if pipeline and elements:
+            yield from self._vertices.check(action, pipeline, elements)
+
+    def _key(self, action: Action) -> Hashable:
+        """All that a verdict rests on. Of constants, only the size matters."""
+        state, compute = action.state, not action.draws
+        signature, values = state.root(compute)
+        return (
+            state.pipeline(compute),
+            signature,
+            tuple(len(value) if isinstance(value, bytes) else value for value in values),
+            len(state.push_constants),
+            id(state.slots),
+            state.heaps,
+            action.descriptor_writes,
+            id(state.targets),
+            id(self._plan.overrides.at(action.event)),
+        )
+
+    def _judge(self, action: Action) -> _Verdict:
         state = state_at(self._plan, action, self._job)
-        yield from self._binding_problems(state)
         uses = [
             use
             for stage in state.stages
@@ -44,13 +80,11 @@ class ShadingRules:
             if bound.binding.count == 1  # Which of an array's views are used is not known.
             for use in binding_uses(action.event, stage.stage, bound)
         ]
-        yield from self._state_problems(self._session.capture.events[action.event].queue, uses)
-        targets: Sequence[TextureView] = ()
-        if isinstance(state.pipeline, GraphicsPipeline):
-            problems, elements, targets = self._linked(state, state.pipeline)
-            yield from problems
-            yield from vertex_problems(self._plan, action, state.pipeline, elements, self._job)
-        yield from self._hazards(uses, targets)
+        pipeline = state.pipeline if isinstance(state.pipeline, GraphicsPipeline) else None
+        linked, elements, targets = self._linked(state, pipeline) if pipeline else ([], (), ())
+        problems = [*self._binding_problems(state), *linked, *self._hazards(uses, targets)]
+        tracked = [use for use in uses if self._states.tracks(use.resource)]
+        return _Verdict(problems, tracked, pipeline, elements)
 
     def _binding_problems(self, state: EventState) -> Iterator[Problem]:
         for stage in state.stages:
@@ -70,7 +104,7 @@ class ShadingRules:
                 surface.format if surface else None for surface in targets.framebuffer.colors
             )
             problems = list(linkage_problems(pipeline, vertex, next(iter(rest), None), formats))
-            elements = [element for _, element in fetched(pipeline, vertex) if element]
+            elements = tuple(element for _, element in fetched(pipeline, vertex) if element)
             self._links[key] = problems, elements, targets.written_by(pipeline)
         return self._links[key]
 
@@ -98,13 +132,16 @@ class ShadingRules:
                     f"{name} is a target and also {reader}, which is undefined: "
                     "draw into another texture, or read a copy",
                 )
-            elif use.how is not How.UAV and self._is_exact(use):
-                if any(overlap(use.view, view, one_mip=True) for view in stored):
-                    yield warning(
-                        "hazard",
-                        f"{name} is written as a UAV and also read as {reader}, which sees it as "
-                        "it was before: read it through the UAV, or read a copy",
-                    )
+            elif (
+                use.how is not How.UAV
+                and self._is_exact(use)
+                and any(overlap(use.view, view, one_mip=True) for view in stored)
+            ):
+                yield warning(
+                    "hazard",
+                    f"{name} is written as a UAV and also read as {reader}, which sees it as it "
+                    "was before: read it through the UAV, or read a copy",
+                )
 
     def _is_exact(self, use: Use) -> bool:
         """A root descriptor does not say where its part of a buffer ends."""
