@@ -90,8 +90,11 @@ class Interpreter(Machine):
         self, key: int, signature: Signature, arguments: list[Lanes], mask: Lanes, wave: Wave
     ) -> list[Lanes]:
         routine = self.routine(key, len(mask))
-        if (routine.function.signature, routine.function.lanes) != (signature, len(mask)):
-            raise IRError(f"{routine.function.name} was called with the wrong signature")
+        function = routine.function
+        if not signature.shares_lanes:
+            mask = np.ones(function.lanes, bool)
+        if (function.signature, function.lanes) != (signature, len(mask)):
+            raise IRError(f"{function.name} was called with the wrong signature")
         return self._invoke(routine, arguments, mask, wave.tracer, wave.traced_as)
 
     def _invoke(

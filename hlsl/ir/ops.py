@@ -90,7 +90,7 @@ class Op(Enum):
     SET = auto()  # In the active lanes.
 
     # The rest.
-    CALL = auto()  # (key, *arguments); the callee starts with the caller's active lanes.
+    CALL = auto()  # (key, *arguments); the detail is the Signature.
     RESULT = auto()
     BARRIER = auto()  # Lets every other wave run to its next barrier or its end.
     HALT = auto()  # Stops the machine.

@@ -68,9 +68,16 @@ class Signature(NamedTuple):
     parameters: tuple[Port, ...] = ()
     results: tuple[Port, ...] = ()
 
+    @property
+    def shares_lanes(self) -> bool:
+        """If so, the callee has as many lanes as its caller, and the same ones active. Otherwise it
+        has any number, all active."""
+        return not all(port.uniform for port in self.parameters + self.results)
+
     def fingerprint(self, lanes: int) -> int:
         """Caller and callee must have the same one, or the call is not made."""
-        return int.from_bytes(blake2b(repr((self, lanes)).encode(), digest_size=8).digest())
+        text = repr((self, lanes if self.shares_lanes else None))
+        return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
 
 
 class IRError(Exception):

@@ -1,6 +1,6 @@
 """A whole function as an LLVM module: its jumps, calls and barriers.
 
-The module exports `main(context, active lanes, *parameters)`. If Python can call the function, it
+The module exports `main(context, [active lanes,] *parameters)`. If Python can call the function, it
 also exports `entry(context, arguments)`, which takes its parameters from an array.
 """
 
@@ -83,7 +83,8 @@ class _Module:
     def text(self) -> str:
         w, function = self.w, self.function
         w.label("start")
-        w.do(f"store {w.mask_type} %active, ptr {w.home(self.flat.mask)}")
+        active = "%active" if function.signature.shares_lanes else "splat (i1 1)"
+        w.do(f"store {w.mask_type} {active}, ptr {w.home(self.flat.mask)}")
         w.do(f"store i32 0, ptr {w.home(self.iterations)}")
         for value in self.flat.code:
             writer = _WRITERS.get(value.op)
@@ -103,11 +104,13 @@ class _Module:
             raise IRError(f"{function.name} needs more than {MAX_FRAME_SIZE >> 20} MB of stack")
         ports = function.signature.parameters
         parameters = "".join(f", {self.port(port)} %p{index}" for index, port in enumerate(ports))
+        if function.signature.shares_lanes:
+            parameters = f", {w.mask_type} %active{parameters}"
         return "\n".join(
             [
                 f"@zeros = private constant [{memory.SPARE_SIZE} x i8] zeroinitializer, align 64",
                 *w.globals,
-                f"define fastcc {returned} @main(ptr %context, {w.mask_type} %active{parameters})",
+                f"define fastcc {returned} @main(ptr %context{parameters})",
                 'nounwind "probe-stack"="inline-asm" {\nentry:',
                 f"%sink = alloca [{memory.SPARE_SIZE} x i8], align 64",
                 *w.entry,
@@ -144,8 +147,7 @@ class _Module:
             lines.append(f"%at{index} = getelementptr i32, ptr %arguments, i32 {index}")
             lines.append(f"%p{index} = load i32, ptr %at{index}")
             arguments += f", i32 %p{index}"
-        everyone = f"{self.w.mask_type} splat (i1 1)"
-        lines.append(f"call fastcc {{}} @main(ptr %context, {everyone}{arguments})")
+        lines.append(f"call fastcc {{}} @main(ptr %context{arguments})")
         return "\n".join([*lines, "ret void", "}"])
 
     def control(self, value: Value) -> str | None:
@@ -204,8 +206,11 @@ class _Module:
         arguments = "".join(
             f", {self.typed(*pair)}" for pair in zip(operands, signature.parameters, strict=True)
         )
-        context = f"ptr %context, {w.mask_type} {w.mask()}"
-        return w.let(f"call fastcc {self.struct(signature.results)} {code}({context}{arguments})")
+        if signature.shares_lanes:
+            arguments = f", {w.mask_type} {w.mask()}{arguments}"
+        return w.let(
+            f"call fastcc {self.struct(signature.results)} {code}(ptr %context{arguments})"
+        )
 
     def linked(self, key: str, fingerprint: int) -> str:
         """The address of the routine with this key and signature."""

@@ -194,7 +194,8 @@ def test_a_discarded_fragment_changes_no_stencil_even_if_it_fails():
 
 
 def test_depth_output_replaces_the_triangles():
-    pixel = "float4 PSMain(V v, out float depth : SV_Depth) : SV_Target { depth = v.color.y; return v.color; }"
+    pixel = """float4 PSMain(V v, out float depth : SV_Depth) : SV_Target
+    { depth = v.color.y; return v.color; }"""
     scene = Scene(1, 1, depth=Format.D32_FLOAT).pipeline(pixel)
     scene.fill([1, 0.5, 0, 0], z=0.1).fill([2, 0.25, 0, 0], z=0.9).fill([3, 0.75, 0, 0], z=0)
     assert (scene.picture(), scene.image(scene.depth)[0, 0, 0]) == (["2"], 0.25)
@@ -205,7 +206,8 @@ def test_depth_output_replaces_the_triangles():
 )
 def test_early_depth_decides_what_a_shader_with_side_effects_sees(attribute, runs, depth):
     pixel = f"""RWTexture2D<uint> counts : register(u1); {attribute}
-    float4 PSMain(V v) : SV_Target {{ InterlockedAdd(counts[uint2(0, 0)], 1); discard; return 1; }}"""
+    float4 PSMain(V v) : SV_Target
+    {{ InterlockedAdd(counts[uint2(0, 0)], 1); discard; return 1; }}"""
     scene = Scene(1, 1, depth=Format.D32_FLOAT).pipeline(pixel)
     counts = scene.r.texture(1, 1, Format.R32_UINT)
     scene.r.bind(u1=counts)
@@ -237,7 +239,8 @@ def test_where_multisampled_inputs_are_evaluated(mode, expected):
 
 
 def test_the_sample_mask_and_coverage_in_and_out():
-    pixel = "float4 PSMain(V v, inout uint mask : SV_Coverage) : SV_Target { uint had = mask; mask = 7; return had; }"
+    pixel = """float4 PSMain(V v, inout uint mask : SV_Coverage) : SV_Target
+    { uint had = mask; mask = 7; return had; }"""
     assert samples_of(Scene(1, 1, samples=4).pipeline(pixel, sample_mask=0b1101).fill()) == [
         13,
         0,

@@ -206,5 +206,13 @@ def test_hostile_positions_draw_the_same_on_both_executors(seed):
         blend=ADD, rasterizer=Rasterizer(Cull.NONE, wireframe=seed == 1, depth_clip=False)
     )
     scene.r.set_topology(Topology.LINE_STRIP if seed == 2 else Topology.TRIANGLE_STRIP)
-    scene.clip_vertices(np.random.default_rng(seed).choice(values, (90, 4))).r.draw(90)
+    scene.clip_vertices(
+        np.random.default_rng(seed).choice(values + values[:4] * 4, (90, 4))
+    ).r.draw(90)
     assert scene.image()[..., 0].any()
+
+
+def test_shaders_with_wider_waves_than_the_pipelines():
+    pixel = "float4 PSMain(V v) : SV_Target { return float4(v.color.x, WaveActiveSum(1), 0, 0); }"
+    scene = Scene(8, 4).pipeline(pixel, vertex="v.color = WaveActiveSum(id)").fill()
+    assert (scene.image()[..., :2] == [3, 32]).all()
