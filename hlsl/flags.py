@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hlsl.options import Options
+from hlsl.syntax.vocabulary import words
 
 _SWITCHES: dict[str, tuple[str, bool]] = {
     "Zpr": ("row_major", True),
@@ -17,8 +18,11 @@ _SWITCHES: dict[str, tuple[str, bool]] = {
 }
 _WITH_VALUE = ("HV", "E", "T", "D", "I")
 # Flags that mean nothing to us but take a separate value, which could look like a flag.
-_IGNORED_WITH_VALUE = {"Fo", "Fd", "Fe", "Fh", "Fc", "Fre", "Frs", "Fsh", "Fx", "Vn", "MF"}
-_LANGUAGES = {"2016": 2016, "2017": 2017, "2018": 2018, "2021": 2021, "202x": 2021}
+_IGNORED_WITH_VALUE = words(
+    "Fo Fd Fe Fh Fc Fi Fre Frs Fsh Fx Vn MF auto-binding-space default-linkage denorm encoding"
+    " exports rootsig-define setprivate setrootsignature validator-version"
+)
+_LANGUAGES = {"2016": 2016, "2017": 2017, "2018": 2018, "2021": 2021, "202x": 2029}
 _FXC_MODELS = ("1", "2", "3", "4", "5")
 
 
@@ -45,6 +49,12 @@ def parse_flags(arguments: Iterable[str], base: Options | None = None) -> Option
     if changes.get("profile", "").partition("_")[2].startswith(_FXC_MODELS):
         changes.setdefault("language", 2018)
     return replace(base, **changes)
+
+
+def takes_value(argument: str) -> bool:
+    """Whether the next argument is this flag's value."""
+    name = argument[1:].removeprefix("-")
+    return argument.startswith(("-", "/")) and (name in _WITH_VALUE or name in _IGNORED_WITH_VALUE)
 
 
 def _flags(arguments: Iterator[str]) -> Iterator[tuple[str, str]]:

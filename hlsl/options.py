@@ -42,5 +42,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     legacy_reservation: bool = False  # -flegacy-resource-reservation
     spirv: bool = False  # -spirv
     layouts: tuple[RecordedLayout, ...] = ()
+    # (name, register, space) as the original compiler bound them. It saw, after optimising, which
+    # resources are unused, so these override our own choice for those that state no register.
+    registers: tuple[tuple[str, int, int], ...] = ()
     # The bits that replace the initial value of each [[vk::constant_id(N)]] constant, by N.
     specialization: tuple[tuple[int, int], ...] = ()

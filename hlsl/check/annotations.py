@@ -87,7 +87,7 @@ def _read_register(
     """`register([profile,] t0[offset] [, space1])`. Only FXC heeds the profile and the offset."""
     words, offset = [], 0
     for argument in node.arguments:
-        if isinstance(argument, ast.Index):
+        if isinstance(argument, ast.Index) and not _PROFILE.fullmatch(str(argument.base)):
             offset = expressions.integer(cx, argument.index, "a register's offset", lenient=True)
             argument = argument.base
         words.append(str(argument) if isinstance(argument, ast.Name) else "?")

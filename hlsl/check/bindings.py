@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Set
+from dataclasses import replace
 
 from hlsl.check.tree import Variable
 from hlsl.check.types import Array, Resource, innermost
@@ -18,7 +19,8 @@ def assign_registers(unit: Unit, used: Set[Variable]) -> dict[Variable, Binding]
     taken: dict[tuple[RegisterClass, int], _Ranges] = defaultdict(list)
     registers: dict[Variable, int] = {}
     keeps_unused = unit.is_fxc or unit.options.legacy_reservation
-    for variable, wish in unit.resources.items():
+    wishes = _wishes(unit)
+    for variable, wish in wishes.items():
         if wish.register is not None and (variable in used or keeps_unused):
             ranges = taken[_resource(variable).register_class, wish.space]
             end = wish.register + (_count(variable) or _REGISTERS)
@@ -30,16 +32,26 @@ def assign_registers(unit: Unit, used: Set[Variable]) -> dict[Variable, Binding]
         variable for variable in unit.resources if variable in used and variable not in registers
     ]
     for variable in sorted(waiting, key=lambda v: (_count(v) is None, not v.name.startswith("$"))):
-        ranges = taken[_resource(variable).register_class, unit.resources[variable].space]
+        ranges = taken[_resource(variable).register_class, wishes[variable].space]
         count = _count(variable) or _REGISTERS
         registers[variable] = _first_gap(ranges, count)
         ranges.append((registers[variable], registers[variable] + count, variable))
-    declared = {**unit.resources, **{v: Reservation() for v in unit.implicit.values()}}
+    declared = wishes | {v: Reservation() for v in unit.implicit.values() if v not in wishes}
     return {
         variable: _binding(unit, variable, wish, registers.get(variable, 0))
         for variable, wish in declared.items()
         if variable in used
     }
+
+
+def _wishes(unit: Unit) -> dict[Variable, Reservation]:
+    recorded = {name: (register, space) for name, register, space in unit.options.registers}
+    wishes = dict(unit.resources)
+    for variable, wish in unit.resources.items():
+        if wish.register is None and variable.name in recorded:
+            register, space = recorded[variable.name]
+            wishes[variable] = replace(wish, register=register, space=space)
+    return wishes
 
 
 def _resource(variable: Variable) -> Resource:

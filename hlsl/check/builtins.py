@@ -19,7 +19,7 @@ from hlsl.reflection import RegisterClass, Shape
 from hlsl.syntax.vocabulary import NUMERIC_TYPE
 
 RAY_TRACING = "ray tracing"
-DIRECT3D_9 = "Direct3D 9 sampling"
+DIRECT3D_9 = "Direct3D 9 sampling under DXC"
 EFFECTS = "the effects framework"
 
 _BASES = {base.spelling: base for base in Base} | {

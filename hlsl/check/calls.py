@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hlsl.check import (
     access,
     builtins,
+    combined,
     expressions,
     initializers,
     intrinsics,
@@ -60,7 +61,10 @@ def _call_by_name(cx: Context, name: ast.Name, nodes: list[ast.Node]) -> Express
     symbol = typenames.look_up(cx, name)
     is_intrinsic = name.text in intrinsics.NAMES
     if symbol is None and name.text in builtins.FOREIGN_FUNCTIONS:
-        raise cx.unsupported(name, builtins.FOREIGN_FUNCTIONS[name.text], name)
+        feature = builtins.FOREIGN_FUNCTIONS[name.text]
+        if feature == builtins.DIRECT3D_9 and cx.unit.is_fxc:
+            return combined.call(cx, name, _values(cx, nodes))
+        raise cx.unsupported(name, feature, name)
     named = None if is_intrinsic else typenames.named_type(cx, name, symbol)
     arguments = _values(cx, nodes)
     if named is not None:
@@ -282,7 +286,12 @@ def output(cx: Context, argument: Expression, type_: Type, reads: bool) -> Expre
         cx, cast(cx, argument, type_) if derives_from(argument.type, type_) else argument
     )
     span = place.span
-    if isinstance(type_, Numeric) and type_.size < place.type.size and not cx.unit.is_lenient:
+    is_cut = isinstance(argument, tree.Convert) and type_.size > place.type.size
+    if (
+        isinstance(type_, Numeric)
+        and (is_cut or type_.size < place.type.size)
+        and not cx.unit.is_lenient
+    ):
         raise error(span, f"an output of type '{type_}' cannot fill '{place.type}'")
     copy_in = convert(cx, tree.Held(place.type, span), type_) if reads else None
     return tree.Output(type_, span, place, copy_in, convert(cx, tree.Held(type_, span), place.type))

@@ -75,9 +75,10 @@ def exclusively() -> Iterator[None]:
 
 def _check(transcript: Transcript, options: Options) -> Program:
     key = transcript.main, options
+    excerpts = outline(transcript.tokens)
     unit = _units.take(key)
-    if unit is None or not revise(unit, transcript):
-        unit = declare_all(transcript, options)
+    if unit is None or not revise(unit, transcript, excerpts):
+        unit = declare_all(transcript, excerpts, options)
     instances = len(unit.origins)
     try:
         program = _link(unit)
@@ -95,10 +96,10 @@ def _keep(key: tuple[str, Options], unit: Unit) -> None:
         _units.put(key, unit)
 
 
-def declare_all(transcript: Transcript, options: Options) -> Unit:
+def declare_all(transcript: Transcript, excerpts: list[Excerpt], options: Options) -> Unit:
     """Checks every declaration, but no function's body. Errors are left in the unit."""
     unit = Unit(options, transcript)
-    unit.excerpts = list(outline(transcript.tokens))
+    unit.excerpts = excerpts
     for number, excerpt in enumerate(unit.excerpts, 1):
         scope = _namespace(unit, excerpt.namespace)
         cx = Context(unit, scope, excerpt, number, unit.diagnostics)
@@ -202,7 +203,7 @@ def check_expression(
     try:
         with exclusively():
             if home.unit.transcript is not transcript:  # Calls must run this program's functions.
-                revise(home.unit, transcript)
+                revise(home.unit, transcript, outline(transcript.tokens))
             cx = replace(home, scope=scope, routine=routine, uses={}, diagnostics=[])
             cx.excerpt = Excerpt(transcript.expand(tokenize(text, WATCH_FILE, 1)))
             return _watch(cx, program)

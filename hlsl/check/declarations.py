@@ -48,6 +48,8 @@ def declare(cx: Context, node: ast.Node) -> list[tree.Statement]:
             templates.declare_template(cx, node)
         case ast.Using():
             _using(cx, node)
+        case ast.NamespaceAlias():
+            cx.declare(node.name, typenames.scope_of(cx, node.target), is_tag=True)
         case ast.StaticAssert():
             if not expressions.integer(cx, node.arguments[0], "a static assertion"):
                 reason = "".join(
@@ -106,6 +108,11 @@ def _declarator(
         _ONLY_ON_PARAMETERS | (_ONLY_ON_GLOBALS if is_local else frozenset())
     ):
         raise cx.error(node, f"'{min(misplaced)}' is not allowed on this declaration")
+    if "inline" in modifiers and not cx.unit.is_lenient:
+        raise cx.error(node, "only a function can be inline")
+    is_initialized_const = "const" in modifiers and item.initializer is not None
+    if cx.unit.is_glslang and is_initialized_const and not is_local and buffer is None:
+        modifiers = modifiers - {"uniform"} | {"static"}
     if "static" in modifiers and modifiers & {"uniform", "extern"}:
         raise cx.error(node, "a variable cannot be both static and uniform")
     if "typedef" in modifiers:

@@ -11,6 +11,7 @@ from hlsl.diagnostics import CompileError
 from hlsl.options import Options, Stage
 from hlsl.sources import Sources
 from hlsl.span import Span
+from hlsl.syntax.outline import outline
 from hlsl.syntax.preprocessor import run_preprocessor
 
 
@@ -31,7 +32,7 @@ def entry_points(path: str, sources: Sources, options: Options | None = None) ->
         transcript = run_preprocessor(path, sources, options)
         transcript.raise_errors()
         try:
-            unit = declare_all(transcript, options)
+            unit = declare_all(transcript, outline(transcript.tokens), options)
         except CompileError as failure:
             raise CompileError(transcript.quote(failure.diagnostics)) from None
         found = [

@@ -1,6 +1,7 @@
 """Expressions: the dispatch, and names, literals and casts."""
 
 import re
+from collections.abc import Callable
 
 from hlsl.check import access, builtins, calls, operators, tree, typenames
 from hlsl.check.constants import cast_number, evaluate
@@ -28,9 +29,8 @@ from hlsl.syntax import ast
 from hlsl.syntax.literals import parse_number
 from hlsl.syntax.vocabulary import ASSIGNMENTS
 
-_INTEGER_SUFFIXES = {"": Base.LITERAL_INT, "u": Base.UINT, "l": Base.INT, "ul": Base.UINT}
-_INTEGER_SUFFIXES |= {"ll": Base.INT64, "ull": Base.UINT64}
 _FLOAT_SUFFIXES = {"": "", "f": "float", "f32": "float", "h": "half", "f16": "half"}
+_LONGEST_NUMBER = 200
 _SWIZZLED_NUMBER = re.compile(r"(.+)\.([xyzw]{1,4}|[rgba]{1,4})")
 
 
@@ -99,8 +99,21 @@ def _binary(
         if overloaded is not None:
             return overloaded
     if symbol in ASSIGNMENTS:
-        return operators.assign(cx, symbol, left, right, span)
+        return _storing(left, lambda place: operators.assign(cx, symbol, place, right, span))
     return operators.binary(cx, symbol, left, right, span)
+
+
+def _storing(target: Expression, store: Callable[[Expression], Expression]) -> Expression:
+    """As in C++, `(a = b)`, `++a` and `(b, a)` can themselves be stored to."""
+    match target:
+        case tree.Comma():
+            first, place = target.first, target.second
+        case tree.Assign(target=tree.Name()) | tree.Update(target=tree.Name(), gives_old=False):
+            first, place = target, target.target
+        case _:
+            return store(target)
+    stored = _storing(place, store)
+    return tree.Comma(stored.type, stored.span, first, stored)
 
 
 def _unary(cx: Context, node: ast.Unary, operand: Expression, span: Span) -> Expression:
@@ -110,7 +123,9 @@ def _unary(cx: Context, node: ast.Unary, operand: Expression, span: Span) -> Exp
         if overloaded is not None:
             return overloaded
     if node.operator in ("++", "--"):
-        return operators.step(cx, node.operator, operand, node.postfix, span)
+        return _storing(
+            operand, lambda place: operators.step(cx, node.operator, place, node.postfix, span)
+        )
     return operators.unary(node.operator, operand, span)
 
 
@@ -131,20 +146,29 @@ def _literal(cx: Context, node: ast.Literal) -> Expression:
     parsed = parse_number(text)
     if parsed is None:
         match = _SWIZZLED_NUMBER.fullmatch(text)  # The lexer reads 1.0.xxx as one token.
-        if match is None or parse_number(match[1]) is None:
+        if match is None or len(text) > _LONGEST_NUMBER:
             raise cx.error(node, f"invalid number '{text}'")
         return access.member(
             cx, _literal(cx, ast.Literal(node.at, match[1])), ast.Name(node.at, match[2])
         )
     number, suffix = parsed
     if isinstance(number, float):
-        type_ = cx.find_builtin_type(_FLOAT_SUFFIXES.get(suffix, "double"))
+        default = "float" if cx.unit.has_plain_literals else ""
+        type_ = cx.find_builtin_type(_FLOAT_SUFFIXES.get(suffix, "double") or default)
         base = type_.base if isinstance(type_, Numeric) else Base.LITERAL_FLOAT
-    elif number >= 1 << 63 or (suffix and number >= 1 << 32):
-        base = Base.UINT64 if "u" in suffix or number >= 1 << 63 else Base.INT64
     else:
-        base = _INTEGER_SUFFIXES[suffix]
+        base = _integer_base(number, suffix, text[0] != "0", cx.unit.has_plain_literals)
     return Constant(numeric(base, ()), span, (cast_number(number, base),))
+
+
+def _integer_base(number: int, suffix: str, is_decimal: bool, as_in_c: bool) -> Base:
+    is_unsigned = "u" in suffix or number >= 1 << 63
+    if not (suffix or is_unsigned or as_in_c):
+        return Base.LITERAL_INT
+    is_long = ("l" if as_in_c else "ll") in suffix or number >= 1 << 32
+    if number >= 1 << 31 and not is_long and not is_unsigned:
+        is_long, is_unsigned = is_decimal, not is_decimal
+    return ((Base.INT, Base.UINT), (Base.INT64, Base.UINT64))[is_long][is_unsigned]
 
 
 def _name(cx: Context, node: ast.Name) -> Expression:

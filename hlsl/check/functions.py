@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from hlsl.check import annotations, typenames
+from hlsl.check import annotations, initializers, typenames
 from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope
 from hlsl.check.tree import Function, Storage, Variable
 from hlsl.check.types import STRING, VOID, Array, Struct, Type, innermost
 from hlsl.check.unit import Context
+from hlsl.diagnostics import error
 from hlsl.syntax import ast
 
 _NOT_ON_FUNCTIONS = frozenset({"uniform", "groupshared", "in", "out", "inout", "typedef"})
@@ -23,9 +24,25 @@ def declare_function(cx: Context, node: ast.Function) -> None:
     elif node.name.qualifier is not None:
         raise cx.error(node, f"'{node.name}' matches no declaration")
     else:
+        _check_defaults(cx, routine)
         overloads.candidates.append(routine)
         cx.unit.routines.append(routine)
         cx.unit.has_local_methods |= cx.routine is not None
+
+
+def _check_defaults(cx: Context, routine: Routine) -> None:
+    first = min(routine.defaults, default=len(routine.parameters))
+    for index, parameter in enumerate(routine.parameters[first:], first):
+        if index not in routine.defaults and not cx.unit.is_lenient:
+            raise error(
+                parameter.span, f"'{parameter.name}' needs a default value, as one before it has"
+            )
+        if (
+            index in routine.defaults and cx.scope.struct is None
+        ):  # A method's may name later members.
+            initializers.initial_value(
+                replace(cx, uses={}), routine.defaults[index][0], parameter.type
+            )
 
 
 def overloads_named(cx: Context, name: ast.Name) -> Overloads:
@@ -92,6 +109,8 @@ def make_routine(cx: Context, node: ast.Function) -> Routine:
             break
         parameters.append(_parameter(cx, parameter, type_))
         if declarator.initializer is not None:
+            if parameters[-1].storage is not Storage.IN:
+                raise cx.error(declarator, "an output cannot have a default value")
             routine.defaults[index] = declarator.initializer, routine.context
     return routine
 

@@ -47,7 +47,7 @@ def initial_value(cx: Context, node: ast.Node, type_: Type) -> Expression:
 def construct(cx: Context, type_: Type, arguments: list[Expression], span: Span) -> Expression:
     """`type(arguments)`."""
     is_shaped = isinstance(type_, Numeric) and type_.shape != ()
-    if len(arguments) == 1 and (not is_shaped or (cx.unit.is_lenient and not cx.unit.is_fxc)):
+    if len(arguments) == 1 and (not is_shaped or cx.unit.is_glslang):
         return cast(cx, arguments[0], type_)
     if not isinstance(type_, Numeric):
         raise error(span, f"'{type_}' has no constructor: use a list in braces, or a cast")
@@ -72,7 +72,8 @@ def _assemble(cx: Context, parts: list[Expression], type_: Type, span: Span) -> 
     given = sum(map(_count, parts))
     inner = innermost(type_)
     if isinstance(inner, Struct) and inner.has_bit_fields and given == len(_fields(type_)):
-        parts, given = _pack_bit_fields(cx, parts, type_), type_.size
+        parts = _pack_bit_fields(cx, parts, type_)
+        given = len(parts)
     if given != type_.size:
         raise error(span, f"'{type_}' has {type_.size} components, but {given} are given")
     if all(isinstance(part, Constant) for part in parts) and not has_resources(type_):
@@ -109,7 +110,8 @@ def _fields(type_: Type) -> list[Member | None]:
     if isinstance(type_, Array):
         return _fields(type_.element) * (type_.count or 0)
     if isinstance(type_, Struct) and type_.has_bit_fields:
-        return [f for m in type_.members for f in ([m] if m.bits else _fields(m.type))]
+        named = (member for member in type_.members if member.name)
+        return [f for m in named for f in ([m] if m.bits else _fields(m.type))]
     return [None] * type_.size
 
 
@@ -120,9 +122,11 @@ def _pack_bit_fields(cx: Context, parts: list[Expression], type_: Type) -> list[
         for index, leaf in enumerate(leaf_types(part.type))
     ]
     words: list[Expression] = []
+    last: Member | None = None
     for scalar, member in zip(scalars, _fields(type_), strict=False):
         if member is None or member.bits is None:
             words.append(scalar)
+            last = None
             continue
         (first, width), span = member.bits, scalar.span
         leaf = leaf_types(member.type)[0]
@@ -133,7 +137,8 @@ def _pack_bit_fields(cx: Context, parts: list[Expression], type_: Type) -> list[
             bits = tree.Binary(
                 word, span, symbol, bits, Constant(word, span, cast_values([operand], word))
             )
-        words.append(
-            tree.Binary(word, span, "|", cast(cx, words.pop(), word), bits) if first else bits
-        )
+        if last is not None and last.slot == member.slot and last.index < member.index:
+            bits = tree.Binary(word, span, "|", cast(cx, words.pop(), word), bits)
+        words.append(bits)
+        last = member
     return words

@@ -101,7 +101,9 @@ def _methods(kind: str) -> dict[str, list[_Row]]:
 
 def _settle(family: str, base: Base) -> Base | None:
     """What a family's scalar type becomes, given the common type of its arguments."""
-    base = {Base.LITERAL_INT: Base.INT, Base.LITERAL_FLOAT: Base.FLOAT}.get(base, base)
+    if base.is_literal:
+        short, usual = (Base.FLOAT16, Base.FLOAT) if base.is_float else (Base.UINT16, Base.INT)
+        base = short if family == "H" else usual
     match family:
         case "F":
             return base if base.is_float and base is not Base.DOUBLE else Base.FLOAT
@@ -178,10 +180,14 @@ def _match(name: str, types: tuple[Type, ...], native_16bit: bool, lenient: bool
     return next(filter(None, reversed(matches)), None)  # Later rows are the wider ones.
 
 
-def _operands(arguments: list[Expression]) -> list[Expression]:
+def _operands(name: str, arguments: list[Expression]) -> list[Expression]:
     """Enums become integers. Integer literals that stand alone take a type that holds them."""
     values = [arithmetic(argument) for argument in arguments]
-    if all(isinstance(v.type, Numeric) and v.type.base is Base.LITERAL_INT for v in values):
+    shared = values[name == "select" :]
+    are_literals = all(
+        isinstance(v.type, Numeric) and v.type.base is Base.LITERAL_INT for v in shared
+    )
+    if are_literals and not name.endswith("16"):
         return [concrete(value) for value in values]
     return values
 
@@ -193,7 +199,7 @@ def _match_values(cx: Context, name: str, values: list[Expression]) -> _Match | 
 
 def accepts(cx: Context, name: str, arguments: list[Expression]) -> bool:
     if name in _FUNCTIONS:
-        return _match_values(cx, name, _operands(arguments)) is not None
+        return _match_values(cx, name, _operands(name, arguments)) is not None
     count = 2 if name == "mul" else 1
     return len(arguments) == count and all(isinstance(a.type, Numeric) for a in arguments)
 
@@ -204,7 +210,7 @@ def _no_match(cx: Context, name: ast.Name, what: str, arguments: list[Expression
 
 
 def call(cx: Context, name: ast.Name, arguments: list[Expression]) -> Expression:
-    values, span = _operands(arguments), cx.span(name)
+    values, span = _operands(name.text, arguments), cx.span(name)
     if name.text == "printf":  # A debugging aid that Direct3D 12 ignores.
         return tree.Constant(VOID, span, ())
     if name.text in signatures.MATRIX_INTRINSICS:

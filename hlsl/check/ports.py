@@ -12,6 +12,7 @@ from hlsl.reflection import Interpolation, Location, Parameter
 from hlsl.span import Span
 
 MAX_ROWS = 128
+MAX_DISTANCES = 8
 _SEMANTIC = re.compile(r"(.*?)(\d{0,9})")
 _INTERPOLATION = frozenset({"nointerpolation", "noperspective", "linear", "centroid", "sample"})
 _BETWEEN_STAGES = (
@@ -19,7 +20,7 @@ _BETWEEN_STAGES = (
 )
 # For each stage and whether the value is an output. A vertex input may have any name.
 _SYSTEM_VALUES = {
-    (Stage.VERTEX, True): _BETWEEN_STAGES,
+    (Stage.VERTEX, True): f"{_BETWEEN_STAGES} INSTANCEID",
     (
         Stage.PIXEL,
         False,
@@ -29,6 +30,10 @@ _SYSTEM_VALUES = {
     (Stage.COMPUTE, False): "DISPATCHTHREADID GROUPID GROUPTHREADID GROUPINDEX",
     (Stage.COMPUTE, True): "",
 }
+_SCALARS = "DEPTH DEPTHLESSEQUAL DEPTHGREATEREQUAL COVERAGE STENCILREF GROUPINDEX SAMPLEINDEX"
+_WIDEST = {f"SV_{name}": 1 for name in _SCALARS.split()}
+_WIDEST |= dict.fromkeys(["SV_DISPATCHTHREADID", "SV_GROUPID", "SV_GROUPTHREADID"], 3)
+_DISTANCES = ("SV_CLIPDISTANCE", "SV_CULLDISTANCE")
 _DIRECT3D_9 = {
     ("COLOR", True): "SV_TARGET",
     ("DEPTH", True): "SV_DEPTH",
@@ -157,13 +162,19 @@ class Signature:
         allowed = _SYSTEM_VALUES.get((self.stage, self.is_output))
         only_system = self.stage is Stage.COMPUTE or (self.stage is Stage.PIXEL and self.is_output)
         is_known = allowed is None or (name[:3] == "SV_" and name[3:] in allowed.split())
-        if not is_known and (only_system or name.startswith("SV_")):
+        is_strict = not self.unit.is_lenient and not self.unit.options.spirv
+        if not is_known and (only_system or (is_strict and name.startswith("SV_"))):
             role = "output" if self.is_output else "input"
             raise error(place.span, f"{name} is not an {role} of a {self.stage} shader")
         if name == "SV_TARGET":
             is_matrix = width < type_.size and not self.unit.is_lenient
             if index > 7 or type_.base.bits == 64 or is_matrix:
                 raise error(place.span, f"SV_TARGET{index} cannot be written as a '{type_}'")
+        if is_strict and allowed is not None and width > _WIDEST.get(name, 4):
+            raise error(place.span, f"{name} cannot be a '{type_}'")
+        distances = sum(len(p.slots) for p in self.ports if p.parameter.semantic in _DISTANCES)
+        if name in _DISTANCES and distances + width > MAX_DISTANCES:
+            raise error(place.span, f"there can be only {MAX_DISTANCES} clip and cull distances")
         repeats = any(
             (p.parameter.semantic, p.parameter.index) == (name, index) for p in self.ports
         )

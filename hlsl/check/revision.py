@@ -10,13 +10,12 @@ from dataclasses import replace
 from hlsl.check.scope import Routine
 from hlsl.check.tree import Function, Storage, Variable
 from hlsl.check.unit import Unit
-from hlsl.syntax.outline import Excerpt, outline
+from hlsl.syntax.outline import Excerpt
 from hlsl.syntax.transcript import Transcript
 
 
-def revise(unit: Unit, transcript: Transcript) -> bool:
+def revise(unit: Unit, transcript: Transcript, excerpts: list[Excerpt]) -> bool:
     """False, with the unit unchanged, if a declaration differs and so all must be checked anew."""
-    excerpts = list(outline(transcript.tokens))
     if len(excerpts) != len(unit.excerpts):
         return False
     changes = {

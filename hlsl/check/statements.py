@@ -1,9 +1,10 @@
 """Function bodies."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from hlsl.check import declarations, expressions, tree
-from hlsl.check.constants import cast_number
+from hlsl.check.constants import cast_number, evaluate
 from hlsl.check.conversions import arithmetic, concrete, condition, convert, reshape
 from hlsl.check.scope import Routine, Scope
 from hlsl.check.tree import Expression, Statement
@@ -92,9 +93,7 @@ class _Body:
             case ast.Evaluate():
                 return [tree.Evaluate(span, concrete(expressions.value(cx, node.expression)))]
             case ast.If():
-                test, then = self._condition(node.condition), self.scoped(node.then)
-                otherwise = self.scoped(node.otherwise) if node.otherwise else None
-                return [tree.If(span, test, then, otherwise)]
+                return [self._if(node)]
             case ast.Return():
                 return self._return(node)
             case ast.Block():
@@ -114,6 +113,26 @@ class _Body:
         with self.cx.recovering():
             return condition(self.cx, expressions.value(self.cx, node))
         return Expression(VOID, self.cx.span(node))
+
+    def _if(self, node: ast.If) -> Statement:
+        test = self._condition(node.condition)
+        known = evaluate(test)
+        then = self._branch(node.then, is_dead=known == (False,))
+        otherwise = (
+            self._branch(node.otherwise, is_dead=known == (True,)) if node.otherwise else None
+        )
+        return tree.If(self.cx.span(node), test, then, otherwise)
+
+    def _branch(self, node: ast.Node, is_dead: bool) -> Statement:
+        """A branch that cannot run is checked and dropped, so its resources take no registers."""
+        if not is_dead:
+            return self.scoped(node)
+        aside = _Body(replace(self.cx, uses={}))
+        aside.enclosing = list(self.enclosing)
+        with suppress(Unsupported):
+            aside.scoped(node)
+        self.returns |= aside.returns
+        return tree.Block(self.cx.span(node), [], self.cx.span(node))
 
     def _return(self, node: ast.Return) -> list[Statement]:
         cx, self.returns = self.cx, True

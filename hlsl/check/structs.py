@@ -88,7 +88,8 @@ def declare_member(
     member.semantic, member.location, member.offset = notes.semantic, notes.location, notes.offset
     if notes.width is not None:
         _make_bit_field(cx, struct, member, notes.width)
-    cx.declare(declarator.name, member)
+    if member.name:
+        cx.declare(declarator.name, member)
 
 
 def append_member(cx: Context, struct: Struct, declarator: ast.Declarator, type_: Type) -> Member:

@@ -52,7 +52,18 @@ def _type_name(node: ast.Node) -> ast.Name | None:
     return node.specifier.type.name if isinstance(node.specifier.type, ast.Struct) else None
 
 
+def _announce_members(cx: Context, node: ast.Template) -> None:
+    """The parser must know a member template by name before its struct has any instance."""
+    definition = _struct_node(node)
+    for member in (definition.members or []) if definition else []:
+        if isinstance(member, ast.Template):
+            inner = member.declaration
+            name = inner.name if isinstance(inner, ast.Function) else _type_name(inner)
+            cx.unit.template_names.add(name.text if name else "")
+
+
 def _declare_type(cx: Context, node: ast.Template, name: ast.Name) -> None:
+    _announce_members(cx, node)
     if name.arguments is not None:
         _type_template(cx, name).specializations.append((node, replace(cx)))
         return

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hlsl.check import builtins, expressions, structs, templates
+from hlsl.check import builtins, combined, expressions, structs, templates
 from hlsl.check.conversions import unsigned
 from hlsl.check.scope import (
     Broken,
@@ -58,9 +58,9 @@ def scope_of(cx: Context, name: ast.Name) -> Scope:
         return cx.unit.scope
     cx.descend(name)
     symbol = look_up(cx, name, names_scope)
+    if isinstance(symbol, TypeTemplate | TypeName):
+        symbol = named_type(cx, name, symbol)
     cx.depth -= 1
-    if isinstance(symbol, TypeTemplate):
-        symbol = templates.type_instance(cx, symbol, name)
     if isinstance(symbol, Scope):
         return symbol
     type_ = symbol.type if isinstance(symbol, TypeName) else None
@@ -138,7 +138,7 @@ def _modified(cx: Context, node: ast.Specifier, named: TypeName) -> TypeName:
         named = TypeName(numeric(unsigned(base), type_.shape))
     if orders := modifiers & _ORDERS:
         row_major = "row_major" in orders
-        if not is_matrix(type_) and not (cx.unit.is_lenient and not cx.unit.is_fxc):
+        if not is_matrix(type_) and not cx.unit.is_glslang:
             raise cx.error(node, f"row_major and column_major apply to matrices, not '{type_}'")
         if len(orders) > 1 or named.row_major not in (None, row_major):
             raise cx.error(node, "a matrix cannot be both row_major and column_major")
@@ -182,6 +182,8 @@ def _builtin(cx: Context, name: ast.Name) -> Type | None:
         return _vector_or_matrix(cx, name, arguments)
     if text in builtins.RESOURCES:
         return _resource(cx, name, builtins.RESOURCES[text], arguments)
+    if cx.unit.is_fxc and text.startswith("sampler") and text[7:] in combined.TEXTURES:
+        return combined.sampler_type(text[7:])
     type_ = cx.find_builtin_type(text)
     if type_ is not None and name.arguments is not None and text not in builtins.FOREIGN_TEMPLATES:
         raise cx.error(name, f"'{name}' is not a template")

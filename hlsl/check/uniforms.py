@@ -108,14 +108,14 @@ def make_uniform(
     type_, name, span = named.type, cx.scope.prefix + item.name.text, cx.span(item)
     if notes.push_constant and isinstance(type_, Struct):
         type_ = replace(RESOURCES["ConstantBuffer"], element=type_)
+    if item.initializer is not None:  # It is checked, but the application's value is what counts.
+        type_ = initializers.initial_value(replace(cx, uses={}), item.initializer, type_).type
     inner = innermost(type_)
     if isinstance(inner, Resource):
         reservation = notes.reservation(inner.register_class)
         if reservation.register is None and len(notes.registers) == 1 and not cx.unit.is_fxc:
             reservation.register = next(iter(notes.registers.values()))  # DXC ignores the letter.
         return _resource(cx.unit, name, type_, span, reservation)
-    if item.initializer is not None:  # It is checked, but the application's value is what counts.
-        type_ = initializers.initial_value(replace(cx, uses={}), item.initializer, type_).type
     if notes.registers.keys() & {"t", "s", "u"} and not (
         has_resources(type_) or cx.unit.is_lenient
     ):
@@ -159,6 +159,8 @@ def _inner_resources(cx: Context, member: Member, notes: Annotations) -> dict[st
                 member.span, f"'{member.name}' holds more than {MAX_RESOURCES_IN_STRUCT} resources"
             )
         reservation = notes.reservation(resource.register_class)
+        if reservation.register is None and str(innermost(member.type)).startswith("sampler"):
+            reservation.register = notes.registers.get("s")  # A sampler2D's texture goes with it.
         if reservation.register is not None:
             reservation.register += taken[resource.register_class]
         taken[resource.register_class] += type_.size

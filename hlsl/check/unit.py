@@ -52,8 +52,10 @@ class Unit:
         major = [*options.profile.split("_"), ""][1]
         self.is_fxc = major.isdigit() and int(major) < 6
         self.is_2021 = options.language >= 2021
+        self.has_plain_literals = options.language > 2021  # In 202x, 1 is an int and 1.0 a float.
         # FXC and glslang accept a good deal that DXC does not.
-        self.is_lenient = self.is_fxc or (options.spirv and not self.is_2021)
+        self.is_glslang = options.spirv and not self.is_2021
+        self.is_lenient = self.is_fxc or self.is_glslang
         self.scope = Scope(None)
         self.layouts = Layouts(options)
         self.diagnostics: list[Diagnostic] = []

@@ -54,6 +54,11 @@ def _alias(at: int, name: Word, type_: ast.TypeId) -> Node:
     return ast.Variables(at, specifier, [declarator])
 
 
+def _padding_bits(at: int, type_: Name, width: Word) -> Node:
+    declarator = _declarator(at, Name(at, ""), None, [ast.Literal(width[1], width[0])], None)
+    return ast.Variables(at, _specifier(at, None, type_), [declarator])
+
+
 def _attribute_group(at: int, group: Node | list[Node]) -> list[ast.Attribute]:
     attributes = []
     for node in group if isinstance(group, list) else [group]:
@@ -119,6 +124,8 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "alias": _alias,
     "using_namespace": lambda at, name: ast.Using(at, name, True),
     "using": lambda at, name: ast.Using(at, name, False),
+    "namespace_alias": ast.NamespaceAlias,
+    "padding_bits": _padding_bits,
     "static_assert": ast.StaticAssert,
     "pack_matrix": lambda at, word: ast.PackMatrix(at, "row_major" in word[0]),
     "empty": ast.Empty,
@@ -135,7 +142,7 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     "specifier": _specifier,
     "type_id": lambda at, specifier, sizes: ast.TypeId(at, specifier, sizes or []),
     "struct_reference": lambda at, _, name: ast.Struct(name.at, name, [], None),
-    "struct": lambda at, _, name, bases, members: ast.Struct(
+    "struct": lambda at, _, attributes, name, bases, members: ast.Struct(
         name.at if name else at, name, bases or [], members or []
     ),
     "enum_reference": lambda at, name: name,

@@ -178,6 +178,12 @@ class Using(Node):
 
 
 @dataclass(eq=False, slots=True)
+class NamespaceAlias(Node):
+    name: Name
+    target: Name
+
+
+@dataclass(eq=False, slots=True)
 class StaticAssert(Node):
     arguments: list[Node]
 

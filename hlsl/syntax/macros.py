@@ -57,7 +57,7 @@ class Expander:
     """Replaces macros. Tokens from a macro's body take the place of the macro's use."""
 
     def __init__(self, expand_pasted: bool) -> None:
-        self.macros = dict(BUILT_IN)
+        self.macros = {**BUILT_IN, "_Pragma": Macro("_Pragma", ("text",), ())}
         self.counter = 0
         self._expand_pasted = expand_pasted  # FXC expands the operands of ##.
         self._active: set[str] = set()

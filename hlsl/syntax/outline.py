@@ -3,14 +3,15 @@
 The effect syntax that DXC skips is dropped here: techniques, state blocks and annotations.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from hlsl.diagnostics import error
 from hlsl.syntax.terminals import BODY
 from hlsl.syntax.tokens import Token, is_name
 from hlsl.syntax.vocabulary import BUFFER_KEYWORDS, STRUCT_KEYWORDS
 
+MAX_NAMESPACE_DEPTH = 64
 _TECHNIQUES = {"technique", "technique10", "technique11", "Technique"}
 _OPENS_MEMBERS = STRUCT_KEYWORDS | BUFFER_KEYWORDS | {"enum"}
 _NOTABLE = _OPENS_MEMBERS | {"{", "}", ";", "<", "sampler_state"}
@@ -25,20 +26,24 @@ class Excerpt:
     namespace: tuple[str, ...] = ()
 
 
-def outline(tokens: list[Token]) -> Iterator[Excerpt]:
+def outline(tokens: list[Token]) -> list[Excerpt]:
     """A namespace is announced by an excerpt without tokens. Raises for unmatched braces."""
     cutter = _Cutter(tokens)
     texts = cutter.texts
     namespaces: list[tuple[str, ...]] = [()]
+    excerpts = []
     index = 0
     while index < len(tokens):
         text = texts[index]
-        if text == "namespace" and "{" in texts[index + 1 : index + 16]:
-            brace = texts.index("{", index)
+        if text == "namespace" and (brace := cutter.namespace_brace(index)):
             cutter.closing_brace(brace)
-            path = (name for name in texts[index + 1 : brace] if name != "::")
+            path = [name for name in texts[index + 1 : brace] if name != "::"]
+            if len(namespaces) + len(path) > MAX_NAMESPACE_DEPTH:
+                raise error(
+                    tokens[index][1], f"namespaces are nested more than {MAX_NAMESPACE_DEPTH} deep"
+                )
             namespaces.append((*namespaces[-1], *path))
-            yield Excerpt([], namespace=namespaces[-1])
+            excerpts.append(Excerpt([], namespace=namespaces[-1]))
             index = brace + 1
         elif text == "}" and len(namespaces) > 1:
             namespaces.pop()
@@ -46,15 +51,20 @@ def outline(tokens: list[Token]) -> Iterator[Excerpt]:
         elif text in _TECHNIQUES and "{" in texts[index:]:
             index = cutter.closing_brace(texts.index("{", index)) + 1
         else:
-            excerpt = Excerpt([], namespace=namespaces[-1])
-            index = cutter.cut(excerpt, index)
-            yield excerpt
+            excerpts.append(Excerpt([], namespace=namespaces[-1]))
+            index = cutter.cut(excerpts[-1], index)
+    return excerpts
 
 
 class _Cutter:
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = tokens
-        self.texts = [token[0] for token in tokens] + ["", "", ""]
+        self.texts = [*map(itemgetter(0), tokens), "", "", ""]
+
+    def namespace_brace(self, index: int) -> int | None:
+        while self.texts[index] and (self.texts[index] == "::" or is_name(self.texts[index])):
+            index += 1
+        return index if self.texts[index] == "{" else None
 
     def closing_brace(self, start: int) -> int:
         texts, depth, position = self.texts, 0, start

@@ -1,6 +1,7 @@
 """Tokens to the grammar's terminals: the decisions that one token of look-ahead cannot make."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Protocol
 
 from hlsl.syntax import vocabulary
@@ -26,7 +27,7 @@ _FIXED = {
 }
 _ALWAYS_OPERAND = {"NAME", "NUMBER", "NOT", "sizeof", "STRING"}
 _MAYBE_OPERAND = {"(", "SIGN", "STEP", "::"}
-_BEFORE_PLAIN_PARENTHESIS = {"NAME", "_CLOSE", "]", "if", "while", "for", "switch", "sizeof"}
+_BEFORE_PLAIN_PARENTHESIS = {"NAME", "_CLOSE", "if", "while", "for", "switch", "sizeof"}
 _NOT_IN_TEMPLATE_ARGUMENTS = {";", "{", "}", BODY, ""}
 _LONGEST_TEMPLATE_ARGUMENTS = 400  # Keeps a run of unmatched `<` from taking quadratic time.
 _TAGS = ("STRUCT", "BUFFER", "enum", ")", "=")  # These begin something else that has braces.
@@ -43,7 +44,10 @@ class Names(Protocol):
     def is_type(self, name: str, qualified: bool) -> bool: ...
 
 
+@lru_cache(maxsize=65536)
 def _kind(text: str) -> str:
+    if text in _FIXED:
+        return _FIXED[text]
     if is_name(text):
         return "NAME"
     if text[0].isdigit() or (len(text) > 1 and text[0] in ".'"):
@@ -70,7 +74,7 @@ class _Marker:
     def __init__(self, texts: Sequence[str], names: Names) -> None:
         padding = [""] * 3  # Index -1 lands here too.
         self.texts = [*texts, *padding]
-        self.kinds = [_FIXED.get(text) or _kind(text) for text in texts] + padding
+        self.kinds = [*map(_kind, texts), *padding]
         self.names = names
         self.local_types: set[str] = set()
         self.local_templates: set[str] = set()
@@ -193,10 +197,17 @@ class _Marker:
         self.closers[start] = end
 
     def _is_cast(self, start: int) -> bool:
-        kinds = self.kinds
-        if kinds[start - 1] in _BEFORE_PLAIN_PARENTHESIS or not kinds[start - 1]:
-            return start == 0 and self._encloses_type(start)
-        return self._encloses_type(start)
+        follows_operand = self.kinds[start - 1] in _BEFORE_PLAIN_PARENTHESIS or (
+            start and not self.kinds[start - 1]
+        )
+        return not follows_operand and self._encloses_type(start)
+
+    def _is_hidden(self, name: str, end: int) -> bool:
+        """Whether a variable with this type's name has been declared before `end`."""
+        if vocabulary.NUMERIC_TYPE.fullmatch(name) or name in self.local_types:
+            return False
+        texts, kinds = self.texts, self.kinds
+        return any(texts[i] == name and kinds[i - 1] == "NAME" for i in range(end))
 
     def _encloses_type(self, start: int) -> bool:
         kinds, index = self.kinds, start + 1
@@ -216,7 +227,8 @@ class _Marker:
         if not name or kinds[index] != ")":
             return False
         if kinds[index + 1] in _MAYBE_OPERAND or kinds[index + 1] == "_ROOT":
-            return name in self.local_types or self.names.is_type(name, qualified)
+            is_type = name in self.local_types or self.names.is_type(name, qualified)
+            return is_type and not self._is_hidden(name, start)
         return kinds[index + 1] in _ALWAYS_OPERAND
 
 
