@@ -237,6 +237,7 @@ class Blit(Tagged, frozen=True):
     source: TextureLocation
     source_end: Int3
     filter: Filter = Filter.LINEAR
+    format: Format = Format.UNKNOWN  # How both sides are viewed. UNKNOWN is as each texture is.
 
 
 class Resolve(Tagged, frozen=True):

@@ -132,6 +132,7 @@ class Rasterizer(Record, frozen=True):
     slope_scaled_depth_bias: float = 0.0
     depth_clip: bool = True
     quadrilateral_lines: bool = False  # Direct3D's MultisampleEnable.
+    line_width: float = 1.0  # Of quadrilateral lines, in Vulkan.
     discard: bool = False  # Vulkan's rasterizerDiscardEnable.
 
 
@@ -238,6 +239,7 @@ class GraphicsPipeline(Tagged, frozen=True):
     blends: tuple[Blend, ...] = ()  # For each target; those left out are Blend().
     alpha_to_coverage: bool = False
     sample_mask: int = 0xFFFFFFFF
+    sample_shading: bool = False  # Vulkan's: the pixel shader runs for each sample.
     target_formats: tuple[Format, ...] | None = None  # None where the API does not declare them.
     depth_format: Format = Format.UNKNOWN
     # Vulkan links stages by location, and its SV_VertexID and SV_InstanceID count from the

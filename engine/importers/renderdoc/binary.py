@@ -41,34 +41,34 @@ _OVERRUN = "is shorter than its known layout"
 
 
 class Cursor:
-    """Reads through a window onto the section, up to `end`."""
+    """Reads forwards through a window onto the section, up to `end`."""
 
-    __slots__ = ("_section", "_start", "_window", "at", "end")
+    __slots__ = ("_section", "_start", "_window", "_window_end", "at", "end")
 
     def __init__(self, section: Section) -> None:
         self._section = section
         self._window = b""
-        self._start = self.at = 0
+        self._start = self._window_end = self.at = 0
         self.end = section.size
 
-    def _take(self, size: int) -> int:
-        """Steps over some bytes, and returns where the window has them."""
-        at = self.at
-        self.at = at + size
-        if self.at > self.end:
-            raise UnreadableChunk(_OVERRUN)
-        if not 0 <= at - self._start <= len(self._window) - size:
-            wanted = max(size, min(_WINDOW_BYTES, self._section.size - at))
-            self._start, self._window = at, self._section.read(at, wanted)
-        return at - self._start
-
     def unpack(self, layout: Struct) -> tuple[Any, ...]:
-        at = self._take(layout.size)
-        return layout.unpack_from(self._window, at)
+        at, following = self.at, self.at + layout.size
+        if following <= self.end and following <= self._window_end:
+            self.at = following
+            return layout.unpack_from(self._window, at - self._start)
+        return layout.unpack(self.raw(layout.size))
 
     def raw(self, size: int) -> bytes:
-        at = self._take(size)
-        return self._window[at : at + size]
+        at = self.at
+        self.at += size
+        if self.at > self.end:
+            raise UnreadableChunk(_OVERRUN)
+        if self.at > self._window_end:
+            self._window = self._section.read(
+                at, max(size, min(_WINDOW_BYTES, self._section.size - at))
+            )
+            self._start, self._window_end = at, at + len(self._window)
+        return self._window[at - self._start : self.at - self._start]
 
     def count(self, layout: Struct, limit: int) -> int:
         count: int = self.unpack(layout)[0]

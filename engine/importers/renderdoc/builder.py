@@ -21,7 +21,7 @@ Handler = Callable[[Node], Commands | None]
 _Value = TypeVar("_Value")
 _Named = TypeVar("_Named", Resource, Pipeline, Queue)
 _OUTPUTS = ("dstImage", "dstBuffer", "pDstResource")
-_HOLDERS = (dict, list, Data)
+_HOLDERS = frozenset({dict, list, Data})
 
 
 class Unsupported(Exception):
@@ -141,7 +141,9 @@ def refuse(fields: Node) -> None:
 def _described(value: Any) -> Any:
     """As JSON values, with only the size of any bulk data."""
     if isinstance(value, dict):
-        return {k: _described(v) if isinstance(v, _HOLDERS) else v for k, v in value.items()}
+        if _HOLDERS.isdisjoint(map(type, value.values())):
+            return value
+        return {k: _described(v) if type(v) in _HOLDERS else v for k, v in value.items()}
     if isinstance(value, list):
-        return [_described(v) if isinstance(v, _HOLDERS) else v for v in value]
+        return [_described(v) if type(v) in _HOLDERS else v for v in value]
     return f"{value.size} bytes"

@@ -6,11 +6,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from engine.capture.blob import Blob
+from engine.capture.commands import (
+    BufferLocation,
+    CopyTexture,
+    TextureLocation,
+    WriteBuffer,
+    WriteTexture,
+)
 from engine.capture.record import Int3
-from engine.capture.resources import Footprint, Image, Plane, Subresource, Texture
+from engine.capture.resources import Address, Buffer, Footprint, Image, Plane, Subresource, Texture
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.importers.renderdoc.builder import Unsupported
+from engine.importers.renderdoc.builder import Builder, Commands, Unsupported
 from engine.importers.renderdoc.recording import Data
 
 
@@ -51,3 +58,21 @@ def depth_and_stencil(
     for plane, first, size in ((Plane.MAIN, 0, about.block_bytes), (Plane.STENCIL, stencil_at, 1)):
         blob = Blob(width * height * size, partial(extract, first, size))
         yield Image(replace(subresource, plane=plane), blob, Footprint(0, width * size))
+
+
+def write_packed(builder: Builder, place: TextureLocation, offset: int, data: Data) -> Commands:
+    """A write by the CPU to some of the bytes of a tightly packed subresource."""
+    texture = builder.textures[place.resource]
+    extent = mip_extent(texture, place.subresource.mip)
+    packed = footprint(texture.format, Plane.MAIN, *extent[:2])
+    size = packed.slice_pitch * extent[2]
+    if offset == 0 and data.size >= size:
+        return [WriteTexture(place, extent, data.blob(), packed)]
+    # It may start or end inside a texel, so it is made to a copy of the bytes.
+    copy = builder.new_id()
+    builder.buffers[copy] = Buffer(size, f"Mapping {copy}")
+    return [
+        CopyTexture(BufferLocation(copy, packed), place, extent),
+        WriteBuffer(Address(copy, offset), data.blob()),
+        CopyTexture(place, BufferLocation(copy, packed), extent),
+    ]

@@ -33,8 +33,8 @@ def resolve(machine: Machine, command: Resolve, destination: Stored, source: Sto
 
 def blit(machine: Machine, command: Blit, destination: Stored, source: Stored) -> None:
     """Each texel samples the source at its centre, clamped to the edge of the source's mip."""
-    format, image = _texels(source, command.source)
-    target, texels = _texels(destination, command.destination, written=True)
+    format, image = _texels(source, command.source, command.format)
+    target, texels = _texels(destination, command.destination, command.format, written=True)
     ranges = zip(_AXES, *_corners(command.destination, command.destination_end), strict=True)
     covered, shares = [slice(None)] * 4, []
     for axis, start, end in ranges:
@@ -50,7 +50,8 @@ def blit(machine: Machine, command: Blit, destination: Stored, source: Stored) -
         image = _nearest(image, positions)
         image = image if format is target else convert(machine, image, format, target)
     else:
-        image = resample(machine, source, command.source.subresource, positions, target)
+        part = command.source.subresource
+        image = resample(machine, source, part, positions, target, command.format)
     regions.assign(texels[tuple(covered)], image)
 
 

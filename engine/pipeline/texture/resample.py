@@ -34,6 +34,7 @@ def resample(
     part: Subresource,
     positions: Sequence[NDArray[np.float64]],
     target: Format,
+    format: Format = Format.UNKNOWN,
 ) -> Bytes:
     """Filters at every combination of the x, y and z positions, which are in texels. The result
     is a box of the target's texels."""
@@ -42,7 +43,7 @@ def resample(
         raise TextureError("a blit can filter only a texture with one sample")
     volume = texture.depth > 1
     shape = Shape.TEXTURE_3D if volume else Shape.TEXTURE_2D_ARRAY
-    view = TextureView(1, shape=shape, first_mip=part.mip, mips=1, plane=part.plane)
+    view = TextureView(1, format, shape, first_mip=part.mip, mips=1, plane=part.plane)
     table = DescriptorTable(lambda _: Located(texture, TRANSFER[0]))
     handles = [table.handle(view), table.handle(_SAMPLER)]
     access = Access(Method.SAMPLE, 2 + volume, arrayed=not volume, level=Level.ZERO)

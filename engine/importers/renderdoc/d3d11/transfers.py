@@ -1,18 +1,19 @@
 """Clears, copies, updates and mapped writes."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec.structs import replace
 
 from engine.capture import commands
-from engine.capture.commands import BufferLocation, Command, Rect, TextureLocation
+from engine.capture.commands import Command, Rect, TextureLocation
 from engine.capture.record import Int3
-from engine.capture.resources import Address, Buffer, Footprint, Plane, Subresource
+from engine.capture.resources import Address, Footprint, Plane, Subresource
 from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.direct3d import float4
 from engine.importers.renderdoc.builder import Builder, Commands, Unsupported
-from engine.importers.renderdoc.contents import footprint, mip_extent
+from engine.importers.renderdoc.contents import footprint, mip_extent, write_packed
 from engine.importers.renderdoc.d3d11.resources import Resources, images, subresource
 from engine.importers.renderdoc.recording import Node
 
@@ -90,11 +91,12 @@ class Transfers:
         view = self._resources.texture_view(call["pView"])
         texture = self._textures[view.resource]
         for layer in range(view.first_slice, texture.slices)[: view.slices]:
-            for mip in range(view.first_mip, texture.mips)[1 : view.mips]:
-                to, of = (
-                    TextureLocation(view.resource, Subresource(m, layer)) for m in (mip, mip - 1)
-                )
-                yield commands.Blit(to, mip_extent(texture, mip), of, mip_extent(texture, mip - 1))
+            levels = [
+                (TextureLocation(view.resource, Subresource(mip, layer)), mip_extent(texture, mip))
+                for mip in range(view.first_mip, texture.mips)[: view.mips]
+            ]
+            for larger, smaller in pairwise(levels):
+                yield commands.Blit(*smaller, *larger, format=view.format)
 
     def update(self, call: Node) -> Iterator[Command]:
         resource, data = call["pDstResource"], call["pSrcData"]
@@ -123,16 +125,4 @@ class Transfers:
             return ()
         if resource in self._builder.buffers:
             return [commands.WriteBuffer(Address(resource, offset), data.blob())]
-        location, extent = self._region(call, "Dst")
-        packed = footprint(self._textures[resource].format, Plane.MAIN, *extent[:2])
-        size = packed.slice_pitch * extent[2]
-        if offset == 0 and data.size >= size:
-            return self.update(call | {"pitched": False})
-        # The change may start or end inside a texel, so it is made to a copy of the bytes.
-        mapping = self._builder.new_id()
-        self._builder.buffers[mapping] = Buffer(size, f"Mapping {mapping}")
-        return [
-            commands.CopyTexture(BufferLocation(mapping, packed), location, extent),
-            commands.WriteBuffer(Address(mapping, offset), data.blob()),
-            commands.CopyTexture(location, BufferLocation(mapping, packed), extent),
-        ]
+        return write_packed(self._builder, self._location(call, "Dst"), offset, data)

@@ -36,6 +36,8 @@ class BoundState:
         self._slots: dict[str, dict[Slot, SlotBinding]] = {point: {} for point in _STAGES}
         self._pushed: dict[tuple[str, int], DescriptorSet] = {}
         self._dynamic: Node = {}
+        self._fixed: dict[int, list[Command]] = {}  # What binding each pipeline also sets.
+        self._last: dict[type, Command] = {}
         self._variant = 0
         self._variant_is_stale = False
         self._vertex_buffers: dict[int, BufferView] = {}
@@ -53,16 +55,24 @@ class BoundState:
         yield commands.SetPipeline(number)
         if point == "GRAPHICS":
             self._variant, self._variant_is_stale = number, True
-            yield from self._direct(description.state, description.state)
+            if number not in self._fixed:
+                self._fixed[number] = list(self._direct(description.state, description.state))
+            yield from self._changed(self._fixed[number])
             yield from self._restride()
 
     def set_state(self, call: Node) -> Iterator[Command]:
         changes = flatten(call)
         self._dynamic |= changes
         self._variant_is_stale = True
-        yield from self._direct(changes, self._dynamic)
+        yield from self._changed(self._direct(changes, self._dynamic))
         if "pVertexAttributeDescriptions" in changes:
             yield from self._restride()
+
+    def _changed(self, wanted: Commands) -> Iterator[Command]:
+        for command in wanted:
+            if self._last.get(type(command)) != command:
+                self._last[type(command)] = command
+                yield command
 
     def _direct(self, changes: Node, state: Node) -> Iterator[Command]:
         if "topology" in changes:
@@ -87,7 +97,9 @@ class BoundState:
             yield commands.SetStencilReference(front, back)
 
     def _stride(self, binding: int) -> int:
-        _, description = self._bound.get("GRAPHICS", (0, Description()))
+        if "GRAPHICS" not in self._bound:
+            return 0
+        _, description = self._bound["GRAPHICS"]
         state = self._dynamic if "stride" in description.dynamic else description.state
         stride: int = state.get(f"stride.{binding}", 0)
         return stride

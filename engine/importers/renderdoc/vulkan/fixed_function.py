@@ -21,9 +21,9 @@ from engine.capture.pipelines import (
     StencilOp,
     Topology,
 )
-from engine.importers.renderdoc.builder import Unsupported
+from engine.formats.dxgi import Format
 from engine.importers.renderdoc.recording import Node
-from engine.importers.renderdoc.vulkan.values import COMPARISONS, to_format
+from engine.importers.renderdoc.vulkan.values import COMPARISONS, find_format
 
 MAX_TARGETS = 8
 
@@ -87,7 +87,11 @@ def _draws_lines(state: Node) -> bool:
 
 
 _UNSUPPORTED: dict[str, Callable[[Node], object]] = {
-    "wide lines": lambda state: state.get("lineWidth", 1) != 1 and _draws_lines(state),
+    "wide Bresenham lines": lambda state: (
+        state.get("lineRasterizationMode") == "BRESENHAM"
+        and state.get("lineWidth", 1) != 1
+        and _draws_lines(state)
+    ),
     "stippled lines": lambda state: state.get("stippledLineEnable") and _draws_lines(state),
     "polygons drawn as points": lambda state: state.get("polygonMode") == "POINT",
     "a depth bounds test": lambda state: (
@@ -140,38 +144,32 @@ def _indexed(fields: Node, index: int | str) -> Node:
 def graphics_pipeline(state: Node, vertex_shader: int, pixel_shader: int) -> GraphicsPipeline:
     """State that a pipeline ignores, or has yet to be given, may be missing or invalid."""
     unsupported = next((name for name, is_used in _UNSUPPORTED.items() if is_used(state)), "")
-    try:
-        inputs, blends = tuple(_inputs(state)), tuple(_blends(state))
-    except (Unsupported, KeyError) as error:
-        inputs, blends = (), ()
-        unsupported = _feature(error)
+    for attribute in state.get("pVertexAttributeDescriptions", ()):
+        if find_format(attribute["format"]) is None:
+            unsupported = f"the vertex format {attribute['format']}"
     return GraphicsPipeline(
         vertex_shader,
         pixel_shader,
-        inputs=inputs,
+        inputs=tuple(_inputs(state)),
         strip_cut=bool(state.get("primitiveRestartEnable")),
         rasterizer=_rasterizer(state),
         depth_stencil=_depth_stencil(state),
-        blends=blends,
+        blends=tuple(_blends(state)),
         alpha_to_coverage=bool(state.get("alphaToCoverageEnable")),
         sample_mask=state.get("sampleMask", 0xFFFFFFFF),
+        sample_shading=bool(state.get("sampleShadingEnable") and state["minSampleShading"]),
         vulkan_rules=True,
         unsupported=unsupported,
     )
 
 
-def _feature(error: Unsupported | KeyError) -> str:
-    if isinstance(error, KeyError):
-        return f"the blend factor or operation {error.args[0]}"
-    return str(error).removeprefix("uses ").partition(",")[0]
-
-
 def _inputs(state: Node) -> Iterator[InputElement]:
     for attribute in state.get("pVertexAttributeDescriptions", ()):
-        location, binding, format, offset = attribute.values()
+        location, binding, name, offset = attribute.values()
+        format = find_format(name) or Format.UNKNOWN
         per_instance = state.get(f"inputRate.{binding}") == "INSTANCE"
         rate = state.get(f"divisor.{binding}", 1)
-        yield InputElement("", location, to_format(format), binding, offset, per_instance, rate)
+        yield InputElement("", location, format, binding, offset, per_instance, rate)
 
 
 def _rasterizer(state: Node) -> Rasterizer:
@@ -187,6 +185,7 @@ def _rasterizer(state: Node) -> Rasterizer:
         slope_scaled_depth_bias=bias("SlopeFactor"),
         depth_clip=bool(state.get("depthClipEnable", not state.get("depthClampEnable"))),
         quadrilateral_lines=state.get("lineRasterizationMode") != "BRESENHAM",
+        line_width=state.get("lineWidth", 1.0),
         discard=bool(state.get("rasterizerDiscardEnable")),
     )
 

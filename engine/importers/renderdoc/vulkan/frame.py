@@ -53,7 +53,7 @@ class _Semaphores:
     def __init__(self, chunks: list[Chunk]) -> None:
         self._binary: dict[int, int] = defaultdict(int)  # How often each has been signalled.
         self._timelines: dict[int, list[int]] = defaultdict(list)
-        for chunk in chunks:
+        for chunk in (chunk for chunk in chunks if not chunk.name.startswith("vkCmd")):
             signals = [signal for batch in _batches(chunk) for signal in batch.signals]
             if info := chunk.fields.get("pSignalInfo"):
                 signals.append((info["semaphore"], info["value"]))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from engine.capture.commands import Command, Skipped, WriteBuffer
-from engine.capture.resources import Address, Buffer, BufferView
+from engine.capture.commands import Command, Skipped, TextureLocation, WriteBuffer
+from engine.capture.resources import Address, Buffer, BufferView, Plane
 from engine.formats.dxgi import Format
 from engine.importers.renderdoc.builder import Builder, Commands, Objects
+from engine.importers.renderdoc.contents import footprint, write_packed
 from engine.importers.renderdoc.recording import Data, Node
 from engine.importers.renderdoc.vulkan.values import WHOLE_SIZE, to_format
 
@@ -84,15 +85,25 @@ class Memory:
         return self._write(place["memory"], place["offset"], call["data"])
 
     def _write(self, memory: int, offset: int, data: Data) -> Iterator[Command]:
-        for start, end, buffer in self._buffers[memory]:
+        for start, end, resource in (*self._buffers[memory], *self._linear_images[memory]):
             first, last = max(start, offset), min(end, offset + data.size)
-            if first < last:
-                part = data.part(first - offset, last - first)
-                yield WriteBuffer(Address(buffer, first - start), part.blob())
-        for start, end, image in self._linear_images[memory]:
-            if max(start, offset) < min(end, offset + data.size):
-                reason = "The CPU wrote to a linear image, whose row pitch is not in the capture"
-                yield Skipped(reason, (image,))
+            if first >= last:
+                continue
+            part = data.part(first - offset, last - first)
+            if resource in self._builder.buffers:
+                yield WriteBuffer(Address(resource, first - start), part.blob())
+            elif self._is_packed(resource):
+                place = TextureLocation(resource)
+                yield from write_packed(self._builder, place, first - start, part)
+            else:
+                reason = "The CPU wrote to a linear image whose row pitch is not in the capture"
+                yield Skipped(reason, (resource,))
+
+    def _is_packed(self, image: int) -> bool:
+        """If its texels take up all of its memory, there is only one way for them to lie."""
+        texture = self._builder.textures[image]
+        packed = footprint(texture.format, Plane.MAIN, texture.width, texture.height)
+        return packed.slice_pitch * texture.depth == self._linear_sizes[image]
 
 
 def _overlapping(spans: list[_Span]) -> list[list[_Span]]:

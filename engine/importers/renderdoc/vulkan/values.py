@@ -54,7 +54,7 @@ _PACKED = re.compile(r"A8B8|[RGBA][1245][RGBA]")
 
 
 @cache
-def to_format(name: str | int) -> Format:
+def find_format(name: str | int) -> Format | None:
     """Vulkan names a packed format's channels from the highest bits, and DXGI from the lowest."""
     if name in _IRREGULAR_FORMATS:
         return _IRREGULAR_FORMATS[str(name)]
@@ -62,7 +62,11 @@ def to_format(name: str | int) -> Format:
     if _PACKED.match(channels):
         channels = "".join(reversed(re.findall(r"\D\d+", channels)))
     kind = {"SFLOAT": "FLOAT", "SRGB": "UNORM_SRGB"}.get(kind, kind)
-    if (found := Format.__members__.get(f"{channels}_{kind}")) is None:
+    return Format.__members__.get(f"{channels}_{kind}")
+
+
+def to_format(name: str | int) -> Format:
+    if (found := find_format(name)) is None:
         raise Unsupported(f"uses the format {name}, which is not supported")
     return found
 
