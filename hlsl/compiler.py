@@ -1,11 +1,8 @@
 """From source files to IR: the compiler's front door."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hlsl.check.check import check
+from hlsl.check.check import check, exclusively
 from hlsl.check.tree import Program
 from hlsl.diagnostics import CompileError, Diagnostic
 from hlsl.ir.debug_info import DebugInfo
@@ -27,21 +24,9 @@ class Compiled:
 
 def compile_shader(path: str, sources: Sources, options: Options) -> Compiled:
     """Raises CompileError, whose diagnostics have their source lines."""
-    with _collector_paused():
+    with exclusively():
         program = check(path, sources, options)
         try:
             return Compiled(*lower(program), program, program.warnings)
         except CompileError as error:
             raise program.unit.annotate(error) from None
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Nearly all that a compilation allocates lives on, and looking for cycles doubles its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from hlsl import abi
 from hlsl.check import tree
-from hlsl.check.layout import leaf_offsets
 from hlsl.check.types import Resource
+from hlsl.check.types import Type as HlslType
 from hlsl.diagnostics import CompileError, error
 from hlsl.ir import debug_info
 from hlsl.ir.builder import Builder
@@ -15,6 +15,7 @@ from hlsl.ir.nodes import Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
 from hlsl.ir.types import BOOL, U32, Type
+from hlsl.lower.describe import Placement, placement
 from hlsl.lower.footprint import Footprint
 from hlsl.lower.scalars import Leaves
 from hlsl.options import Stage
@@ -57,7 +58,7 @@ class Context:
         self.guard: Value | None = None
         self._binding_index = {variable: index for index, variable in enumerate(bindings)}
         self._origins: dict[Value, tree.Variable] = {}
-        self._addresses: dict[int, list[int]] = {}
+        self._placements: dict[int, Placement] = {}
         self._work = 0
 
     def error(self, message: str) -> CompileError:
@@ -126,11 +127,10 @@ class Context:
         record = self.descriptor(handle)
         return self.b.slice(self.b.buffer(record["buffer"]), record["offset"], record["size"])
 
-    def addresses(self, layout: Layout) -> list[int]:
-        """The byte offset of each leaf."""
-        if id(layout) not in self._addresses:  # Hashing a layout would walk all of it.
-            self._addresses[id(layout)] = [offset for offset, _ in leaf_offsets(layout)]
-        return self._addresses[id(layout)]
+    def placement(self, type_: HlslType, layout: Layout) -> Placement:
+        if id(layout) not in self._placements:  # Hashing a layout would walk all of it.
+            self._placements[id(layout)] = placement(type_, layout)
+        return self._placements[id(layout)]
 
     def is_static(self, handle: Value) -> bool:
         """Whether this is the handle of a binding that is not an array."""

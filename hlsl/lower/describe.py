@@ -1,10 +1,28 @@
-"""Types as debuggers see them: layouts whose sizes and offsets count leaves."""
+"""Types described leaf by leaf: for debuggers, and for reaching them in buffers."""
+
+from typing import NamedTuple
 
 from hlsl.check import types
+from hlsl.check.layout import leaf_offsets
 from hlsl.reflection import ArrayLayout, Field, Layout, NumericLayout, Scalar, StructLayout
 
 
+class Placement(NamedTuple):
+    addresses: list[int]  # Each leaf's byte offset.
+    narrow: dict[int, Scalar]  # The 16-bit values, which a minimum precision may be in memory.
+
+
+def placement(type_: types.Type, layout: Layout) -> Placement:
+    offsets = leaf_offsets(layout)
+    addresses = [offset for offset, _ in offsets]
+    if len(addresses) < type_.size:  # A resource takes no room, and is never read from here.
+        remaining = iter(addresses)
+        addresses = [next(remaining) if isinstance(x, Scalar) else 0 for x in types.leaves(type_)]
+    return Placement(addresses, {at: scalar for at, scalar in offsets if scalar.endswith("16")})
+
+
 def leaf_layout(type_: types.Type) -> Layout:
+    """A layout whose sizes and offsets count leaves."""
     name = str(type_)
     match type_:
         case types.Numeric(scalar=scalar, rows=rows, columns=columns):

@@ -114,8 +114,8 @@ class Expressions(ABC):
         return base.index(index, count, size)
 
     def _contents(self, node: tree.Contents) -> Place:
-        store = ConstantBuffer(self.scalar(node.resource))
-        return Addressed(store, self.context.addresses(node.layout))
+        addresses, narrow = self.context.placement(node.type, node.layout)
+        return Addressed(ConstantBuffer(self.scalar(node.resource), narrow), addresses)
 
     def _element(self, node: tree.Element) -> Place:
         handle = self.scalar(node.resource)
@@ -125,7 +125,7 @@ class Expressions(ABC):
         if node.layout is None:
             return Texel(Texture(name, type_, handle), index, level)
         store = Buffer(name, type_, handle, index[0].to(U32), node.layout.size)
-        return Addressed(store, self.context.addresses(node.layout))
+        return Addressed(store, self.context.placement(node.type, node.layout).addresses)
 
     # Values.
 

@@ -59,7 +59,8 @@ class _Call:
         resource, layout = self.resource, self.node.layout
         stride = self.stride if resource.type.shape is Shape.STRUCTURED else None
         store = Buffer(resource.name, resource.type, resource.handle, position.to(U32), stride)
-        return Addressed(store, self.context.addresses(layout) if layout else [0])
+        type_ = self.node.arguments.get("value", self.node).type
+        return Addressed(store, self.context.placement(type_, layout).addresses if layout else [0])
 
     @property
     def stride(self) -> int:

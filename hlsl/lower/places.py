@@ -108,7 +108,7 @@ class Values(Place):
 
 
 class Unborn(Place):
-    """A variable within its own initialiser."""
+    """A variable without storage: within its own initialiser, or huge and never used."""
 
     def read(self, context: Context, kinds: Kinds) -> Leaves:
         return zeros(context.b, kinds)

@@ -56,6 +56,13 @@ def convert_all(values: Sequence[Value], kinds: Kinds) -> Leaves:
     return [convert(x, kind) for x, kind in zip(values, kinds, strict=True)]
 
 
+def truncated_half(x: Value) -> Value:
+    """The bits of a half, rounded towards zero: no finite number becomes infinite."""
+    b = x.builder
+    nearest = b.float_to_half(x)
+    return nearest - (abs(b.half_to_float(nearest)) > abs(x)).to(U32)
+
+
 def from_memory(word: Value, kind: Scalar) -> Value:
     if kind is Scalar.HALF:
         return word.builder.half_to_float(word.to(U32))
@@ -75,19 +82,28 @@ def split_words(x: Value) -> tuple[Value, Value]:
     return bits.to(U32), (bits >> 32).to(U32)
 
 
+def _folds_to_nothing(x: Value, y: Value) -> bool:
+    """DXC folds such a division of constants to an undefined value, which drivers take as 0."""
+    if x.constant is None or not x.type.is_integer:
+        return False
+    return y.constant == 0 or (y.constant == -1 and x.constant == -(1 << x.type.bits - 1))
+
+
+def _quotient(x: Value, y: Value) -> Value:
+    return x.builder.constant(x.type, 0) if _folds_to_nothing(x, y) else x / y
+
+
 def _remainder(x: Value, y: Value) -> Value:
-    if not x.type.is_float:
-        return x % y
-    # In doubles this is exact for floats whose quotient is below 2**29.
-    dividend, divisor = x.to(F64), y.to(F64)
-    return (dividend - x.builder.unary(Op.TRUNC, dividend / divisor) * divisor).to(x.type)
+    if x.type.is_float:
+        return x - x.builder.unary(Op.TRUNC, x / y) * y  # As GPUs have it, rounding and all.
+    return x.builder.constant(x.type, 0) if _folds_to_nothing(x, y) else x % y
 
 
 BINARY: dict[str, Callable[[Value, Value], Value]] = {
     "+": Value.__add__,
     "-": Value.__sub__,
     "*": Value.__mul__,
-    "/": Value.__truediv__,
+    "/": _quotient,
     "%": _remainder,
     "<<": Value.__lshift__,
     ">>": Value.__rshift__,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -172,17 +172,19 @@ class Handles(Store):
 @dataclass
 class ConstantBuffer(Store):
     handle: Value
+    narrow: dict[int, Scalar]
     checks_indices = False
 
     def load(self, context: Context, place: Addressed, kinds: Kinds) -> Leaves:
         b, start = context.b, place.start(context)
 
+        def leaf(view: Value, address: int, kind: Scalar) -> Value:
+            stored = self.narrow.get(address, kind)
+            word = b.load(MEMORY_TYPE[stored], view, start, address, invariant=True)
+            return from_memory(word, stored).to(IR_TYPE[kind])
+
         def read(handle: Value) -> Leaves:
-            view = context.view(handle)
-            return [
-                from_memory(b.load(MEMORY_TYPE[kind], view, start, address, invariant=True), kind)
-                for address, kind in zip(place.addresses, kinds, strict=True)
-            ]
+            return list(map(partial(leaf, context.view(handle)), place.addresses, kinds))
 
         values = context.for_distinct([self.handle], [IR_TYPE[kind] for kind in kinds], read)
         if place.offset is None and context.is_static(self.handle):
@@ -194,7 +196,7 @@ class ConstantBuffer(Store):
         return [self.handle]
 
     def translated(self, translate: Translate) -> Store:
-        return ConstantBuffer(translate(self.handle))
+        return ConstantBuffer(translate(self.handle), self.narrow)
 
 
 @dataclass

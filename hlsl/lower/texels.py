@@ -12,7 +12,15 @@ from hlsl.ir.nodes import Value
 from hlsl.ir.types import F32, I32, U32
 from hlsl.lower.context import Context
 from hlsl.lower.places import Atomic, Place
-from hlsl.lower.scalars import IR_TYPE, Kinds, Leaves, convert, join_words, kinds_of, split_words
+from hlsl.lower.scalars import (
+    IR_TYPE,
+    Kinds,
+    Leaves,
+    join_words,
+    kinds_of,
+    split_words,
+    truncated_half,
+)
 from hlsl.reflection import RegisterClass, Scalar, Shape
 
 # Dimensions, arrayed, cube.
@@ -76,7 +84,9 @@ def _component(words: Iterator[Value], kind: Scalar) -> Value:
     type_, word = IR_TYPE[kind], next(words)
     if type_.size == 8:
         return join_words(word, next(words)).bitcast(type_)
-    return convert(word.bitcast(F32) if type_.is_float else word, kind)
+    if kind is Scalar.HALF:
+        return word.builder.half_to_float(truncated_half(word.bitcast(F32)))
+    return word.bitcast(F32) if type_.is_float else word.to(type_)
 
 
 def _to_words(values: Leaves) -> Leaves:

@@ -9,7 +9,7 @@ from hlsl.ir import debug_info
 from hlsl.ir.debug_info import DebugInfo, Frame, Lifetime, Scope, Slot, SourceVariable
 from hlsl.lower.context import Context, is_constant
 from hlsl.lower.describe import leaf_layout
-from hlsl.lower.places import Addressed, Place, Registers, Values
+from hlsl.lower.places import Addressed, Place, Registers, Unborn, Values
 from hlsl.lower.scalars import CELL_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.stores import Arrays, Groupshared, Handles, Table, VariableStore, cell_size
 from hlsl.lower.usage import Usage
@@ -57,7 +57,9 @@ class Variables:
 
     def define(self, variable: tree.Variable, values: Leaves | None) -> None:
         """Brings a variable into being, with a first value or without."""
-        place = self._allocate(variable, values)
+        is_idle = values is None and variable not in self.usage.named
+        too_large = variable.type.size > MAX_VARIABLE_LEAVES
+        place = Unborn() if is_idle and too_large else self._allocate(variable, values)
         self.declare(variable, place, initialized=values is not None)
 
     def check_size(self, variable: tree.Variable) -> None:

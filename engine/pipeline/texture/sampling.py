@@ -91,6 +91,8 @@ class Sampling:
             squared, probes = self._pixel()
             level = lod.half_log2(squared)
         level = self._within_sampler(self._biased(level))
+        if self.least_lod is not None:  # The shader's clamp can turn magnifying into minifying.
+            level = b.max(level, self.least_lod)
         filters = (sampler.min_filter, sampler.mag_filter)
         linear = b.select(level > 0, *(b.constant(BOOL, f is Filter.LINEAR) for f in filters))
         level = self._within_view(level)
@@ -125,8 +127,6 @@ class Sampling:
     def _within_view(self, level: Value) -> Value:
         if not self.image.variant.mipped:
             return self.b.constant(F32, 0)
-        if self.least_lod is not None:
-            level = self.b.max(level, self.least_lod)
         record = self.image.record
         return self.b.clamp(level, record["min_lod"], (record["mips"] - 1).to(F32))
 

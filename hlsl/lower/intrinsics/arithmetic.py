@@ -25,6 +25,11 @@ def _primitive(op: Op, x: Value) -> Value:
     return x.builder.unary(op, x)
 
 
+def _flushed(x: Value) -> Value:
+    """A GPU takes a denormal for zero. That shows where the result would be NaN or far larger."""
+    return x.builder.select(abs(x) < _LEAST_NORMAL[Scalar.FLOAT], x * 0.0, x)
+
+
 def rsqrt(x: Value) -> Value:
     return 1.0 / x.builder.sqrt(x)
 
@@ -114,11 +119,11 @@ def _isnormal(context: Context, node: tree.Intrinsic, values: Leaves) -> Leaves:
 
 COMPONENTWISE: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     **{name: getattr(elementary, name) for name in _TRIGONOMETRIC + _EXPONENTIAL},
-    **{n: partial(_primitive, Op[n.upper()]) for n in ("ceil", "floor", "round", "sqrt", "trunc")},
+    **{n: partial(_primitive, Op[n.upper()]) for n in ("ceil", "floor", "round", "trunc")},
     "abs": lambda x: abs(x) if x.type.is_float or x.type.is_signed else x,
     "and": Value.__and__,
     "clamp": lambda x, low, high: x.builder.clamp(x, low, high),
-    "degrees": lambda x: x * (180 / math.pi),
+    "degrees": lambda x: _flushed(x) * (180 / math.pi),
     "fma": _fma,
     "fmod": _fmod,
     "frac": _frac,
@@ -133,14 +138,15 @@ COMPONENTWISE: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     "min": lambda x, y: x.builder.min(x, y),
     "modf": _modf,
     "or": Value.__or__,
-    "radians": lambda x: x * (math.pi / 180),
+    "radians": lambda x: _flushed(x) * (math.pi / 180),
     "rcp": lambda x: 1.0 / x,
-    "rsqrt": rsqrt,
+    "rsqrt": lambda x: rsqrt(_flushed(x)),
     "saturate": lambda x: x.builder.saturate(x),
     "select": lambda condition, x, y: x.builder.select(condition, x, y),
     "sign": lambda x: (x > 0).to(I32) - (x < 0).to(I32),
     "sincos": lambda x: (elementary.sin(x), elementary.cos(x)),
     "smoothstep": _smoothstep,
+    "sqrt": lambda x: x.builder.sqrt(_flushed(x)),
     "step": lambda edge, x: x.builder.select(x < edge, x.builder.constant(F32, 0), 1.0),
     "CheckAccessFullyMapped": lambda status: status.ne(0),
     "NonUniformResourceIndex": lambda index: index,

@@ -7,7 +7,7 @@ from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op
 from hlsl.ir.types import F32, F64, I16, I32, U16, U32, Type
 from hlsl.lower.intrinsics.algebra import dot
-from hlsl.lower.scalars import Leaves, join_words, split_words
+from hlsl.lower.scalars import Leaves, join_words, split_words, truncated_half
 
 _BYTE_SCALE = 255.001953  # Just over 255, so that truncation keeps n / 255 at n.
 
@@ -42,13 +42,6 @@ def _as_16_bits(type_: Type, x: Value) -> Value:
 
 def _as_half(x: Value) -> Value:
     return x if x.type.is_float else x.builder.half_to_float(x.to(U32))
-
-
-def _float_to_half(x: Value) -> Value:
-    """Direct3D rounds this towards zero, so that no finite number becomes infinite."""
-    b = x.builder
-    nearest = b.float_to_half(x)
-    return nearest - (abs(b.half_to_float(nearest)) > abs(x)).to(U32)
 
 
 def _bytes(type_: Type, packed: Leaves) -> Leaves:
@@ -92,7 +85,7 @@ COMPONENTWISE: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     "asuint16": partial(_as_16_bits, U16),
     "countbits": lambda x: x.builder.unary(Op.POPCOUNT, x),
     "f16tof32": lambda x: x.builder.half_to_float(x),
-    "f32tof16": _float_to_half,
+    "f32tof16": truncated_half,
     "firstbithigh": _first_bit_high,
     "firstbitlow": _first_bit_low,
     "reversebits": _reverse_bits,
