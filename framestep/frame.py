@@ -26,7 +26,6 @@ from engine.workspace.state import resource_facts, state_tree
 from engine.workspace.workspace import Workspace
 from framestep.results import Event, Modification, Resource, Step, Trace
 from framestep.samples import sample as load_sample
-from hlsl.sources import MemorySources
 
 StrPath = str | os.PathLike[str]
 ResourceName = str | SupportsIndex  # A name, an id, a Resource or a recorder's handle.
@@ -207,7 +206,22 @@ class Frame:
         self, x: int, y: int, event: int | None = None, resource: ResourceName | None = None
     ) -> list[Modification]:
         """Every event and fragment that touched the pixel, in order."""
-        raise CaptureError("history")
+        from engine.debug.history import pixel_history
+
+        target = None if resource is None else find_resource(self._replay.capture, _name(resource))
+        return [
+            Modification(
+                entry.event,
+                entry.fate.value,
+                entry.before,
+                entry.after,
+                entry.kind,
+                entry.outputs,
+                getattr(entry.invocation, "primitive", None),
+                getattr(entry.invocation, "instance", None),
+            )
+            for entry in pixel_history(self._replay, index(x), index(y), target, event).history
+        ]
 
     def _trace(self, invocation: Invocation, event: int | None) -> Trace:
         from engine.debug.locate import trace
@@ -233,14 +247,7 @@ class Frame:
 
     def with_source(self, path: StrPath, text: str, *, new: bool = False) -> "Frame":
         """`path` is a key of `sources`, or an end of one. With `new`, it adds a file to include."""
-        name = os.fspath(path)
-        if not new and editing.original_text(self._document, name) is None:
-            known = self.sources
-            if (found := MemorySources(known).resolve(name)) is None:
-                raise CaptureError(
-                    f"no one source file is called {name}: there are {', '.join(known)}"
-                )
-            name = found
+        name = os.fspath(path) if new else editing.find_source(self._unchecked, os.fspath(path))
         return self._with([ReplaceSource(name, text)])
 
     def with_define(self, name: str, value: object = 1) -> "Frame":

@@ -62,6 +62,7 @@ class Modification:
     fate: str  # "written", or the test that rejected it.
     before: list[float]
     after: list[float]
-    primitive: int | None = None  # These three are for fragments.
-    instance: int | None = None
-    output: list[float] | None = None
+    kind: str  # "fragment", "clear", "copy", "store" or "edit".
+    outputs: dict[str, Any]  # These three are a fragment's.
+    primitive: int | None
+    instance: int | None

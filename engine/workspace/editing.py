@@ -13,6 +13,7 @@ from engine.workspace.history import Edits, merged
 from engine.workspace.local_sources import LocalSources
 from engine.workspace.patch import as_saved, unified_patch
 from hlsl.diagnostics import CompileError, Severity
+from hlsl.sources import normalize
 
 
 def initial_edits(document: Document, local: LocalSources) -> Edits:
@@ -80,6 +81,18 @@ def original_text(document: Document, path: str) -> str | None:
         return document.replay().source(path).text
     except CaptureError:
         return None
+
+
+def find_source(replay: Replay, name: str) -> str:
+    """The path of the one source whose path ends with `name`, in any letter case."""
+    if name in replay.capture.files:
+        return name
+    known, tail = list(replay.sources(compiled=True)), "/" + normalize(name).casefold()
+    found = [name] if name in known else [p for p in known if f"/{p.casefold()}".endswith(tail)]
+    if len(found) != 1:
+        problem = "several source files are" if found else "no source file is"
+        raise CaptureError(f"{problem} called {name}: choose from {', '.join(found or known)}")
+    return found[0]
 
 
 def edited_texts(edits: Edits) -> dict[str, str]:

@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import watchfiles
 
 _QUIET_MS = 30  # Long enough for an editor to write a file and rename it.
-_POLL_MS = 300
+_POLL_MS = 400
 
 
 class Watcher:
-    """Calls `changed` on its own thread when a wanted file is written, renamed or removed.
+    """Calls `changed` on its own thread when a wanted file may have changed.
 
     Whole folders are watched, since a save by renaming ends a watch on the file itself. Where the
     system cannot report changes, or is out of watches, it polls.
@@ -40,14 +41,14 @@ class Watcher:
             self._thread.join()
 
     def _run(self, poll: bool) -> None:
-        while not self._stop.is_set():
-            try:
-                self._watch(poll)
-            except (OSError, RuntimeError):  # Also when a checkout removes a folder for a moment.
-                poll = True
-                self._stop.wait(_POLL_MS / 1000)
+        if not poll:
+            with suppress(OSError, RuntimeError):
+                self._watch()
+        # watchfiles' own polling misses a second change within one second of the first.
+        while not self._stop.wait(_POLL_MS / 1000):
+            self._changed()
 
-    def _watch(self, poll: bool) -> None:
+    def _watch(self) -> None:
         started = False
         for changes in watchfiles.watch(
             *self._folders,
@@ -56,8 +57,6 @@ class Watcher:
             stop_event=self._stop,
             rust_timeout=_POLL_MS,
             yield_on_timeout=True,
-            force_polling=poll or None,
-            poll_delay_ms=_POLL_MS,
             recursive=self._recursive,
             ignore_permission_denied=True,
         ):

@@ -231,12 +231,17 @@ class Workspace:
     ) -> None:
         """Keeps in `sync` until `close`. The callbacks run on the watcher's thread."""
 
+        reported: set[str] = set()
+
         def look() -> None:
             try:
                 paths = self.sync()
             except CaptureError as error:
-                failed(error)
+                if str(error) not in reported:
+                    reported.add(str(error))
+                    failed(error)
             else:
+                reported.clear()
                 if paths:
                     changed(paths)
 

@@ -27,6 +27,7 @@ _COMMANDS = {
     "shaders": files.shaders,
     "render": looking.render,
     "debug": debugging.debug,
+    "history": debugging.history,
     "diff": comparing.diff,
     "screenshot": comparing.screenshot,
     "convert": files.convert,

@@ -1,11 +1,209 @@
 """Commands that follow a pixel, vertex or thread."""
 
+from contextlib import suppress
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from engine.capture.errors import CaptureError
 from framestep.cli.inputs import (
+    Event,
     Input,
+    Instance,
+    Mip,
+    PixelAt,
+    Primitive,
+    Resource,
+    Sample,
+    Slice,
+    ThreadAt,
+    VertexAt,
+    invocation_of,
+    option,
+    pair,
+    source_line,
     takes_input,
+    warn_of_skipped,
 )
+from framestep.cli.output import Json, numbers, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from engine.debug.debugger import Debugger
+    from engine.debug.readings import Reading
+    from engine.debug.samples import TextureUse
+    from engine.debug.trace import Step
+
+_SOURCE_WIDTH = 72
+
+
+class Reach(StrEnum):
+    QUAD = "quad"
+    WAVE = "wave"
+    GROUP = "group"
 
 
 @takes_input
-def debug(source: Input) -> None:
+def debug(
+    source: Input,
+    pixel: PixelAt = None,
+    vertex: VertexAt = None,
+    thread: ThreadAt = None,
+    event: Annotated[int | None, option("--event", "N", "The draw or dispatch.", min=0)] = None,
+    instance: Instance = None,
+    primitive: Primitive = None,
+    sample: Sample = None,
+    resource: Resource = None,
+    stops: Annotated[
+        list[str] | None, option("--break", "FILE:LINE", "Print only these steps, with variables.")
+    ] = None,
+    condition: Annotated[str, option("--if", "EXPR", "Break only where this holds.")] = "",
+    hit: Annotated[int, option("--hit", "N", "Break only the Nth time.", min=0)] = 0,
+    watches: Annotated[
+        list[str] | None, option("--watch", "EXPR[,FORMAT]", "Evaluate this before each step.")
+    ] = None,
+    across: Annotated[Reach | None, typer.Option(help="Evaluate watches in other lanes.")] = None,
+    texels: Annotated[bool, typer.Option("--texels", help="Show each sample's texels.")] = False,
+    json: Json = False,
+) -> None:
     """Print the trace of a pixel, vertex or thread."""
+    from engine.debug.debugger import Breakpoint, Debugger
+    from engine.debug.locate import trace as find_trace
+    from engine.workspace.pictures import find_resource
+
+    invocation = invocation_of(pixel, vertex, thread, instance, primitive, sample)
+    if invocation is None:
+        raise CaptureError("say what to debug: --pixel X,Y, --vertex I or --thread X,Y,Z")
+    if (condition or hit) and not stops:
+        raise CaptureError("--if and --hit go with --break")
+    replay = source.replay
+    target = None if resource is None else find_resource(replay.capture, resource)
+    trace = find_trace(replay, invocation, event, target=target)
+    debugger, steps = Debugger(trace), trace.steps
+    if stops:
+        places = [
+            Breakpoint(*source_line("--break", text, replay), condition, hit) for text in stops
+        ]
+        steps = [steps[index] for index in sorted({n for at in places for n in debugger.stops(at)})]
+    extras = _Extras(debugger, watches or [], across, texels, bool(stops))
+    extras.check(steps)
+    if json:
+        say_json(trace.as_json() | {"steps": [s.as_json() | extras.as_json(s) for s in steps]})
+        return
+    notes = [trace.note, "discarded" * trace.discarded, "the trace is cut short" * trace.truncated]
+    say(" · ".join(filter(None, [f"Event {trace.event}", trace.title, *notes])))
+    _say_readings("Inputs", trace.input_readings)
+    lines = {
+        path: replay.source(path).text.split("\n")
+        for path in replay.shader(trace.subject.shader).files
+    }
+    for step in steps:
+        text = "".join(lines.get(step.file, [])[step.line - 1 : step.line]).strip()
+        shown = text[: _SOURCE_WIDTH - 1] + "…" if len(text) > _SOURCE_WIDTH else text
+        say(f"{'  ' * step.depth}{step.file}:{step.line}: {shown}")
+        for line in [*extras.lines(step), *(f"→ {r.path} = {r.text}" for r in step.changed)]:
+            say(f"{'  ' * step.depth}    {line}")
+    _say_readings("Outputs", trace.output_readings)
+
+
+@takes_input
+def history(
+    source: Input,
+    pixel: Annotated[str, option("--pixel", "X,Y", "A pixel, from the top left.")],
+    event: Event = None,
+    resource: Resource = None,
+    mip: Mip = 0,
+    slice: Slice = 0,
+    sample: Sample = None,
+    json: Json = False,
+) -> None:
+    """List every event and fragment that touched a pixel, with its fate."""
+    from engine.debug.history import pixel_history
+    from engine.workspace.pictures import find_resource
+
+    (x, y), replay = pair("--pixel", pixel), source.replay
+    target = None if resource is None else find_resource(replay.capture, resource)
+    found = pixel_history(replay, x, y, target, event, mip=mip, slice=slice, sample=sample or 0)
+    warn_of_skipped(found.skipped)
+    if json:
+        where = {"resource": found.place.resource, "pixel": (x, y), "initial": found.initial}
+        say_json(where | {"history": found.history, "skipped": found.skipped})
+        return
+    name = replay.capture.resource_name(found.place.resource)
+    say(f"Pixel {x},{y} of {name} starts as {numbers(found.initial)}")
+    rows = ((entry.event, entry.fate, numbers(entry.after), entry.text) for entry in found.history)
+    say_table(["EVENT", "FATE", "AFTER", "WHAT"], rows)
+
+
+class _Extras:
+    """What the flags ask to see before a step runs."""
+
+    def __init__(
+        self,
+        debugger: "Debugger",
+        watches: list[str],
+        across: Reach | None,
+        texels: bool,
+        variables: bool,
+    ) -> None:
+        self._debugger = debugger
+        self._watches = watches
+        self._across = across
+        self._texels = texels
+        self._variables = variables
+
+    def check(self, steps: "list[Step]") -> None:
+        """A watch is left out where its names are not in scope, but must work somewhere."""
+        for text in self._watches if steps else ():
+            if not any(self._read(step, text) for step in steps):
+                self._debugger.watch(text)
+
+    def as_json(self, step: "Step") -> dict[str, Any]:
+        found = {
+            "variables": {reading.name: reading.value for reading in self._visible(step)},
+            "watches": {name: reading.value for name, reading in self._watched(step).items()},
+            "samples": self._samples(step),
+        }
+        return {name: value for name, value in found.items() if value}
+
+    def lines(self, step: "Step") -> list[str]:
+        readings = {reading.name: reading for reading in self._visible(step)} | self._watched(step)
+        lines = [f"{name}: {reading.text}" for name, reading in readings.items()]
+        for use in self._samples(step):
+            lod = "" if use.lod is None else f", LOD {use.lod:.4g}"
+            lines.append(f"{use.name}.{use.method} at {numbers(use.coordinates)}{lod}")
+            lines += [
+                f"  {t.weight:.4f} × {numbers(t.value)} at {t.x},{t.y} of mip {t.mip}, slice {t.slice}"
+                for t in use.texels
+            ]
+        return lines
+
+    def _visible(self, step: "Step") -> "list[Reading]":
+        groups = self._debugger.trace.variables(step) if self._variables else []
+        return [reading for title, readings in groups if title == "Locals" for reading in readings]
+
+    def _watched(self, step: "Step") -> "dict[str, Reading]":
+        return {name: r for text in self._watches for name, r in self._read(step, text).items()}
+
+    def _read(self, step: "Step", text: str) -> "dict[str, Reading]":
+        from engine.debug.subject import name_of
+
+        self._debugger.go_to(step.index)
+        with suppress(CaptureError):
+            if not self._across:
+                return {text: self._debugger.watch(text)}
+            lanes = self._debugger.across(text, self._across.value)
+            return {f"{text} @ {name_of(who)}": value for _, who, value in lanes if value}
+        return {}
+
+    def _samples(self, step: "Step") -> "list[TextureUse]":
+        from engine.debug.samples import texture_uses
+
+        return texture_uses(step) if self._texels else []
+
+
+def _say_readings(title: str, readings: "list[Reading]") -> None:
+    if readings:
+        say(title)
+    for reading in readings:
+        say(f"    {reading.name} = {reading.text}")

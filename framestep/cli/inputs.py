@@ -183,6 +183,16 @@ def invocation_of(
     return None if thread is None else Thread(triple("--thread", thread, 0))
 
 
+def source_line(flag: str, text: str, replay: "Replay") -> tuple[str, int]:
+    """FILE:LINE, where FILE may be any end of a source's path that only it has."""
+    from engine.workspace.editing import find_source
+
+    file, _, line = text.rpartition(":")
+    if not (file and line.isdecimal()):
+        raise CaptureError(f"{flag} takes FILE:LINE, not {text!r}")
+    return find_source(replay, file), int(line)
+
+
 def warn_of_skipped(events: Sequence[int]) -> None:
     if events:
         listed = ", ".join(map(str, events[:_LISTED_EVENTS])) + ", …" * (

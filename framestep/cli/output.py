@@ -64,6 +64,11 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("  ".join(padded).rstrip())
 
 
+def numbers(values: Iterable[float]) -> str:
+    words = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in values)
+    return f"({', '.join(words)})"
+
+
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
