@@ -7,7 +7,7 @@ from itertools import accumulate
 from engine.replay.evaluation import Evaluation, copy_of
 from engine.replay.job import Job
 from engine.replay.plan import Plan
-from engine.replay.steps import Memory, Step, Version, run_step
+from engine.replay.steps import Memory, Runner, Step, Version
 from engine.replay.store import Key
 from engine.replay.work import Draws
 from hlsl.ir.machine import Bytes
@@ -47,14 +47,14 @@ def memory_at(plan: Plan, step: Step, calls: int, job: Job) -> Memory:
     memory = Memory(inputs | outputs, {owner: inputs[owner] for owner in work.snapshots})
     if start == calls:
         return memory
-    machine, stops = plan.session.machine(job), _stops(step)
+    runner, stops = Runner(plan.session, job), _stops(step)
     # Coming from a draw that was only passed through, the last checkpoint may be far behind.
     seconds = 0.0 if start == 0 or start in stops else _SECONDS_APART
     memory = writable_copy(memory, step)
     for stop in [*(stop for stop in stops if start < stop < calls), calls]:
         job.report("Replaying", start, calls)
         started = time.perf_counter()
-        run_step(step, plan.session, machine, memory, start, stop)
+        runner.run(step, memory, start, stop)
         seconds += time.perf_counter() - started
         start, results = stop, {key: memory.current[owner] for owner, key in keys(stop).items()}
         if stop == step.calls or (stop in stops and seconds >= _SECONDS_APART):

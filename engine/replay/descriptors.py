@@ -4,7 +4,8 @@ import struct
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from enum import IntEnum
+from functools import cached_property
+from heapq import nlargest
 from itertools import accumulate
 from types import MappingProxyType
 from typing import NamedTuple
@@ -18,12 +19,13 @@ from engine.capture.resources import (
     BufferView,
     Descriptor,
     Sampler,
+    Texture,
     TextureView,
     Usage,
 )
 from engine.pipeline.texture.descriptors import DescriptorTable, Located
 from engine.replay.locators import Descriptors, Locator, Supply, descriptors_in, locator
-from engine.replay.resources import CONSTANTS, Resources, View
+from engine.replay.resources import CONSTANTS, Resources, Role, View
 from engine.replay.shaders import ShaderInfo
 from engine.replay.timeline import Timeline
 from hlsl.abi import DESCRIPTOR
@@ -32,6 +34,8 @@ from hlsl.reflection import Binding, RegisterClass, Shape
 
 MAX_DESCRIPTORS = 1 << 23
 CONSTANTS_ALIGNMENT = 16
+_SMALLEST_PAGED = 64 << 10
+_MOST_PAGED = 1024  # Each takes a few of the routines that a machine can call quickly.
 
 BUFFER_SHAPES = frozenset({Shape.CONSTANTS, Shape.RAW, Shape.STRUCTURED, Shape.BUFFER})
 ROW = struct.Struct("<II")  # hlsl.abi.BINDING
@@ -87,6 +91,7 @@ class Resolved(Struct, eq=False, gc=False):
     row: bytes = ROW.pack(0, 0)
     reads: Mapping[int, list[View]] = _NO_VIEWS
     uavs: Mapping[int, list[View]] = _NO_VIEWS
+    paged: frozenset[int] = frozenset()
     written: bool = False  # Its UAVs are.
     is_array: bool = False
 
@@ -96,14 +101,6 @@ class Binder(NamedTuple):
     locator: Locator
     demand: Demand
     known: dict[Supply, Resolved]
-
-
-class _Role(IntEnum):
-    """The table finds a buffer by a resource's id, so each role has an id of its own."""
-
-    READ = 0
-    WRITE = 1
-    SHRUNK = 2
 
 
 class Descriptions:
@@ -160,9 +157,9 @@ class Descriptions:
         found = self._table.descriptor(handle)
         if found is None or isinstance(found, Sampler):
             return found
-        found = replace(found, resource=found.resource // len(_Role))
+        found = replace(found, resource=found.resource // len(Role))
         if isinstance(found, BufferView) and found.counter:
-            counter = Address(found.counter.resource // len(_Role), found.counter.offset)
+            counter = Address(found.counter.resource // len(Role), found.counter.offset)
             return replace(found, counter=counter)
         return found
 
@@ -172,40 +169,65 @@ class Descriptions:
         ]
         if not taken:
             return Resolved()
-        views = [each for each in taken if isinstance(each, BufferView | TextureView)]
-        uavs = [view for view in views if demand.stores_through(view)]
+        roles = {view: self._role(view, demand) for view in taken if isinstance(view, View)}
+        uavs = [view for view, role in roles.items() if role is Role.WRITE]
         uavs += [counter for view in uavs if (counter := counter_view(view))]
-        reads = [view for view in views if not demand.stores_through(view)]
+        reads = [view for view, role in roles.items() if role in (Role.READ, Role.SHRUNK)]
+        paged = frozenset(view.resource for view, role in roles.items() if role is Role.PAGED)
         with self._lock:
             if len(self._table.array) // DESCRIPTOR.itemsize + len(taken) > MAX_DESCRIPTORS:
                 raise CaptureError(f"the frame binds more than {MAX_DESCRIPTORS:,} descriptors")
-            first = self._table.run([_in_role(each, demand) for each in taken])
-        row = ROW.pack(first, len(taken))
-        is_array = len(taken) > 1
-        return Resolved(row, self.by_owner(reads), self.by_owner(uavs), demand.written, is_array)
+            first = self._table.run(
+                [_in_role(each, roles[each]) if isinstance(each, View) else each for each in taken]
+            )
+        row, is_array = ROW.pack(first, len(taken)), demand.elements != 1
+        reached = self.by_owner(reads), self.by_owner(uavs)
+        return Resolved(row, *reached, paged, demand.written, is_array)
+
+    def _role(self, view: View, demand: Demand) -> Role:
+        if demand.stores_through(view):
+            return Role.WRITE
+        if demand.shrunk:
+            return Role.SHRUNK
+        is_array = demand.elements != 1 and isinstance(view, TextureView)
+        return Role.PAGED if is_array and view.resource in self._pageable else Role.READ
+
+    @cached_property
+    def _pageable(self) -> frozenset[int]:
+        written = self._timeline.unordered.union(
+            *(segment.destinations for segment in self._timeline.segments)
+        )
+        sizes = {
+            number: block.size
+            for number, resource in self._timeline.capture.resources.items()
+            if isinstance(resource, Texture) and resource.contents and number not in written
+            if (block := self._resources.find(number)) and block.size >= _SMALLEST_PAGED
+        }
+        return frozenset(nlargest(_MOST_PAGED, sizes, key=sizes.__getitem__))
 
     def _locate(self, number: int) -> Located | None:
-        resource, role = divmod(number, len(_Role))
+        resource, role = divmod(number, len(Role))
         block = self._resources.find(resource)
         if block is None:
             return None
-        handle = self._resources.handle(block.owner, writing=role == _Role.WRITE)
-        return Located(block.resource, handle, block.offset, shrunk=role == _Role.SHRUNK)
+        handle = self._resources.handle(block.owner) + role
+        return Located(
+            block.resource, handle, block.offset, role == Role.SHRUNK, role == Role.PAGED
+        )
+
+
+def _in_role(view: View, role: Role) -> View:
+    """The table finds a buffer by a resource's id, so each role is given an id of its own."""
+    if not view.resource:
+        return view
+    view = replace(view, resource=view.resource * len(Role) + role)
+    if isinstance(view, BufferView) and view.counter:
+        counter = Address(view.counter.resource * len(Role) + role, view.counter.offset)
+        return replace(view, counter=counter if role is Role.WRITE else None)
+    return view
 
 
 def counter_view(view: View) -> BufferView | None:
     if isinstance(view, BufferView) and view.counter:
         return BufferView(view.counter.resource, view.counter.offset, 4, Usage.UAV)
     return None
-
-
-def _in_role(descriptor: Descriptor | None, demand: Demand) -> Descriptor | None:
-    if descriptor is None or isinstance(descriptor, Sampler) or not descriptor.resource:
-        return descriptor
-    reading = _Role.SHRUNK if demand.shrunk else _Role.READ
-    role = _Role.WRITE if demand.stores_through(descriptor) else reading
-    view = replace(descriptor, resource=descriptor.resource * len(_Role) + role)
-    if isinstance(view, BufferView) and view.counter:
-        counter = Address(view.counter.resource * len(_Role) + role, view.counter.offset)
-        return replace(view, counter=counter if role is _Role.WRITE else None)
-    return view

@@ -12,7 +12,7 @@ from engine.capture.errors import CaptureError
 from engine.pipeline.texture.stored import zeroed
 from engine.replay.job import Job
 from engine.replay.plan import Plan
-from engine.replay.steps import Memory, Step, Version, run_step
+from engine.replay.steps import Memory, Runner, Step, Version
 from hlsl.ir.machine import Bytes
 
 MAX_STEP_BYTES = 16 << 30  # That one step may bind.
@@ -42,13 +42,12 @@ class Evaluation:
         wanted = list(wanted)
         steps = self._schedule(wanted)
         total, done = sum(step.calls for step in steps), 0
-        machine = self._session.machine(self._job) if steps else None
+        runner = Runner(self._session, self._job)
         for step in steps:
-            assert machine
             self._job.report("Replaying", done, total)
             memory, seconds = self._gather(step)
             started = time.perf_counter()
-            run_step(step, self._session, machine, memory, 0, step.calls)
+            runner.run(step, memory, 0, step.calls)
             self._finish(step, memory, seconds, time.perf_counter() - started)
             done += step.calls
         return {version: self._shared(version) for version in wanted}

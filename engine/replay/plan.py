@@ -25,7 +25,7 @@ from engine.replay.shading import Preparation, prepare_dispatch, prepare_draws
 from engine.replay.steps import Place, Step, Version
 from engine.replay.store import Key
 from engine.replay.timeline import MAX_SEGMENT_DRAWS, Action, Segment
-from engine.replay.transfers import destination_of, prepare_replacement, prepare_transfer
+from engine.replay.transfers import prepare_replacement, prepare_transfer
 from engine.replay.work import CannotRun, Work
 from hlsl.ir.machine import Bytes
 
@@ -69,15 +69,19 @@ class Plan:
     def sources(self, step: Step, job: Job) -> list[Version]:
         """The versions that a step starts from."""
         if step.sources is None:
-            step.sources = [
-                self._before(owner, step.place, job) for owner in sorted(step.work.inputs)
-            ]
+            replaced = step.work.paged.intersection(
+                each.resource for each in self.overrides.outputs
+            )
+            owners = sorted(step.work.inputs | replaced)
+            step.sources = [self._before(owner, step.place, job) for owner in owners]
         return step.sources
 
     def key(self, version: Version, job: Job) -> Key:
-        if version.step and not version.step.key:
+        if version.step is None:
+            return Key.initial(version.owner)
+        if not version.step.key:
             self._give_keys(version.step, job)
-        return Key(version.step.key if version.step else b"", version.calls, version.owner)
+        return Key(version.step.key, version.calls, version.owner)
 
     def writers(self, owner: int, job: Job) -> list[Step]:
         if owner in self._unordered:
@@ -162,7 +166,8 @@ class Plan:
         """For each owner, the segments that name it as a target or a destination."""
         found = defaultdict(list)
         for number, segment in enumerate(self._segments):
-            for owner in self.session.resources.owners(*_destinations(segment)):
+            named = segment.destinations if isinstance(segment, Segment) else [segment.resource]
+            for owner in self.session.resources.owners(*named):
                 found[owner].append(number)
         return dict(found)
 
@@ -243,18 +248,6 @@ def _cut(segment: Segment, after_ranks: list[int]) -> Iterator[Segment]:
     yield Segment((*segment.name, start), actions[start:]) if start else segment
 
 
-def _destinations(segment: Segment | ReplaceOutput) -> list[int]:
-    if isinstance(segment, ReplaceOutput):
-        return [segment.resource]
-    action = segment.actions[0]
-    command, targets = action.command, action.state.targets
-    if isinstance(command, commands.Clear | commands.Copy):
-        return [destination_of(command)]
-    named = command.writes if isinstance(command, commands.Skipped) else ()
-    views = (*targets.colors, targets.depth) if action.draws else ()
-    return [*named, *(view.resource for view in views if view)]
-
-
 def _prepare(
     preparation: Preparation, segment: Segment, read: Callable[[int], Bytes]
 ) -> Iterator[Work]:
@@ -270,7 +263,7 @@ def _prepare(
         yield from _prepare_indirect(preparation, action, read)
     elif isinstance(command, commands.Skipped):
         omission = CannotRun(command.reason, "unsupported").at(action)
-        writes = session.resources.owners(*_destinations(segment))
+        writes = session.resources.owners(*segment.destinations)
         yield Work(rank=action.rank, omissions=[omission], writes=writes)
     else:
         yield from prepare_transfer(session.resources, action)

@@ -3,18 +3,21 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.capture.commands import Rect
 from engine.capture.errors import CaptureError
 from engine.capture.record import Int3
 from engine.capture.resources import Descriptor
+from engine.pipeline.compute import dispatch
+from engine.pipeline.draw import DrawBatch
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program, ShaderCode
 from engine.pipeline.observer import Observer
 from engine.pipeline.texture import access
 from engine.replay.bindings import TableBuilder
 from engine.replay.checkpoints import evaluate, memory_at, writable_copy
 from engine.replay.job import Job
+from engine.replay.paging import Pager
 from engine.replay.plan import Plan
 from engine.replay.session import Executor
 from engine.replay.state import state_at
@@ -23,9 +26,6 @@ from engine.replay.work import Dispatching, Draws, Shading
 from hlsl.ir.machine import Bytes, Machine, Resolver
 from hlsl.options import Stage
 from hlsl.reflection import Binding
-
-if TYPE_CHECKING:
-    from engine.pipeline.draw import DrawBatch
 
 
 class DispatchCall(NamedTuple):
@@ -47,7 +47,8 @@ class Rehearsal:
         self, plan: Plan, step: Step, start: int, stop: int, job: Job, writable: bool
     ) -> None:
         self.start, self.stop = start, stop
-        self.resolver: Resolver = access.resolve
+        self._pager = Pager(plan.session.resources, plan.session.store)
+        self.resolver = self._pager.resolver()
         self._plan, self._step, self._job, self._writable = plan, step, job, writable
         work = step.work
         assert isinstance(work, Shading)
@@ -67,13 +68,17 @@ class Rehearsal:
                 step.shaders[work.shader].code, 0, work.groups, work.shader
             )
 
+    def again(self) -> "Rehearsal":
+        """The same calls, on fresh memory."""
+        return Rehearsal(self._plan, self._step, self.start, self.stop, self._job, self._writable)
+
     @property
     def framebuffer(self) -> Framebuffer:
         assert self._draws, "a dispatch has no framebuffer"
         return self._draws.framebuffer
 
     @property
-    def batch(self) -> "DrawBatch":
+    def batch(self) -> DrawBatch:
         assert self._draws, "a dispatch has no batch"
         return self._draws.batch
 
@@ -82,13 +87,16 @@ class Rehearsal:
         """It has the descriptors, bindings and resources bound, and stops if the job does."""
         machine = self._plan.session.machine(self._job, None, self.resolver)
         self._memory.bind(machine, self._plan.session, self._tables)
+        self._pager.bind(machine, self._step.work.paged, self._memory.current)
         return machine
 
     def new_machine(
         self, executor: Executor | None = None, resolver: Resolver | None = None
     ) -> Machine:
         """Another machine over the very arrays that `machine` has bound now."""
-        other = self._plan.session.machine(self._job, executor, resolver or self.resolver)
+        other = self._plan.session.machine(
+            self._job, executor, self._pager.resolver(resolver or access.resolve)
+        )
         for handle, array in enumerate(self.machine.buffers):
             if len(array):
                 other.bind(handle, array)
@@ -110,8 +118,6 @@ class Rehearsal:
         machine = machine or self.machine
         with reporting_loops(self._step, machine, self.start, self.stop):
             if self.dispatch:
-                from engine.pipeline.compute import dispatch
-
                 own, bindings, groups, _ = self.dispatch
                 dispatch(machine, code or own, bindings, groups, observer=observer)
             else:
@@ -133,7 +139,11 @@ class Rehearsal:
         binders = [session.descriptions.binder(each, own.shader, signature) for each in bindings]
         builder = TableBuilder(session, self._tables.blocks)
         builder.add(builder.lookups(binders, stage, plan.overrides.at(event))[0], action)
-        owners = {owner for entry in builder.entries for owner in (*entry.reads, *entry.uavs)}
+        owners = {
+            owner
+            for entry in builder.entries
+            for owner in (*entry.reads, *entry.uavs, *entry.paged)
+        }
         for owner in owners - self._memory.current.keys():
             array = evaluate(plan, plan.version(owner, action.rank, job), job)
             self._memory.current[owner] = array
@@ -142,6 +152,7 @@ class Rehearsal:
             rows=self._tables.rows, fills=[*self._tables.fills, *more.fills]
         )
         self._memory.bind(self.machine, session, self._tables)
+        self._pager.bind(self.machine, owners - self._step.work.paged, self._memory.current)
         return more.rows.tobytes()
 
     def descriptor(self, handle: int) -> Descriptor | None:
@@ -155,6 +166,8 @@ class Rehearsal:
     def storage(self, resource: int) -> Bytes:
         block = self._plan.session.resources.require(resource)
         if block.owner not in self._memory.current:
+            if block.owner in self._step.work.paged:
+                return self._pager.contents(block.owner)
             name = self._plan.session.capture.resource_name(resource)
             raise CaptureError(f"event {self.events[0]} does not use {name}")
         return block.within(self._memory.current[block.owner]).data

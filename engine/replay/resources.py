@@ -1,6 +1,7 @@
 """A capture's resources as blocks of memory. An alias has none of its own: its *owner* does."""
 
 import threading
+from enum import IntEnum
 from typing import NamedTuple
 
 from engine.capture.errors import CaptureError
@@ -17,6 +18,15 @@ CONSTANTS = handles.FIRST_RESOURCE  # Root and push constants, and overridden co
 _MAX_ALIAS_DEPTH = 16
 
 
+class Role(IntEnum):
+    """An owner has a machine handle for each, so that a step can read the version it replaces."""
+
+    READ = 0
+    WRITE = 1  # As a target or a UAV.
+    PAGED = 2  # Read through an array: see `paging`.
+    SHRUNK = 3  # Read as if it were 1×1.
+
+
 class Block(NamedTuple):
     """Where a resource's bytes are."""
 
@@ -30,9 +40,6 @@ class Block(NamedTuple):
 
 
 class Resources:
-    """Each owner has two machine handles. Shaders and the input assembler read through the first,
-    and UAVs and targets use the second, so that a step can read the version that it replaces."""
-
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
         self._blocks: dict[int, Block | str] = {}
@@ -55,15 +62,16 @@ class Resources:
         return frozenset(block.owner for block in map(self.find, resources) if block)
 
     def handle(self, owner: int, *, writing: bool = False) -> int:
+        """That for reading is the first, to which any Role may be added."""
         if owner not in self._handles:
             with self._lock:
                 if owner not in self._handles:
-                    self._handles[owner] = CONSTANTS + 1 + 2 * len(self._owners)
+                    self._handles[owner] = CONSTANTS + 1 + len(Role) * len(self._owners)
                     self._owners.append(owner)
-        return self._handles[owner] + writing
+        return self._handles[owner] + (Role.WRITE if writing else Role.READ)
 
     def owner_of(self, handle: int) -> int | None:
-        index = (handle - CONSTANTS - 1) // 2
+        index = (handle - CONSTANTS - 1) // len(Role)
         return self._owners[index] if 0 <= index < len(self._owners) else None
 
     def unpack(self, owner: int) -> Bytes:

@@ -88,13 +88,14 @@ def prepare_dispatch(preparation: Preparation, action: Action) -> Iterator[Work]
     binders = session.descriptions.binders(shader, signature)
     lookups, applied = builder.lookups(binders, shader.stage, edits)
     builder.add(lookups, action)
-    reads, writes, snapshots = Accesses(session.resources, builder.entries).sets()
+    reads, writes, snapshots, paged = Accesses(session.resources, builder.entries).sets()
     yield Dispatching(
         rank=action.rank,
         actions=[action],
         reads=reads,
         writes=writes,
         snapshots=snapshots,
+        paged=paged,
         variation=repr(applied),
         shader=shader.id,
         groups=groups,
@@ -302,7 +303,7 @@ class _DrawPass:
         entries = chain(rows, (each.geometry.reads for each in run))
         by_owner = session.descriptions.by_owner
         written = by_owner(view for variant in variants.values() for view in variant.written)
-        reads, writes, snapshots = Accesses(session.resources, entries, written).sets()
+        reads, writes, snapshots, paged = Accesses(session.resources, entries, written).sets()
         # The pipeline may store what it loaded from a target that it does not change.
         writes |= by_owner(view for view in self._targets.colors if view).keys()
         reads |= by_owner(self._targets.views).keys() - writes
@@ -315,6 +316,7 @@ class _DrawPass:
             reads=reads,
             writes=writes | missed,
             snapshots=snapshots,
+            paged=paged,
             variation=repr((edited, applied)),
             framebuffer=self._targets.framebuffer,
             calls=[each.call for each in run],

@@ -18,8 +18,8 @@ from engine.replay.overrides import sampler_edits, with_sampler_edits, with_stat
 from engine.replay.plan import Plan
 from engine.replay.resources import View
 from engine.replay.shaders import ShaderInfo
-from engine.replay.timeline import SHADING, Action
-from engine.replay.transfers import destination_of, source_of
+from engine.replay.timeline import SHADING, Action, destination_of
+from engine.replay.transfers import source_of
 from hlsl.options import Stage
 from hlsl.reflection import Binding, RegisterClass
 

@@ -9,9 +9,12 @@ from typing import NamedTuple
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding, Severity
 from engine.pipeline import handles
+from engine.pipeline.compute import dispatch
 from engine.pipeline.inputs import Program
 from engine.replay.bindings import Tables
-from engine.replay.resources import CONSTANTS
+from engine.replay.job import Job
+from engine.replay.paging import Pager
+from engine.replay.resources import CONSTANTS, Role
 from engine.replay.session import Session
 from engine.replay.shaders import ShaderInfo
 from engine.replay.transfers import run_replacement, run_transfer
@@ -77,40 +80,54 @@ class Memory(NamedTuple):
         machine.bind(handles.BINDINGS, tables.rows)
         machine.bind(CONSTANTS, tables.filled(readable))
         for owner, array in self.current.items():
-            handle = session.resources.handle(owner)
-            machine.bind(handle + 1, array)
-            machine.bind(handle, readable[owner])
-
-    @contextmanager
-    def bound(self, machine: Machine, session: Session, work: Work) -> Iterator[None]:
-        """Afterwards the machine keeps none of the arrays alive."""
-        if isinstance(work, Shading):
-            self.bind(machine, session, work.tables)
-        yield
-        if isinstance(work, Shading):
-            for handle in map(session.resources.handle, self.current):
-                machine.bind(handle, NO_BYTES)
-                machine.bind(handle + 1, NO_BYTES)
+            first = session.resources.handle(owner)
+            machine.bind(first + Role.SHRUNK, readable[owner])
+            machine.bind(first + Role.READ, readable[owner])
+            machine.bind(first + Role.WRITE, array)
 
 
-def run_step(
-    step: Step, session: Session, machine: Machine, memory: Memory, start: int, stop: int
-) -> None:
-    work = step.work
-    if start >= stop:
-        return
-    session.runs[work.actions[start].event] += 1
-    with memory.bound(machine, session, work), reporting_loops(step, machine, start, stop):
-        if isinstance(work, Draws):
-            work.batch.run(machine, step.programs, start, stop)
-        elif isinstance(work, Dispatching):
-            from engine.pipeline.compute import dispatch
+class Runner:
+    """Runs steps one after another, on one machine where it can."""
 
-            dispatch(machine, step.shaders[work.shader].code, 0, work.groups)
-        elif isinstance(work, Transfer):
-            run_transfer(work, machine, session.resources, memory.current)
+    def __init__(self, session: Session, job: Job) -> None:
+        self._session = session
+        self._job = job
+        self._pager = Pager(session.resources, session.store)
+
+    @cached_property
+    def _machine(self) -> Machine:
+        return self._session.machine(self._job)
+
+    def run(self, step: Step, memory: Memory, start: int, stop: int) -> None:
+        work, session = step.work, self._session
+        if start >= stop:
+            return
+        session.runs[work.actions[start].event] += 1
+        if isinstance(work, Transfer):
+            run_transfer(work, self._machine, session.resources, memory.current)
         elif isinstance(work, Replacement):
             run_replacement(work, session.resources, memory.current)
+        elif isinstance(work, Shading):
+            machine = self._paging_machine(work, memory) if work.paged else self._machine
+            memory.bind(machine, session, work.tables)
+            with reporting_loops(step, machine, start, stop):
+                _shade(step, machine, start, stop)
+            # The machine must not keep arrays alive that the store lets go.
+            machine.buffers[CONSTANTS:] = [NO_BYTES] * (len(machine.buffers) - CONSTANTS)
+
+    def _paging_machine(self, work: Shading, memory: Memory) -> Machine:
+        """A machine asks for a routine only once, so each step that pages has a new one."""
+        machine = self._session.machine(self._job, None, self._pager.resolver())
+        self._pager.bind(machine, work.paged, memory.current)
+        return machine
+
+
+def _shade(step: Step, machine: Machine, start: int, stop: int) -> None:
+    work = step.work
+    if isinstance(work, Draws):
+        work.batch.run(machine, step.programs, start, stop)
+    elif isinstance(work, Dispatching):
+        dispatch(machine, step.shaders[work.shader].code, 0, work.groups)
 
 
 @contextmanager

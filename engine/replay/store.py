@@ -18,6 +18,10 @@ class Key(NamedTuple):
     calls: int  # How many of the step's calls have run.
     resource: int
 
+    @classmethod
+    def initial(cls, resource: int) -> "Key":
+        return cls(b"", 0, resource)
+
 
 class Store:
     """Its arrays are never written again. The least recently used go first."""

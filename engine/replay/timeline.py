@@ -58,6 +58,24 @@ class Segment:
     name: tuple[int, ...]  # No other segment of the capture has it.
     actions: list[Action]
 
+    @cached_property
+    def destinations(self) -> list[int]:
+        """What it writes, other than through UAVs."""
+        action = self.actions[0]
+        command, targets = action.command, action.state.targets
+        if isinstance(command, commands.Clear | commands.Copy):
+            return [destination_of(command)]
+        named = command.writes if isinstance(command, commands.Skipped) else ()
+        views = (*targets.colors, targets.depth) if action.draws else ()
+        return [*named, *(view.resource for view in views if view)]
+
+
+def destination_of(command: commands.Clear | commands.Copy) -> int:
+    if isinstance(command, commands.Clear):
+        return command.view.resource
+    destination = command.destination
+    return destination if isinstance(destination, int) else destination.resource
+
 
 class Presentation(NamedTuple):
     rank: int

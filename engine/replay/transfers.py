@@ -18,16 +18,9 @@ from engine.pipeline.texture.transfer import initial_contents, perform
 from engine.replay.compilations import digest
 from engine.replay.resources import Block, Resources
 from engine.replay.session import Session
-from engine.replay.timeline import Action
+from engine.replay.timeline import Action, destination_of
 from engine.replay.work import CannotRun, Replacement, Transfer, Work
 from hlsl.ir.machine import Bytes, Machine
-
-
-def destination_of(command: Clear | Copy) -> int:
-    if isinstance(command, Clear):
-        return command.view.resource
-    destination = command.destination
-    return destination if isinstance(destination, int) else destination.resource
 
 
 def source_of(command: Clear | Copy) -> int | None:

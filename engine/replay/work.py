@@ -4,21 +4,19 @@ the bodies of shaders."""
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from engine.capture.commands import Clear, Copy
 from engine.capture.edits import ReplaceOutput
 from engine.capture.findings import Finding, Severity
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Int3
+from engine.pipeline.draw import DrawBatch
 from engine.pipeline.inputs import DrawCall, Framebuffer
 from engine.replay.bindings import Tables
 from engine.replay.descriptors import Resolved
 from engine.replay.resources import Resources, View
 from engine.replay.timeline import Action
-
-if TYPE_CHECKING:
-    from engine.pipeline.draw import DrawBatch
 
 Owners = frozenset[int]
 
@@ -53,6 +51,7 @@ class Work:
     writes: Owners = frozenset()
     overwrites: Owners = frozenset()  # Written whole, so that what they held does not matter.
     snapshots: Owners = frozenset()  # Read where they are written, so read from the old version.
+    paged: Owners = frozenset()  # Within reach, but unpacked only if they are read.
     variation: str = ""  # Differs whenever the edits that have an effect on it do.
     identity: bytes = b""  # With its code and its inputs, this decides what it writes.
 
@@ -86,9 +85,7 @@ class Draws(Shading):
     pipelines: dict[int, PipelineUse]  # By the number that calls give.
 
     @cached_property
-    def batch(self) -> "DrawBatch":
-        from engine.pipeline.draw import DrawBatch
-
+    def batch(self) -> DrawBatch:
         return DrawBatch(self.framebuffer, self.calls)
 
     @cached_property
@@ -126,9 +123,9 @@ class Accesses:
     entries: Iterable[Resolved]
     targets: dict[int, list[View]] = field(default_factory=dict)
 
-    def sets(self) -> tuple[Owners, Owners, Owners]:
-        """Reads, writes and snapshots."""
-        entries = {entry for entry in self.entries if entry.reads or entry.uavs}
+    def sets(self) -> tuple[Owners, Owners, Owners, Owners]:
+        """Reads, writes, snapshots and paged."""
+        entries = {entry for entry in self.entries if entry.reads or entry.uavs or entry.paged}
         written = {owner: list(views) for owner, views in self.targets.items()}
         reads: set[int] = set()
         for entry in entries:
@@ -140,7 +137,8 @@ class Accesses:
                 written.setdefault(owner, []).extend(views)
         shared = {owner: written[owner] for owner in reads.intersection(written)}
         snapshots = {owner for entry in entries for owner in self.overlaps(entry, shared)}
-        return frozenset(reads), frozenset(written), frozenset(snapshots)
+        paged = frozenset[int]().union(*(entry.paged for entry in entries))
+        return frozenset(reads), frozenset(written), frozenset(snapshots), paged
 
     def overlaps(self, entry: Resolved, written: dict[int, list[View]]) -> list[int]:
         """The owners of which it reads a part that is written."""

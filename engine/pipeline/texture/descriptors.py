@@ -66,6 +66,7 @@ class Located(NamedTuple):
     buffer: int  # The machine's handle.
     offset: int = 0  # Of an alias, in the bytes with that handle.
     shrunk: bool = False  # Views of this texture show one texel, for the profiler's experiments.
+    on_demand: bool = False  # Keys for its views name its buffer: see access.demanded_buffer.
 
 
 class DescriptorTable:
@@ -137,9 +138,9 @@ class DescriptorTable:
         match descriptor, self._locate(descriptor.resource):
             case BufferView() as view, Located(Buffer(size=size), buffer, offset):
                 return self._pack_buffer(view, size, buffer, offset)
-            case TextureView() as view, Located(Texture() as texture, buffer, shrunk=shrunk):
+            case TextureView() as view, Located(Texture() as texture) as located:
                 try:
-                    return self._pack_texture(view, texture, buffer, shrunk)
+                    return self._pack_texture(view, texture, located)
                 except TextureError:
                     return _NULL
         return _NULL
@@ -157,11 +158,9 @@ class DescriptorTable:
         place = (buffer, _word(base + part.start), len(part), _word(view.stride))
         return _BUFFER_WORDS.pack(*place, *counter, variant, elements, 1, 1, 1, 1)
 
-    def _pack_texture(
-        self, view: TextureView, texture: Texture, buffer: int, shrunk: bool
-    ) -> bytes:
-        part = viewed(texture, view)
-        if shrunk:
+    def _pack_texture(self, view: TextureView, texture: Texture, located: Located) -> bytes:
+        part, buffer = viewed(texture, view), located.buffer
+        if located.shrunk:
             part = part._replace(levels=(part.levels[0]._replace(width=1, height=1),))
         offsets = [level.offset + part.first_layer * level.layer_pitch for level in part.levels]
         mips, top = len(offsets), part.levels[0]
@@ -171,6 +170,7 @@ class DescriptorTable:
             table = self._append(padded.tobytes(), None) * _SIZE
         min_lod = view.min_lod - part.first_mip  # The view gives it in the texture's mips.
         variant = ViewVariant(part.format, view.shape, mips > 1, top.samples > 1, view.swizzle)
+        variant = variant._replace(demanded=buffer if located.on_demand else 0)
         public = (0, 0, 0, 0, number_of(variant))
         sizes = (top.width, top.height, part.layers, mips, top.samples)
         origin = (part.first_mip, part.first_layer, table, min(max(0, min_lod), MAX_MIPS))
