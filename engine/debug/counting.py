@@ -1,0 +1,81 @@
+"""Counts what becomes of a draw's vertices, primitives and samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.debug import buffers
+from engine.debug.fragments import FATES, Fate, fate_of
+from engine.pipeline.observer import (
+    FragmentWave,
+    Observer,
+    PrimitiveFate,
+    PrimitiveWave,
+    SampleOutcome,
+)
+from engine.replay.rehearsal import Rehearsal
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Value
+from hlsl.ir.types import BOOL, U64
+
+_SAMPLES = len(PrimitiveFate)
+_CHANGED = _SAMPLES + len(FATES)
+
+
+class Counts(NamedTuple):
+    primitives: dict[PrimitiveFate, int]
+    samples: dict[Fate, int]  # Those that are covered.
+    changed_color: int
+    changed_depth: int  # Or stencil.
+
+
+def _add(b: Builder, counter: int, condition: Value) -> None:
+    with b.if_(b.any(condition)):
+        b.fetch_add(
+            b.buffer(buffers.RESULTS), 8 * counter, buffers.lane_count(b, condition).to(U64)
+        )
+
+
+def _differs(
+    b: Builder, before: Sequence[Sequence[Value]], after: Sequence[Sequence[Value]]
+) -> Value:
+    texels = zip(before, after, strict=True)
+    words = (x.ne(y) for old, new in texels for x, y in zip(old, new, strict=True))
+    return reduce(or_, words, b.constant(BOOL, False))
+
+
+@dataclass(frozen=True)
+class _Counting(Observer):
+    every_fragment = True
+
+    def primitives(self, b: Builder, wave: PrimitiveWave) -> None:
+        for fate in PrimitiveFate:
+            _add(b, fate, wave.fate.eq(int(fate)))
+
+    def fragments_done(
+        self,
+        b: Builder,
+        wave: FragmentWave,
+        results: Sequence[Value],
+        outcomes: Sequence[SampleOutcome],
+    ) -> None:
+        for each in outcomes:
+            fate = fate_of(b, each)
+            for number in range(len(FATES)):
+                _add(b, _SAMPLES + number, each.covered & fate.eq(number))
+            _add(b, _CHANGED, each.covered & _differs(b, each.before[:-2], each.after[:-2]))
+            _add(b, _CHANGED + 1, each.covered & _differs(b, each.before[-2:], each.after[-2:]))
+
+
+def count(rehearsal: Rehearsal) -> Counts:
+    counters = buffers.bind_zeros(rehearsal.machine, buffers.RESULTS, _CHANGED + 2, np.uint64)
+    rehearsal.run(observer=_Counting())
+    numbers = counters.tolist()
+    primitives = dict(zip(PrimitiveFate, numbers, strict=False))
+    return Counts(
+        primitives, dict(zip(FATES, numbers[_SAMPLES:], strict=False)), *numbers[_CHANGED:]
+    )

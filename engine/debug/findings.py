@@ -1,0 +1,177 @@
+"""Runs every shader of a frame with probes in it, and says what they saw."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from engine.capture.findings import Finding, Severity
+from engine.debug import checks, races
+from engine.debug.probes import Probe, sites_of
+from engine.debug.sightings import Reporter, Sighting, Sightings, shaders_of, sight
+from engine.debug.subject import name_of
+from engine.debug.variations import fresh
+from engine.replay import Replay
+from engine.replay.rehearsal import Rehearsal
+from engine.replay.steps import EndlessLoop
+from hlsl.ir import debug_info as marks
+from hlsl.ir.debug_info import Use
+from hlsl.ir.nodes import Value
+from hlsl.options import Stage
+from hlsl.reflection import Reflection, Shape
+
+_KINDS = ("nan", "uninitialized", "out-of-bounds", "outside", "race", "divergent-barrier")
+_NOUNS = {Stage.VERTEX: "vertex", Stage.PIXEL: "fragment", Stage.COMPUTE: "thread"}
+_VERBS = {Use.READ: "read", Use.WRITE: "write", Use.ATOMIC: "atomic operation"}
+
+
+@dataclass(frozen=True)
+class _AllChecks:
+    """Following NaNs to their origins is slow, so it is left until one has been seen."""
+
+    follow_nans: bool
+    uav_races: bool
+    reports = 2 * len(_KINDS)
+
+    def instruments(self, probe: Probe) -> list[Reporter]:
+        return [
+            checks.SpecialOutputs(probe, self.follow_nans),
+            checks.Uninitialized(probe),
+            checks.OutOfBounds(probe),
+            checks.OutsideTexture(probe),
+            races.Races(probe, self.uav_races),
+            races.DivergentBarriers(probe),
+        ]
+
+
+def shader_findings(replay: Replay, events: Iterable[int] | None = None) -> list[Finding]:
+    """A fault of a shader is given once, with the first invocation that shows it. Fragments that
+    fail the depth or stencil test are not looked at."""
+    found: dict[object, Finding] = {}
+    chosen = list(replay.rehearsals(events))
+    try:
+        for number, rehearsal in enumerate(chosen):
+            replay.job.report("Checking shaders", number, len(chosen))
+            for key, finding in _check(replay, rehearsal):
+                found.setdefault(key, finding)
+    except EndlessLoop as loop:
+        found[loop] = loop.finding
+    rank = replay.session.timeline.rank
+    return _without_echoes(sorted(found.values(), key=lambda each: rank(each.event or 0)))
+
+
+def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
+    """Shaders that only pass a NaN on are left out once one is known to have been made."""
+    born = [each.event or 0 for each in findings if each.kind == "nan" and each.line]
+    passed = [each for each in findings if each.kind == "nan" and not each.line]
+    kept = [each for each in passed[:1] if not born or (each.event or 0) < born[0]]
+    return [each for each in findings if each not in passed or each in kept]
+
+
+def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]]:
+    codes, may_race = shaders_of(unused), races.may_race(unused)
+    recipes = {
+        n: _AllChecks(False, may_race and c.reflection.writes_memory) for n, c in codes.items()
+    }
+    words = [races.word_size(codes[n].routine.function) for n, r in recipes.items() if r.uav_races]
+    too_large: set[int] = set()
+
+    def rehearse() -> Rehearsal:
+        rehearsal = fresh(unused)
+        races.bind_grid(rehearsal)
+        if words:
+            too_large.update(races.bind_shadows(replay, rehearsal, min(words)))
+        return rehearsal
+
+    seen = sight(rehearse, recipes, Sightings())
+    if special := {each.shader for each in seen if _KINDS[each.reporter] == "nan"}:
+        recipes |= {shader: replace(recipes[shader], follow_nans=True) for shader in special}
+        seen = sight(rehearse, recipes, Sightings(serial=True))
+    for sighting in sorted(seen, key=lambda each: each.order):
+        code = codes[sighting.shader]
+        yield _finding(sighting, code.reflection, sites_of(code.routine.function))
+    for resource in too_large:
+        message = f"{replay.capture.resource_name(resource)} is too large to be checked for races"
+        yield message, Finding("unsupported", Severity.NOTE, unused.events[0], message)
+
+
+def _finding(
+    sighting: Sighting, shader: Reflection, sites: Sequence[Value]
+) -> tuple[object, Finding]:
+    """With a key that is the same for every sighting of the same fault."""
+    kind, site = _KINDS[sighting.reporter], sighting.site
+    severity, message = _EXPLAINERS[kind](sighting, shader, sites)
+    others = f" and {sighting.invocations - 1:,} more" * (sighting.invocations > 1)
+    message += f" ({name_of(sighting.invocation)}{others})"
+    file, line = (None, None) if site is sites[0] else site.span[:2]
+    lines = {line, sites[sighting.detail - 1].span.line} if kind == "race" else {line}
+    key = (kind, file or sighting.shader, frozenset(lines), getattr(site.detail, "name", ""))
+    kind = "out-of-bounds" if kind == "outside" else kind
+    return key, Finding(kind, severity, sighting.event, message, file, line, sighting.invocation)
+
+
+def _nan(sighting: Sighting, shader: Reflection, sites: Sequence[Value]) -> tuple[Severity, str]:
+    what = "a NaN" if sighting.detail else "an infinity"
+    if sighting.site is sites[0]:
+        return Severity.WARNING, f"{what} comes into the {shader.stage} shader, which passes it on"
+    name = sighting.site.detail.name
+    maker = f"{name}()" if name[0].isalpha() else f"operator {name}"
+    return Severity.ERROR, f"{what} that reaches the output is born in {maker}"
+
+
+def _uninitialized(sighting: Sighting, *_: object) -> tuple[Severity, str]:
+    return Severity.ERROR, f"{sighting.site.detail.name} is read before it has been given a value"
+
+
+def _out_of_bounds(sighting: Sighting, shader: Reflection, _: object) -> tuple[Severity, str]:
+    name, count = sighting.site.detail.name, sighting.site.operands[2].constant
+    index = sighting.detail - (sighting.detail >> 31 << 32)
+    if count is not None:
+        return Severity.ERROR, f"index {index} is outside {name}, which has {count} elements"
+    is_raw = any(each.name == name and each.shape is Shape.RAW for each in shader.bindings)
+    where = f"{'byte' if is_raw else 'element'} {index} is outside the view of {name}"
+    return Severity.WARNING, f"{where}: reads give 0, and writes are lost"
+
+
+def _outside(sighting: Sighting, *_: object) -> tuple[Severity, str]:
+    return Severity.WARNING, f"a load lies outside {sighting.site.detail.name}, and gives 0"
+
+
+def _race(sighting: Sighting, shader: Reflection, sites: Sequence[Value]) -> tuple[Severity, str]:
+    later, earlier = sighting.site, sites[sighting.detail - 1]
+    shared = getattr(later.detail, "space", None) is marks.Space.GROUPSHARED
+    uses = {later.detail.use, earlier.detail.use}
+    there = (
+        f"line {earlier.span.line}"
+        if earlier.span.file == later.span.file
+        else "{}:{}".format(*earlier.span)
+    )
+    message = (
+        f"this {_VERBS[later.detail.use]} of {'groupshared ' * shared}{later.detail.name} races "
+        f"with another {_NOUNS[shader.stage]}'s {_VERBS[earlier.detail.use]} at {there}"
+    )
+    if shared:
+        message += ": put GroupMemoryBarrierWithGroupSync() between them"
+    may_be_meant = uses == {Use.READ, Use.ATOMIC} or shader.stage is not Stage.COMPUTE
+    may_be_meant |= not shared and _hands_over(sites)
+    return Severity.WARNING if may_be_meant else Severity.ERROR, message
+
+
+def _hands_over(sites: Sequence[Value]) -> bool:
+    """A device barrier and an atomic counter let one group safely read what others wrote."""
+    details = [site.detail for site in sites]
+    fences = any(isinstance(mark, marks.Barrier) and mark.device for mark in details)
+    return fences and any(getattr(mark, "use", None) is Use.ATOMIC for mark in details)
+
+
+def _divergent(sighting: Sighting, shader: Reflection, _: object) -> tuple[Severity, str]:
+    threads = math.prod(shader.group_size)
+    return (
+        Severity.ERROR,
+        f"only {sighting.detail} of the group's {threads} threads reach this barrier",
+    )
+
+
+_EXPLAINERS: Mapping[str, Any] = dict(
+    zip(_KINDS, (_nan, _uninitialized, _out_of_bounds, _outside, _race, _divergent), strict=True)
+)

@@ -1,0 +1,325 @@
+"""Pixel history: every clear, copy, dispatch and fragment that touched a texel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from engine.capture.findings import Invocation, Pixel
+from engine.capture.model import EventKind
+from engine.capture.resources import Plane, TextureView
+from engine.debug import buffers
+from engine.debug.errors import DebugError
+from engine.debug.fragments import (
+    DEPTH_SLOT,
+    FATES,
+    REASONS,
+    STENCIL_SLOT,
+    Fate,
+    fragments_at,
+    texels_of,
+    with_rejected,
+)
+from engine.debug.probes import Probe
+from engine.debug.sightings import Reporter, Sightings, shaders_of, sight
+from engine.debug.subject import name_of
+from engine.debug.texels import Texel, TexelPlace, view_of
+from engine.debug.variations import fresh
+from engine.formats.table import info
+from engine.pipeline.signatures import by_row
+from engine.pipeline.texture.readback import decode_array
+from engine.replay import Replay
+from engine.replay.rehearsal import Rehearsal
+from hlsl.abi import Method, port_type
+from hlsl.ir.debug_info import TextureAccess, Use
+from hlsl.ir.nodes import Value
+from hlsl.ir.records import record_type
+from hlsl.ir.types import U32
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """`before` and `after` are four channels, as a shader would load them."""
+
+    event: int
+    kind: str  # "fragment", "clear", "copy", "store" (through a UAV) or "edit".
+    fate: Fate
+    before: list[Any]
+    after: list[Any]
+    invocation: Invocation | None = None  # For the debugger. Of several that stored, the last.
+    outputs: dict[str, Any] = {}
+    front_facing: bool | None = None
+    depth: float | None = None  # The fragment's own.
+    depth_before: float | None = None
+    depth_after: float | None = None
+    stencil_before: int | None = None
+    stencil_after: int | None = None
+    copied_from: TexelPlace | None = None
+
+    @property
+    def text(self) -> str:
+        """What happened, without the event or the values."""
+        who = self.invocation
+        if self.kind != "fragment" or not isinstance(who, Pixel):
+            return _VERBS[self.kind] + (f" by {name_of(who)}" if who else "")
+        name = f"primitive {who.primitive}" + (
+            f" of instance {who.instance}" if who.instance else ""
+        )
+        against = (
+            f" ({self.depth:.7g} against {self.depth_before:.7g})"
+            if self.fate is Fate.DEPTH
+            else ""
+        )
+        return f"{name} {REASONS[self.fate]}{against}"
+
+
+_VERBS = {"clear": "cleared", "copy": "copied", "store": "stored", "edit": "replaced by an edit"}
+
+
+class History(Struct, frozen=True):
+    place: TexelPlace
+    initial: list[Any]  # At the start of the frame.
+    history: list[Entry]
+    skipped: list[int]  # Events that could not be replayed, and that might have changed it.
+
+    @property
+    def value(self) -> list[Any]:
+        return self.history[-1].after if self.history else self.initial
+
+
+def pixel_history(
+    replay: Replay,
+    x: int,
+    y: int,
+    target: int | TextureView | None = None,
+    event: int | None = None,
+    *,
+    mip: int = 0,
+    slice: int = 0,
+    sample: int = 0,
+) -> History:
+    """Up to and including an event. The target, mip and slice are as for `Replay.image`."""
+    texel = Texel(replay, _place(view_of(replay, target, event), x, y, mip, slice, sample))
+    value = initial = texel.value(None, before=True)
+    entries = []
+    for events in _passes(texel, _horizon(replay, target, event)):
+        for entry in _entries(texel, events, rejected=True):
+            entries.append(entry if entry.before else replace(entry, before=value, after=value))
+            value = entries[-1].after
+    return History(
+        texel.place, initial, entries, replay.skipped_inputs(texel.place.resource, event)
+    )
+
+
+def texel_writer(replay: Replay, place: TexelPlace, reader: int) -> Entry | None:
+    """What gave a texel the value that an event reads. None if it has had it all the frame."""
+    texel = Texel(replay, place)
+    return next(
+        (e for e in _backwards(texel, replay.order.index(reader)) if e.fate is Fate.WRITTEN), None
+    )
+
+
+def last_shaded(
+    replay: Replay, pixel: Pixel, event: int | None, target: int | TextureView | None
+) -> tuple[int, Invocation]:
+    """The fragment or thread that last wrote a pixel, through any copies; failing that, the last
+    fragment that a test rejected."""
+    place = _place(view_of(replay, target, event), pixel.x, pixel.y, 0, 0, pixel.sample or 0)
+    entries, rejected = _backwards(Texel(replay, place), _horizon(replay, target, event)), None
+    while entry := next(entries, None):
+        if entry.copied_from:
+            source = entry.copied_from._replace(sample=place.sample)
+            entries = _backwards(Texel(replay, source), replay.order.index(entry.event))
+        elif entry.invocation is None and entry.kind != "fragment":
+            break
+        elif entry.invocation and _matches(entry, pixel):
+            if entry.fate is Fate.WRITTEN:
+                return entry.event, entry.invocation
+            rejected = rejected or (entry.event, entry.invocation)
+    if rejected:
+        return rejected
+    name = replay.capture.resource_name(place.resource)
+    last = f": event {entry.event} {_VERBS[entry.kind]} it" if entry else ""
+    raise DebugError(f"no fragment covers {name_of(pixel)} of {name}{last}")
+
+
+def _matches(entry: Entry, pixel: Pixel) -> bool:
+    wanted = ((name, getattr(pixel, name)) for name in ("instance", "primitive"))
+    return all(value in (None, getattr(entry.invocation, name, None)) for name, value in wanted)
+
+
+def _place(view: TextureView, x: int, y: int, mip: int, slice: int, sample: int) -> TexelPlace:
+    part = view.first_mip + mip, view.first_slice + slice, sample, view.plane
+    return TexelPlace(view.resource, x, y, *part, view.format)
+
+
+def _horizon(replay: Replay, target: object, event: int | None) -> int:
+    """How many events have run. The frame's own image is as it was when it was presented."""
+    timeline = replay.session.timeline
+    if event is not None:
+        return timeline.rank(event) + 1
+    presented = timeline.presentations if target is None else ()
+    return presented[-1].rank if presented else len(replay.order)
+
+
+def _passes(texel: Texel, horizon: int) -> list[list[int]]:
+    """The events that may write it, with draws that follow one another taken together."""
+    replay, passes = texel.replay, list[list[int]]()
+    after_draw = False
+    for event in replay.writers(texel.place.resource):
+        if replay.session.timeline.rank(event) >= horizon:
+            break
+        is_draw = replay.capture.events[event].kind is EventKind.DRAW
+        if not (is_draw and after_draw):
+            passes.append([])
+        passes[-1].append(event)
+        after_draw = is_draw
+    return passes
+
+
+def _backwards(texel: Texel, horizon: int) -> Iterator[Entry]:
+    for events in reversed(_passes(texel, horizon)):
+        yield from reversed(list(_entries(texel, events, rejected=False)))
+
+
+def _entries(texel: Texel, events: Sequence[int], rejected: bool) -> Iterator[Entry]:
+    """Those of primitives that were `rejected` before they made fragments have no values."""
+    replay, rehearsed = texel.replay, False
+    for rehearsal in replay.rehearsals(events):
+        rehearsed = True
+        if found := _as_target(texel, rehearsal):
+            yield from _fragments(texel, rehearsal, *found, rejected)
+        elif rehearsal.dispatch or any(
+            c.reflection.writes_memory for c in shaders_of(rehearsal).values()
+        ):
+            yield from (entry for event in rehearsal.events for entry in _stores(texel, event))
+    if not rehearsed:
+        yield from (entry for event in events for entry in _transfer(texel, event))
+
+
+def _transfer(texel: Texel, event: int) -> Iterator[Entry]:
+    own = texel.replay.capture.events[event]
+    commands = [command for command in own.commands if texel.is_written_by(command)]
+    is_transfer = own.kind in (EventKind.CLEAR, EventKind.COPY)
+    if commands or not is_transfer:
+        before, after = texel.value(event, before=True), texel.value(event)
+        source = texel.copied_from(commands[-1]) if commands else None
+        kind = own.kind.value if is_transfer else "edit"
+        yield Entry(event, kind, Fate.WRITTEN, before, after, copied_from=source)
+
+
+# Fragments.
+
+
+def _as_target(texel: Texel, rehearsal: Rehearsal) -> tuple[int, int] | None:
+    """The slot and layer of the framebuffer that hold it."""
+    if rehearsal.dispatch:
+        return None
+    targets = texel.replay.bound(rehearsal.events[0]).targets
+    depth_slot = STENCIL_SLOT if texel.part.plane == Plane.STENCIL else DEPTH_SLOT
+    for slot, view in (*enumerate(targets.colors), (depth_slot, targets.depth)):
+        if (layer := texel.layer_in(view)) is not None:
+            return slot, layer
+    return None
+
+
+def _fragments(
+    texel: Texel, rehearsal: Rehearsal, slot: int, layer: int, rejected: bool
+) -> Iterator[Entry]:
+    _, x, y, _, _, sample, *_ = texel.place
+    seen = fragments_at(rehearsal, x, y)
+    records = with_rejected(seen, x, y) if rejected else seen.fragments
+    records = records[(records["layer"] == layer) & (records["sample"] == sample)]
+    if not len(records):
+        return
+    values = [texel.decode(texels_of(records, when, slot, texel.size)) for when in _WHENS]
+    depths, stencils = _depth_and_stencil(texel.replay, rehearsal, records)
+    for index, record in enumerate(records):
+        own_sample = sample if texel.texture.samples > 1 else None
+        pixel = Pixel(x, y, int(record["instance"]), int(record["primitive"]), own_sample)
+        fate, facing = FATES[record["fate"]], bool(record["front_facing"])
+        entry = Entry(int(record["event"]), "fragment", fate, [], [], pixel, front_facing=facing)
+        if fate not in (Fate.CULL, Fate.SCISSOR):
+            entry = replace(entry, before=values[0][index], after=values[1][index])
+            entry = replace(
+                entry, outputs=_outputs(rehearsal, record), depth=float(record["depth"])
+            )
+            entry = replace(entry, depth_before=depths[0][index], depth_after=depths[1][index])
+            entry = replace(
+                entry, stencil_before=stencils[0][index], stencil_after=stencils[1][index]
+            )
+        yield entry
+
+
+_WHENS = ("before", "after")
+
+
+def _depth_and_stencil(
+    replay: Replay, rehearsal: Rehearsal, records: NDArray[Any]
+) -> Iterator[list[list[Any]]]:
+    """For each of the two planes, its values before and after each fragment."""
+    framebuffer = rehearsal.framebuffer
+    for slot, surface in ((DEPTH_SLOT, framebuffer.depth), (STENCIL_SLOT, framebuffer.stencil)):
+        if surface is None:
+            yield [[None] * len(records)] * 2
+            continue
+        size = info(surface.format).block_bytes
+        data = np.stack([texels_of(records, when, slot, size) for when in _WHENS])
+        yield decode_array(replay.machine(), surface.format, data)[..., 0].tolist()
+
+
+def _outputs(rehearsal: Rehearsal, record: np.void) -> dict[str, Any]:
+    code = rehearsal.programs[rehearsal.calls[record["call"]].program].pixel
+    outputs = {}
+    for row, words in by_row(code.reflection.outputs if code else (), record["outputs"]).items():
+        values = np.array(words).view(port_type(row.scalar).dtype).tolist()
+        outputs[row.label] = values if len(values) > 1 else values[0]
+    return outputs
+
+
+# Stores through UAVs.
+
+_ADDRESS = record_type(buffer=U32, offset=U32)
+
+
+class _StoreAt(Reporter):
+    def after(self, old: Value, new: Value) -> None:
+        mark = old.detail
+        if isinstance(mark, TextureAccess) and mark.use is not Use.READ:
+            view, sampler, *operands = new.operands
+            coordinates = operands[: mark.access.dimensions + mark.access.arrayed]
+            access = mark.access._replace(method=Method.ADDRESS)
+            [offset] = self.probe.access(access, view, sampler, *coordinates)
+            request = buffers.request_in(self.b, _ADDRESS)
+            with self.b.each_distinct(view) as [handle]:
+                same_buffer = self.probe.descriptor(handle)["buffer"].eq(request["buffer"])
+                self.report(same_buffer & offset.eq(request["offset"]))
+
+
+@dataclass(frozen=True)
+class _FindStores:
+    reports = 2
+
+    def instruments(self, probe: Probe) -> list[Reporter]:
+        return [_StoreAt(probe)]
+
+
+def _stores(texel: Texel, event: int) -> Iterator[Entry]:
+    replay = texel.replay
+    first = replay.rehearse(event)
+    buffer = replay.session.resources.handle(texel.place.resource, writing=True)
+
+    def rehearse() -> Rehearsal:
+        rehearsal = fresh(first)
+        buffers.bind_request(rehearsal.machine, _ADDRESS, buffer=buffer, offset=texel.offset)
+        return rehearsal
+
+    writers = [n for n, code in shaders_of(first).items() if code.reflection.writes_memory]
+    seen = sight(rehearse, dict.fromkeys(writers, _FindStores()), Sightings(last=True))
+    before, after = texel.value(event, before=True), texel.value(event)
+    if seen or repr(before) != repr(after):
+        invocation = max(seen, key=lambda each: each.order).invocation if seen else None
+        yield Entry(event, "store", Fate.WRITTEN, before, after, invocation)

@@ -1,0 +1,231 @@
+"""Finds the wave that holds a pixel, vertex or thread, and traces it."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.capture.model import EventKind
+from engine.capture.resources import TextureView
+from engine.debug import buffers
+from engine.debug.corners import shaded_places
+from engine.debug.errors import DebugError
+from engine.debug.fragments import FATES, REASONS, Fate, fragments_at, with_rejected
+from engine.debug.history import last_shaded
+from engine.debug.recording import MAX_ENTRIES, Lane, Recording
+from engine.debug.subject import Subject, name_of
+from engine.debug.trace import Trace
+from engine.debug.variations import chosen_calls
+from engine.debug.waves import save_wave, saved_start, start_of, wave_shape
+from engine.pipeline.observer import Observer, VertexWave
+from engine.replay import Replay
+from engine.replay.rehearsal import Rehearsal
+from hlsl.ir.builder import Builder
+from hlsl.ir.debug_info import ThreadId
+from hlsl.ir.machine import Halted
+from hlsl.ir.nodes import Value
+from hlsl.ir.records import record_type
+from hlsl.ir.types import U32
+
+
+def trace(
+    replay: Replay,
+    invocation: Invocation,
+    event: int | None = None,
+    *,
+    target: int | TextureView | None = None,
+    limit: int = MAX_ENTRIES,
+) -> Trace:
+    """Without an event, a vertex is of the last draw and a thread of the last dispatch. For a pixel
+    and any event but a draw, it is whatever last wrote that pixel of the target by then, which may
+    be a thread, or a fragment that was copied there. Raises DebugError if there is nothing."""
+    if event is not None:
+        replay.bound(event)  # It knows how to say that there is no such event.
+    if isinstance(invocation, Pixel) and not _is(replay, event, EventKind.DRAW):
+        event, invocation = last_shaded(replay, invocation, event, target)
+    match invocation:
+        case Pixel():
+            return _trace_pixel(replay, _or_last(replay, event, EventKind.DRAW), invocation, limit)
+        case Vertex():
+            return _trace_vertex(replay, _or_last(replay, event, EventKind.DRAW), invocation, limit)
+    return _trace_thread(replay, _or_last(replay, event, EventKind.DISPATCH), invocation, limit)
+
+
+def _is(replay: Replay, event: int | None, kind: EventKind) -> bool:
+    return event is not None and replay.capture.events[event].kind is kind
+
+
+def _or_last(replay: Replay, event: int | None, kind: EventKind) -> int:
+    if event is None:
+        event = next((e for e in reversed(replay.order) if _is(replay, e, kind)), None)
+        if event is None:
+            raise DebugError(f"the capture has no {kind}")
+    if not _is(replay, event, kind):
+        raise DebugError(f"event {event} ({replay.capture.events[event].name}) is not a {kind}")
+    return event
+
+
+# Pixels.
+
+
+def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
+    rehearsal = replay.rehearse(event)
+    width, height = rehearsal.framebuffer[:2]
+    if not (0 <= pixel.x < width and 0 <= pixel.y < height):
+        raise DebugError(f"{name_of(pixel)} is outside event {event}'s {width}×{height} target")
+    call = rehearsal.calls[rehearsal.start]  # The calls of one event share their shaders.
+    shader = rehearsal.shaders[call.program][1]
+    if not shader:
+        raise DebugError(f"event {event} has no pixel shader")
+    compiled = replay.compiled(shader)
+    search = (rehearsal, pixel.x, pixel.y, wave_shape(compiled.function))
+    seen = fragments_at(*search)
+    if (fragment := _chosen(seen.fragments, pixel)) is None:
+        raise DebugError(_why_none(with_rejected(seen, pixel.x, pixel.y), event, pixel))
+    wave, bindings = int(fragment["wave"]), rehearsal.calls[fragment["call"]].pixel_bindings
+    if compiled.reflection.writes_memory:
+        seen = fragments_at(*search, halt_at=wave)
+    start, places = saved_start(seen.rehearsal, compiled, bindings, seen.waves[wave - 1])
+    pixel = replace(pixel, instance=int(fragment["instance"]), primitive=int(fragment["primitive"]))
+    pixels = [place and replace(pixel, x=place[0], y=place[1]) for place in places]
+    subject = Subject(replay, seen.rehearsal, event, shader, compiled, start, pixels)
+    fate = FATES[fragment["fate"]]
+    note = "" if fate is Fate.WRITTEN else f"this fragment {REASONS[fate]}"
+    return Trace(subject, Recording(start, limit), pixels.index(pixel), note)
+
+
+def _chosen(fragments: NDArray[Any], pixel: Pixel) -> np.void | None:
+    for name in ("instance", "primitive", "sample"):
+        if (wanted := getattr(pixel, name)) is not None:
+            fragments = fragments[fragments[name] == wanted]
+    written = fragments[fragments["fate"] == FATES.index(Fate.WRITTEN)]
+    return next(iter([*written[-1:], *fragments[-1:]]), None)
+
+
+def _why_none(fragments: NDArray[Any], event: int, pixel: Pixel) -> str:
+    if (rejected := _chosen(fragments, pixel)) is not None:
+        reason = REASONS[FATES[rejected["fate"]]]
+        return (
+            f"event {event} shades no fragment at {name_of(pixel)}: "
+            f"primitive {rejected['primitive']} {reason}"
+        )
+    asked = {name: getattr(pixel, name) for name in ("instance", "primitive", "sample")}
+    which = ", ".join(f"{name} {value}" for name, value in asked.items() if value is not None)
+    return f"no fragment of event {event} covers {name_of(pixel)}" + (which and f" with {which}")
+
+
+# Vertices.
+
+_VERTEX = record_type(call=U32, position=U32, instance=U32)
+
+
+@dataclass(frozen=True)
+class _HaltAtVertex(Observer):
+    serial = True
+    every_index = True
+    rasterize = False
+
+    def vertices(self, b: Builder, wave: VertexWave) -> None:
+        request = buffers.request_in(b, _VERTEX)
+        here = wave.position.eq(request["position"]) & wave.instance.eq(request["instance"])
+        with b.if_(b.any(here & wave.place.call.eq(request["call"]))):
+            save_wave(b, b.constant(U32, 0), (wave.position, wave.instance), wave.arguments)
+            b.halt()
+
+
+def _trace_vertex(replay: Replay, event: int, vertex: Vertex, limit: int) -> Trace:
+    rehearsal = replay.rehearse(event)
+    call, first = _call_of(rehearsal, event, vertex)
+    shader = rehearsal.shaders[rehearsal.calls[call].program][0]
+    compiled, machine = replay.compiled(shader), rehearsal.machine
+    rows = buffers.bind_zeros(machine, buffers.WAVES, wave_shape(compiled.function), np.uint32)
+    order = shaded_places(rehearsal, rehearsal.calls[call])
+    position = vertex.index - first
+    if order is not None:
+        position = int(np.append(order == position, True).argmax())
+    buffers.bind_request(machine, _VERTEX, call=call, position=position, instance=vertex.instance)
+    with suppress(Halted):
+        rehearsal.run(observer=_HaltAtVertex())
+    start, places = saved_start(rehearsal, compiled, rehearsal.calls[call].vertex_bindings, rows)
+    vertices = [
+        place and Vertex(first + (place[0] if order is None else int(order[place[0]])), place[1])
+        for place in places
+    ]
+    if vertex not in vertices:
+        raise DebugError(
+            f"event {event} does not shade {name_of(vertex)}: "
+            "it restarts a strip, or belongs to no whole primitive"
+        )
+    subject = Subject(replay, rehearsal, event, shader, compiled, start, vertices)
+    return Trace(subject, Recording(start, limit), vertices.index(vertex))
+
+
+def _call_of(rehearsal: Rehearsal, event: int, vertex: Vertex) -> tuple[int, int]:
+    """With the number of its first vertex. An indirect draw's vertices are counted throughout."""
+    first = 0
+    for number, call in enumerate(chosen_calls(rehearsal), rehearsal.start):
+        draw = call.arguments
+        if 0 <= vertex.index - first < draw.count:
+            if not 0 <= vertex.instance < draw.instances:
+                raise DebugError(
+                    f"there is no instance {vertex.instance}: event {event} has {draw.instances}"
+                )
+            return number, first
+        first += draw.count
+    raise DebugError(f"there is no vertex {vertex.index}: event {event} has {first}")
+
+
+# Threads.
+
+_GROUP = record_type(x=U32, y=U32, z=U32)
+
+
+@dataclass(frozen=True)
+class _HaltAtGroup(Observer):
+    serial = True
+
+    def group(self, b: Builder, arguments: Sequence[Value]) -> None:
+        request, (x, y, z) = buffers.request_in(b, _GROUP), arguments[-3:]
+        with b.if_(x.eq(request["x"]) & y.eq(request["y"]) & z.eq(request["z"])):
+            b.halt()
+
+
+def _trace_thread(replay: Replay, event: int, thread: Thread, limit: int) -> Trace:
+    rehearsal = replay.rehearse(event)
+    assert rehearsal.dispatch
+    code, bindings, groups, shader = rehearsal.dispatch
+    size = code.reflection.group_size
+    extent = [count * threads for count, threads in zip(groups, size, strict=True)]
+    if not all(0 <= at < count for at, count in zip(thread.id, extent, strict=True)):
+        threads = "×".join(map(str, extent))
+        raise DebugError(f"there is no {name_of(thread)}: event {event} runs {threads} threads")
+    group = [at // threads for at, threads in zip(thread.id, size, strict=True)]
+    apart = math.prod(groups) == math.prod(groups[axis] for axis in code.reflection.disjoint_axes)
+    if code.reflection.writes_memory and not apart:
+        buffers.bind_request(rehearsal.machine, _GROUP, **dict(zip("xyz", group, strict=True)))
+        with suppress(Halted):
+            rehearsal.run(observer=_HaltAtGroup())
+    compiled = replay.compiled(shader)
+    start = start_of(rehearsal, compiled, bindings, group, np.ones(compiled.function.lanes, bool))
+    recording = Recording(start, limit)
+    invocations = _threads(recording)
+    if thread not in invocations:
+        raise DebugError(f"the trace reached its limit before {name_of(thread)} had started")
+    subject = Subject(replay, rehearsal, event, shader, compiled, start, invocations)
+    return Trace(subject, recording, invocations.index(thread))
+
+
+def _threads(recording: Recording) -> list[Thread | None]:
+    threads: list[Thread | None] = [None] * (recording.lanes * recording.start.function.waves)
+    for wave, instruction, operands, active in recording.log:
+        if type(instruction.detail) is ThreadId:
+            for index in np.flatnonzero(active).tolist():
+                x, y, z = (Lane(wave, index).of(each).item() for each in operands)
+                threads[wave * recording.lanes + index] = Thread((x, y, z))
+    return threads

@@ -1,0 +1,274 @@
+"""An expression at one line, over a whole draw or dispatch: as an image, or as a search."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.debug import buffers
+from engine.debug.corners import in_draw_order, shaded_places
+from engine.debug.coverage import (
+    Measure,
+    Met,
+    bind_canvas,
+    canvas_index,
+    central_pixel,
+    measured,
+)
+from engine.debug.errors import DebugError
+from engine.debug.expressions import Expression, any_true, binding_table
+from engine.debug.probes import Collector, Instrument, Probe, Who
+from engine.debug.sightings import Reporter, Sightings, run_probed, shaders_of, sight
+from engine.debug.variations import fresh
+from engine.debug.viewing import Image
+from engine.pipeline import handles
+from engine.replay import Replay
+from engine.replay.rehearsal import Rehearsal
+from hlsl.abi import BINDING
+from hlsl.ir.builder import Builder
+from hlsl.ir.debug_info import Statement
+from hlsl.ir.nodes import Value
+from hlsl.ir.types import F32, U32
+from hlsl.options import Stage
+
+if TYPE_CHECKING:
+    from hlsl.compiler import Compiled
+
+PAINT = np.dtype([("reached", np.uint32), ("value", np.float32, (4,))])
+
+
+@dataclass(frozen=True)
+class _Question:
+    """An expression, compiled at each inlined copy of a line."""
+
+    text: str
+    file: str
+    line: int
+    shader: int = field(repr=False)
+    stage: Stage = field(repr=False)
+    expressions: dict[Statement, Expression] = field(repr=False)
+
+    def emit(self, probe: Probe, statement: Statement) -> list[Value]:
+        b, expression = probe.b, self.expressions[statement]
+        bindings = b.buffer(buffers.BINDINGS) if expression.bindings else b.parameters[1]
+        return expression.emit(b, (probe.descriptors, bindings), probe.translate)
+
+    def bind(self, replay: Replay, rehearsal: Rehearsal) -> None:
+        if more := next(iter(self.expressions.values())).bindings:
+            index = 0
+            if not rehearsal.dispatch:
+                call = rehearsal.calls[rehearsal.start]
+                index = call.pixel_bindings if self.stage is Stage.PIXEL else call.vertex_bindings
+            own = rehearsal.machine.buffers[handles.BINDINGS][index * BINDING.itemsize :]
+            compiled = replay.compiled(self.shader)
+            table = binding_table(rehearsal, rehearsal.events[0], compiled, own, more)
+            rehearsal.machine.bind(buffers.BINDINGS, table)
+
+
+def _ask(
+    replay: Replay, rehearsal: Rehearsal, text: str, file: str, line: int, stage: Stage | None
+) -> _Question:
+    """The line's own shader, or of two that share it the later stage's."""
+    for shader, code in reversed(shaders_of(rehearsal).items()):
+        compiled = replay.compiled(shader)
+        statements = compiled.debug_info.statements
+        on_line = [each for each in statements if each.span[:2] == (file, line)]
+        if on_line and stage in (None, code.reflection.stage):
+            firsts = {each.frame: each for each in reversed(on_line)}.values()
+            expressions = dict(_compile_near(compiled, text, first) for first in firsts)
+            return _Question(text, file, line, shader, code.reflection.stage, expressions)
+    raise DebugError(f"event {rehearsal.events[0]} has no statement at {file}:{line}")
+
+
+def _compile_near(
+    compiled: "Compiled", text: str, first: Statement
+) -> tuple[Statement, Expression]:
+    """Just before the line, or as soon after its start as the variables that it declares exist."""
+    own = [each for each in compiled.debug_info.statements if each.frame is first.frame]
+    candidates = own[own.index(first) :]
+    count = next((n for n, each in enumerate(candidates) if each.span.line != first.span.line), 0)
+    for statement in candidates[: count + 1]:
+        with suppress(DebugError):
+            expression = Expression(compiled, text, statement.frame, statement.scope)
+            break
+    else:
+        statement, expression = first, Expression(compiled, text, first.frame, first.scope)
+    expression.require_numbers()
+    return statement, expression
+
+
+# Painting.
+
+
+class Painting(NamedTuple):
+    """A scalar fills red, green and blue. Alpha is 1 unless the expression has four components."""
+
+    image: Image  # Zero where the line was not reached.
+    reached: NDArray[np.bool_]
+    type: str
+
+
+class Painter(Instrument):
+    """Reports whether it has a value, and the bits of four floats."""
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(probe)
+        self.hits = self.b.variable(U32)
+        self._channels = [self.b.variable(F32) for _ in range(4)]
+
+    def paint(self, leaves: Sequence[Value]) -> None:
+        numbers = [leaf.to(F32) for leaf in leaves[:4]] * (3 if len(leaves) == 1 else 1)
+        defaults = [self.b.constant(F32, each) for each in (0, 0, 0, 1)]
+        for channel, number in zip(self._channels, numbers + defaults[len(numbers) :], strict=True):
+            channel.set(number)
+
+    def finish(self, results: Sequence[Value]) -> Sequence[Value]:
+        return [self.hits.get(), *(channel.get().bitcast(U32) for channel in self._channels)]
+
+
+@dataclass(frozen=True)
+class Canvas(Collector):
+    """Keeps what Painters report, where they were hit so many times at least."""
+
+    hits: int = 1
+
+    def collect(self, b: Builder, who: Who, reports: Sequence[Value]) -> None:
+        index, inside = canvas_index(b, who.x, who.y, who.z)
+        with b.if_(inside):
+            reached = (reports[0] >= self.hits).to(U32)
+            for number, word in enumerate((reached, *reports[1:])):
+                b.store(b.buffer(buffers.RESULTS), index * PAINT.itemsize, word, 4 * number)
+
+
+class _ExpressionPainter(Painter):
+    def __init__(self, probe: Probe, recipe: "_Paint") -> None:
+        super().__init__(probe)
+        self._recipe = recipe
+
+    def after(self, old: Value, new: Value) -> None:
+        question, hit = self._recipe.question, self._recipe.hit
+        if isinstance(old.detail, Statement) and old.detail in question.expressions:
+            leaves = question.emit(self.probe, old.detail)
+            self.hits.set(self.hits.get() + 1)
+            with self.b.if_(self.hits.get().eq(hit) if hit else True):
+                self.paint(leaves)
+
+
+@dataclass(frozen=True)
+class _Paint:
+    question: _Question
+    hit: int
+    reports = 5
+
+    def instruments(self, probe: Probe) -> list[Instrument]:
+        return [_ExpressionPainter(probe, self)]
+
+
+def paint(
+    replay: Replay,
+    event: int,
+    file: str,
+    line: int,
+    expression: str,
+    *,
+    hit: int = 0,
+    layer: int = 0,
+    stage: Stage | None = None,
+) -> Painting:
+    """Its value the last time that the line runs, or the time that `hit` counts from 1.
+
+    Each pixel shows the last fragment that passed the depth and stencil tests. A dispatch gives a
+    pixel for each thread with `layer` as its z, and a vertex shader one row, for that instance.
+    """
+    rehearsal = replay.rehearse(event)
+    question = _ask(replay, rehearsal, expression, file, line, stage)
+    canvas = bind_canvas(rehearsal, _extent(rehearsal, question.stage), layer, None, PAINT)
+    question.bind(replay, rehearsal)
+    collector = Canvas(every_index=question.stage is Stage.VERTEX, hits=max(hit, 1))
+    run_probed(rehearsal, {question.shader: _Paint(question, max(hit, 0))}, collector)
+    if question.stage is Stage.VERTEX:
+        call = rehearsal.calls[rehearsal.start]
+        canvas = in_draw_order(canvas[0], shaded_places(rehearsal, call), call.arguments.count)[
+            None
+        ]
+    reached, name = canvas["reached"] != 0, next(iter(question.expressions.values())).layout.name
+    return Painting(np.where(reached[..., None], canvas["value"], np.float32(0)), reached, name)
+
+
+def _extent(rehearsal: Rehearsal, stage: Stage) -> Sequence[int]:
+    if rehearsal.dispatch:
+        size = rehearsal.dispatch.code.reflection.group_size
+        return [rehearsal.dispatch.groups[axis] * size[axis] for axis in (0, 1)]
+    if stage is Stage.VERTEX:
+        call = rehearsal.calls[rehearsal.start]
+        places = shaded_places(rehearsal, call)
+        return call.arguments.count if places is None else len(places), 1
+    return rehearsal.framebuffer[:2]
+
+
+# Searching.
+
+
+class Match(NamedTuple):
+    invocation: Invocation
+    matches: int  # How many invocations there are like it.
+    file: str
+    line: int  # Where a breakpoint with the same condition stops.
+
+
+class _Condition(Reporter):
+    def __init__(self, probe: Probe, question: _Question) -> None:
+        super().__init__(probe)
+        self._question = question
+
+    def after(self, old: Value, new: Value) -> None:
+        if isinstance(old.detail, Statement) and old.detail in self._question.expressions:
+            self.report(any_true(self._question.emit(self.probe, old.detail)))
+
+
+@dataclass(frozen=True)
+class _Find:
+    question: _Question
+    reports = 2
+
+    def instruments(self, probe: Probe) -> list[Instrument]:
+        return [_Condition(probe, self.question)]
+
+
+def find_first(
+    replay: Replay, event: int, file: str, line: int, condition: str, *, stage: Stage | None = None
+) -> Match | None:
+    """Pixels are in reading order, hidden fragments included; threads go by z, y and x; vertices by
+    instance and position."""
+    unused = replay.rehearse(event)
+    question = _ask(replay, unused, condition, file, line, stage)
+
+    def rehearse() -> Rehearsal:
+        rehearsal = fresh(unused)
+        question.bind(replay, rehearsal)
+        return rehearsal
+
+    seen = sight(rehearse, {question.shader: _Find(question)}, Sightings(every_fragment=True))
+    if not seen:
+        return None
+    first = min(seen, key=lambda each: each.order)
+    return Match(first.invocation, sum(each.invocations for each in seen), *first.site.span[:2])
+
+
+def default_invocation(replay: Replay, event: int) -> Invocation:
+    """A pixel near the middle of what a draw writes, else of what it covers; else the first vertex
+    or thread."""
+    rehearsal = replay.rehearse(event)
+    if rehearsal.dispatch:
+        return Thread((0, 0, 0))
+    framebuffer, call = rehearsal.framebuffer, rehearsal.calls[rehearsal.start]
+    has_target = any(framebuffer.colors) or framebuffer.depth
+    if has_target and rehearsal.programs[call.program].pixel:
+        met = measured(rehearsal, Measure.MET)
+        if pixel := central_pixel((met & Met.WRITTEN) != 0) or central_pixel(met != 0):
+            return Pixel(*pixel)
+    return Vertex(0)

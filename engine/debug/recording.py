@@ -1,0 +1,262 @@
+"""What one wave or group did on the interpreter, as a log that can be read at any time in it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hlsl.ir import memory
+from hlsl.ir.debug_info import Cell, Declared, SharedCell, Slot, SourceVariable
+from hlsl.ir.evaluate import Lanes
+from hlsl.ir.interpreter import Interpreter
+from hlsl.ir.machine import Bytes
+from hlsl.ir.nodes import Function, Value, Variable, walk
+from hlsl.ir.ops import Op
+from hlsl.ir.rewrite import Rewriter
+
+MAX_ENTRIES = 500_000  # About five for each statement that a wave runs.
+_PATIENCE = 4  # A shader that runs for so many times the limit is not followed to its outputs.
+
+
+class Entry(NamedTuple):
+    """A mark, or a write to a variable. Its *time* is its index in the log."""
+
+    wave: int
+    instruction: Value
+    operands: Sequence[Lanes]  # Of a write: the value, and the index or None.
+    active: Lanes
+
+
+class Lane(NamedTuple):
+    wave: int
+    index: int
+
+    def runs(self, entry: Entry) -> bool:
+        return entry.wave == self.wave and bool(entry.active[self.index])
+
+    def of(self, value: Lanes) -> np.generic:
+        own: np.generic = value[self.index] if value.ndim else value
+        return own
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The mark after a STORE. Operands: its offset and its value."""
+
+    buffer: Value
+    at: int
+
+
+class _MarkStores(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.originals: dict[object, object] = {}
+
+    def after(self, old: Value, new: Value) -> None:
+        if old.op is Op.DECLARE:
+            self.originals[new.detail] = old.detail
+        elif isinstance(old.detail, Declared):
+            self.originals[new] = old
+        elif old.op is Op.STORE:
+            self.b.mark(Stored(old.operands[0], old.detail), *new.operands[1:])
+
+
+class _Traceable(NamedTuple):
+    copy: Function | None  # None if the shader serves as it is.
+    originals: dict[Any, Any]  # Of its variables and its declarations.
+
+
+_traceables: "WeakKeyDictionary[Function, _Traceable]" = WeakKeyDictionary()
+
+
+def _traceable(function: Function) -> _Traceable:
+    if function not in _traceables:
+        _traceables[function] = _Traceable(None, {})
+        if any(isinstance(node, Value) and node.op is Op.STORE for node in walk(function.body)):
+            marker = _MarkStores(function)
+            _traceables[function] = _Traceable(marker.rewrite(), marker.originals)
+    return _traceables[function]
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Log:
+    """The tracer. It keeps the first entries, and stops the run after some more."""
+
+    def __init__(self, keeps: int, stops_after: int) -> None:
+        self.entries: list[Entry] = []
+        self.count = 0
+        self._keeps = keeps
+        self._stops_after = stops_after
+
+    def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None:
+        self.count += 1
+        if self.count <= self._keeps:
+            self.entries.append(Entry(wave, mark, operands, active))
+        elif self.count > self._stops_after:
+            raise _Stopped
+
+    def store(
+        self, wave: int, store: Value, value: Lanes, index: Lanes | None, active: Lanes
+    ) -> None:
+        self.mark(wave, store, [value, index], active)
+
+
+@dataclass(frozen=True)
+class Start:
+    """All that a call of a shader starts from. Each machine has its own copy of what it writes."""
+
+    function: Function
+    arguments: Sequence[Lanes]
+    active: Lanes
+    new_machine: Callable[[], Interpreter]
+
+
+class Recording:
+    def __init__(self, start: Start, limit: int = MAX_ENTRIES) -> None:
+        self.start = start
+        self.lanes = start.function.lanes
+        self._traceable = _traceable(start.function)
+        self._shared: dict[Value, tuple[int, Bytes]] = {}
+        log = _Log(limit, limit * _PATIENCE)
+        self.results = self._run(start.new_machine(), log)  # None if it was given up on.
+        self.log = log.entries
+        self.truncated = log.count > limit
+
+    def _run(self, machine: Interpreter, log: _Log) -> list[Lanes] | None:
+        function = self._traceable.copy or self.start.function
+        with suppress(_Stopped):
+            return machine.call(function, self.start.arguments, self.start.active, log)
+        return None
+
+    def machine_at(self, time: int) -> Interpreter:
+        """One whose memory is as it was then. The shader is run again to get there."""
+        machine = self.start.new_machine()
+        self._run(machine, _Log(0, time))
+        return machine
+
+    def between(self, start: int, stop: int, lane: Lane) -> Iterator[tuple[int, Entry]]:
+        entries = enumerate(self.log[start:stop], start)
+        return ((time, entry) for time, entry in entries if lane.runs(entry))
+
+    def variable_of(self, write: Value) -> Variable:
+        variable: Variable = self._traceable.originals.get(write.detail, write.detail)
+        return variable
+
+    def _held_by(self, declaration: Value) -> tuple[Value, ...]:
+        original: Value = self._traceable.originals.get(declaration, declaration)
+        return original.operands
+
+    @cached_property
+    def _times(self) -> dict[tuple[object, int | None], list[int]]:
+        """When each variable, unchanging value and groupshared buffer was written, by wave."""
+        times: dict[tuple[object, int | None], list[int]] = defaultdict(list)
+        for time, (wave, instruction, _, _) in enumerate(self.log):
+            detail = instruction.detail
+            if instruction.op is not Op.MARK:
+                times[self.variable_of(instruction), wave].append(time)
+            elif isinstance(detail, Declared):
+                for key in {detail.variable, *self._held_by(instruction)}:
+                    times[key, wave].append(time)
+            elif isinstance(detail, Stored):
+                times[detail.buffer, None].append(time)
+        return times
+
+    def _earlier(self, written: object, wave: int | None, time: int) -> Iterator[int]:
+        times = self._times.get((written, wave), [])
+        return (times[index] for index in range(bisect_left(times, time) - 1, -1, -1))
+
+    def last_write(self, slot: Slot, time: int, lane: Lane) -> tuple[int, Lane] | None:
+        """When the slot last got its value before this time, and from which lane."""
+        if isinstance(slot, SharedCell):
+            return self._last_shared_write(slot, time)
+        position = slot.position if isinstance(slot, Cell) else None
+        for when in self._earlier(slot.array if isinstance(slot, Cell) else slot, lane.wave, time):
+            entry = self.log[when]
+            if entry.instruction.op is Op.DECLARE or (
+                lane.runs(entry) and (position is None or lane.of(entry.operands[1]) == position)
+            ):
+                return when, lane
+        return None
+
+    def declaration(
+        self, variable: SourceVariable, time: int, lane: Lane
+    ) -> tuple[int, Lane] | None:
+        """When the variable last began."""
+        times = self._earlier(variable, lane.wave, time)
+        return next(((when, lane) for when in times if lane.runs(self.log[when])), None)
+
+    def _last_shared_write(self, cell: SharedCell, time: int) -> tuple[int, Lane] | None:
+        for when in self._earlier(cell.buffer, None, time):
+            wave, mark, (offsets, _), active = self.log[when]
+            writers = np.flatnonzero(active & (offsets == cell.offset - mark.detail.at))
+            if writers.size:
+                return when, Lane(wave, int(writers[-1]))
+        return None
+
+    def is_set(self, slot: Slot, time: int, lane: Lane) -> bool:
+        """For a variable that was declared without a value: whether it has had one since."""
+        if isinstance(slot, SharedCell):
+            return bool(self._shared_state(slot.buffer, time)[1, slot.offset])
+        found = self.last_write(slot, time, lane)
+        return bool(found and self.log[found[0]].instruction.op is not Op.DECLARE)
+
+    def read(self, slot: Slot, time: int, lane: Lane) -> np.generic:
+        """Just before this time. What has not been written is zero."""
+        value: np.generic
+        if isinstance(slot, SharedCell):
+            data = self.shared_bytes(slot.buffer, time)
+            value = data[slot.offset : slot.offset + slot.type.size].view(slot.type.dtype)[0]
+        elif isinstance(slot, Value) and slot.op is Op.CONSTANT:
+            value = slot.detail
+        elif found := self.last_write(slot, time, lane):
+            _, instruction, operands, _ = self.log[found[0]]
+            held = instruction.op is Op.MARK
+            value = lane.of(operands[self._held_by(instruction).index(slot) if held else 0])
+        else:
+            value = (slot.array if isinstance(slot, Cell) else slot).type.dtype.type(0)
+        return value
+
+    def read_wave(self, slot: Variable | Value, time: int, wave: int) -> Lanes:
+        """An element for each lane, or for an array a row of them for each of its elements."""
+        lanes = [Lane(wave, index) for index in range(self.lanes)]
+        if isinstance(slot, Value) or slot.length is None:
+            return np.array([self.read(slot, time, lane) for lane in lanes])
+        rows = np.zeros((slot.length + 1, self.lanes), slot.type.dtype)
+        writes = (self.log[when] for when in self._earlier(slot, wave, time))
+        since_declared = list(takewhile(lambda entry: entry.instruction.op is Op.SET, writes))
+        for _, _, (value, index), active in reversed(since_declared):
+            places = np.where(active, np.minimum(index, slot.length), slot.length)
+            rows[places, np.arange(self.lanes)] = value
+        return rows[:-1]
+
+    def shared_bytes(self, buffer: Value, time: int) -> Bytes:
+        data: Bytes = self._shared_state(buffer, time)[0]
+        return data
+
+    def _shared_state(self, buffer: Value, time: int) -> Bytes:
+        """A row of its bytes, and a row that is not zero where they have been written."""
+        times = self._times.get((buffer, None), [])
+        wanted = bisect_left(times, time)
+        done, state = self._shared.get(buffer, (wanted + 1, None))
+        if done == wanted and state is not None:
+            return state
+        if done > wanted or state is None:
+            done, state = 0, np.zeros((2, buffer.detail), np.uint8)
+        state = state.copy()
+        for when in times[done:wanted]:
+            _, mark, (offsets, value), active = self.log[when]
+            ones = np.full(value.itemsize, 1, np.uint8).view(value.dtype)[0]
+            memory.store(mark.detail.at, active, state[0], offsets, value)
+            memory.store(mark.detail.at, active, state[1], offsets, ones)
+        self._shared[buffer] = wanted, state
+        return state

@@ -1,0 +1,187 @@
+"""Counts the invocations that report each site of a shader, and keeps the first of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.debug import buffers
+from engine.debug.corners import shaded_places
+from engine.debug.probes import Collector, Instrument, Probe, Recipe, Who, probed, sites_of
+from engine.debug.variations import changed_programs, chosen_programs
+from engine.pipeline.inputs import Program, ShaderCode
+from engine.replay.rehearsal import Rehearsal
+from hlsl.ir.builder import Builder
+from hlsl.ir.nodes import Operand, Value
+from hlsl.ir.ops import Op
+from hlsl.ir.records import Record, record_type
+from hlsl.ir.types import U32, U64
+from hlsl.options import Stage
+
+_SLOT = record_type(
+    major=U64,  # The call and z, then y and x: the order of invocations.
+    minor=U64,
+    count=U32,
+    waves=U32,
+    detail=U32,
+    instance=U32,
+    primitive=U32,
+)
+
+
+class Reporter(Instrument):
+    """Reports one site and one detail for each invocation: the first that it is given."""
+
+    def __init__(self, probe: Probe) -> None:
+        super().__init__(probe)
+        self._site = self.b.variable(U32)
+        self._detail = self.b.variable(U32)
+
+    def report(self, when: Value, detail: Operand = 0, site: Operand | None = None) -> None:
+        b = self.b
+        if when.constant is not False:
+            first = when & self._site.get().eq(0)
+            self._detail.set(b.select(first, detail, self._detail.get()))
+            self._site.set(
+                b.select(first, self.probe.site if site is None else site, self._site.get())
+            )
+
+    def finish(self, results: Sequence[Value]) -> Sequence[Value]:
+        return self._site.get(), self._detail.get()
+
+
+@dataclass(frozen=True)
+class Sightings(Collector):
+    """Its counts are always right, but only one thread at a time can tell which came first."""
+
+    last: bool = False  # Keep the last invocation instead.
+
+    def collect(self, b: Builder, who: Who, reports: Sequence[Value]) -> None:
+        bases = b.buffer(buffers.SLOTS)
+        base = b.load(U32, bases, who.call * 8 + 4 * (who.stage is Stage.PIXEL))
+        pairs = list(zip(reports[::2], reports[1::2], strict=True))
+        for number, (site, detail) in enumerate(pairs):
+            with b.if_(site.ne(0)), b.each_distinct(base + site * len(pairs) + number) as [index]:
+                self._note(
+                    b, Record(_SLOT, b.buffer(buffers.RESULTS), index, mutable=True), who, detail
+                )
+
+    def _note(self, b: Builder, slot: Record, who: Who, detail: Value) -> None:
+        flip = -self.last
+        major = (who.call.to(U64) << 32 | who.z.to(U64)) ^ flip
+        minor = (who.y.to(U64) << 32 | who.x.to(U64)) ^ flip
+        least = b.reduce(Op.MIN, major)
+        then_least = b.reduce(Op.MIN, b.select(major.eq(least), minor, -1))
+        lane = b.first_lane(major.eq(least) & minor.eq(then_least))
+        b.fetch_add(
+            slot.bytes, buffers.offset_of(_SLOT, "count"), buffers.lane_count(b, b.active())
+        )
+        waves = b.fetch_add(slot.bytes, buffers.offset_of(_SLOT, "waves"), b.constant(U32, 1))
+        ahead = then_least <= slot["minor"] if self.last else then_least < slot["minor"]
+        with b.if_(waves.eq(0) | (least < slot["major"]) | (least.eq(slot["major"]) & ahead)):
+            slot["major"], slot["minor"] = least, then_least
+            kept = {"detail": detail, "instance": who.instance, "primitive": who.primitive}
+            for name, value in kept.items():
+                slot[name] = b.read_lane(value, lane)
+
+
+class Sighting(NamedTuple):
+    shader: int
+    reporter: int  # Its place among the recipe's.
+    site: Value
+    detail: int
+    invocations: int
+    event: int
+    invocation: Invocation
+    order: tuple[int, int]  # Sorts the invocations of one rehearsal.
+
+
+def shaders_of(rehearsal: Rehearsal) -> dict[int, ShaderCode]:
+    if rehearsal.dispatch:
+        return {rehearsal.dispatch.shader: rehearsal.dispatch.code}
+    return {
+        shader: code
+        for number, program in chosen_programs(rehearsal).items()
+        for shader, code in zip(
+            rehearsal.shaders[number], (program.vertex, program.pixel), strict=True
+        )
+        if code
+    }
+
+
+def run_probed(rehearsal: Rehearsal, recipes: Mapping[int, Recipe], collector: Collector) -> None:
+    """`recipes` says which shaders to probe, and how."""
+    own = shaders_of(rehearsal)
+    codes = own | {n: probed(own[n], recipe, collector) for n, recipe in recipes.items()}
+    if rehearsal.dispatch:
+        rehearsal.run(observer=collector, code=codes[rehearsal.dispatch.shader])
+        return
+
+    def with_probes(number: int, program: Program) -> Program:
+        vertex, pixel = rehearsal.shaders[number]
+        return replace(program, vertex=codes[vertex], pixel=codes.get(pixel))
+
+    rehearsal.run(observer=collector, programs=changed_programs(rehearsal, with_probes))
+
+
+def sight(
+    rehearse: Callable[[], Rehearsal], recipes: Mapping[int, Recipe], collector: Sightings
+) -> list[Sighting]:
+    """The recipes' instruments are Reporters. `rehearse` may be called twice, and binds whatever
+    else they need."""
+    rehearsal = rehearse()
+    codes = shaders_of(rehearsal)
+    sites = {shader: sites_of(codes[shader].routine.function) for shader in recipes}
+    sizes = [(len(sites[shader]) + 1) * recipe.reports // 2 for shader, recipe in recipes.items()]
+    bases = dict(zip(recipes, accumulate([0, *sizes]), strict=False))
+    slots = buffers.bind_zeros(rehearsal.machine, buffers.RESULTS, sum(sizes), _SLOT)
+    rehearsal.machine.bind(buffers.SLOTS, _bases_by_call(rehearsal, bases))
+    vertices = any(codes[shader].reflection.stage is Stage.VERTEX for shader in recipes)
+    run_probed(rehearsal, recipes, replace(collector, every_index=vertices))
+    if not collector.serial and rehearsal.machine.threads > 1 and (slots["waves"] > 1).any():
+        return sight(rehearse, recipes, replace(collector, serial=True))
+    found = []
+    for (shader, base), size in zip(bases.items(), sizes, strict=True):
+        stage = codes[shader].reflection.stage
+        for index in np.flatnonzero(slots["count"][base : base + size]).tolist():
+            slot, (site, reporter) = (
+                slots[base + index],
+                divmod(index, recipes[shader].reports // 2),
+            )
+            what = (
+                shader,
+                reporter,
+                sites[shader][site - 1],
+                int(slot["detail"]),
+                int(slot["count"]),
+            )
+            major, minor = (
+                int(~slot[n] if collector.last else slot[n]) for n in ("major", "minor")
+            )
+            whose = _whose(rehearsal, stage, slot, major, minor)
+            found.append(Sighting(*what, *whose, (major, minor)))
+    return found
+
+
+def _bases_by_call(rehearsal: Rehearsal, bases: Mapping[int, int]) -> NDArray[Any]:
+    by_program = {n: [bases.get(s, 0) for s in pair] for n, pair in rehearsal.shaders.items()}
+    return np.array([by_program[call.program] for call in rehearsal.calls] or [0, 0], np.uint32)
+
+
+def _whose(
+    rehearsal: Rehearsal, stage: Stage, slot: np.void, major: int, minor: int
+) -> tuple[int, Invocation]:
+    (call, z), (y, x) = divmod(major, 1 << 32), divmod(minor, 1 << 32)
+    if stage is Stage.COMPUTE:
+        return rehearsal.events[0], Thread((x, y, z))
+    event = rehearsal.calls[call].event
+    if stage is Stage.PIXEL:
+        return event, Pixel(x, y, int(slot["instance"]), int(slot["primitive"]))
+    places = shaded_places(rehearsal, rehearsal.calls[call])
+    x = x if places is None else int(places[x])
+    earlier = (each for each in rehearsal.calls[:call] if each.event == event)
+    return event, Vertex(x + sum(each.arguments.count for each in earlier), z)

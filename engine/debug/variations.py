@@ -1,0 +1,81 @@
+"""Runs a rehearsal's draws under other state, to see what the real state hides."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from msgspec import structs
+
+from engine.capture.commands import Rect
+from engine.capture.pipelines import DepthStencil
+from engine.pipeline.inputs import MAX_TARGET_SIZE, DrawCall, Framebuffer, Program
+from engine.pipeline.observer import Observer
+from engine.replay.rehearsal import Rehearsal
+
+_EVERYWHERE = Rect(0, 0, MAX_TARGET_SIZE, MAX_TARGET_SIZE)
+
+
+def fresh(unused: Rehearsal) -> Rehearsal:
+    """The same calls with memory of their own, which a rehearsal makes only when it is used."""
+    return copy.copy(unused)
+
+
+def chosen_calls(rehearsal: Rehearsal) -> list[DrawCall]:
+    return rehearsal.calls[rehearsal.start : rehearsal.stop]
+
+
+def chosen_programs(rehearsal: Rehearsal) -> dict[int, Program]:
+    numbers = {call.program for call in chosen_calls(rehearsal)}
+    return {number: rehearsal.programs[number] for number in sorted(numbers)}
+
+
+def changed_programs(
+    rehearsal: Rehearsal, change: Callable[[int, Program], Program]
+) -> dict[int, Program]:
+    chosen = chosen_programs(rehearsal)
+    return {**rehearsal.programs, **{n: change(n, program) for n, program in chosen.items()}}
+
+
+def writes_memory(rehearsal: Rehearsal) -> bool:
+    codes = (c for p in chosen_programs(rehearsal).values() for c in (p.vertex, p.pixel) if c)
+    return any(code.reflection.writes_memory for code in codes)
+
+
+def run_geometry(
+    rehearsal: Rehearsal,
+    observer: Observer,
+    *,
+    region: Rect | None = None,
+    scissors: bool = True,
+    **rasterizer: Any,
+) -> None:
+    """With no pixel shader, targets or tests, and with these fields of Rasterizer.
+    `Place.call` counts from the first of the chosen calls."""
+    from engine.pipeline.draw import DrawBatch
+
+    def bare(_: int, program: Program) -> Program:
+        pipeline = structs.replace(
+            program.pipeline,
+            rasterizer=structs.replace(program.pipeline.rasterizer, **rasterizer),
+            depth_stencil=DepthStencil(depth_test=False, depth_write=False),
+            blends=(),
+            alpha_to_coverage=False,
+        )
+        return replace(program, pipeline=pipeline, pixel=None)
+
+    calls = chosen_calls(rehearsal)
+    if not scissors:
+        opened = {
+            state: state._replace(scissors=(_EVERYWHERE,) * len(state.viewports))
+            for state in {call.dynamic for call in calls}
+        }
+        calls = [call._replace(dynamic=opened[call.dynamic]) for call in calls]
+    real = rehearsal.framebuffer
+    framebuffer = Framebuffer(real.width, real.height, layers=real.layers, samples=real.samples)
+    programs = changed_programs(rehearsal, bare)
+    DrawBatch(framebuffer, calls).run(rehearsal.machine, programs, observer=observer, region=region)
+
+
+def contains(rect: Rect, x: int, y: int) -> bool:
+    return rect.left <= x < rect.right and rect.top <= y < rect.bottom

@@ -1,0 +1,119 @@
+"""Ways to look at an image: channels, range, histogram and scale.
+
+An image is float32, height × width × 4. A picture is uint8, height × width × 3, ready to show.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from engine.debug.errors import DebugError
+
+Image: TypeAlias = NDArray[np.float32]
+Picture: TypeAlias = NDArray[np.uint8]
+Color: TypeAlias = tuple[int, int, int]
+
+NAN_COLOR: Color = (255, 0, 255)
+INFINITY_COLOR: Color = (0, 255, 255)
+_CHANNELS = "rgba"
+
+
+class Look(Struct, frozen=True):
+    """One channel alone is shown in grey. Alpha with others is shown over a chequerboard."""
+
+    channels: str = "rgb"
+    low: float = 0.0  # What is shown as black.
+    high: float = 1.0
+    srgb: bool = False  # The values are linear light, to be encoded for the screen.
+    mark_special: bool = True  # NaN and infinity get colours of their own.
+
+
+class Histogram(Struct, frozen=True):
+    low: float
+    high: float
+    counts: dict[str, list[int]]  # By channel: equal bins from `low` to `high`.
+    below: int
+    above: int
+    nans: int
+    infinities: int
+
+
+def channel_indices(channels: str) -> list[int]:
+    if not channels or set(channels.lower()) - set(_CHANNELS):
+        raise DebugError(f"channels are letters out of r, g, b and a, not {channels!r}")
+    return [index for index, letter in enumerate(_CHANNELS) if letter in channels.lower()]
+
+
+def auto_range(image: Image, channels: str = "rgb") -> tuple[float, float]:
+    """The least and greatest finite values. The two always differ."""
+    values = image[..., channel_indices(channels)]
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return 0.0, 1.0
+    low, high = float(finite.min()), float(finite.max())
+    return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) or float(low == 0))
+
+
+def histogram(
+    image: Image, channels: str = "rgb", bins: int = 64, span: tuple[float, float] | None = None
+) -> Histogram:
+    low, high = span or auto_range(image, channels)
+    if not (low < high and np.isfinite(high - low) and bins > 0):
+        raise DebugError("a histogram needs a bin, and a finite range that rises")
+    indices = channel_indices(channels)
+    values = image[..., indices].reshape(-1, len(indices)).astype(np.float64)
+    finite = np.isfinite(values)
+    counts = {
+        _CHANNELS[index]: np.histogram(column[kept], bins, (low, high))[0].tolist()
+        for index, column, kept in zip(indices, values.T, finite.T, strict=True)
+    }
+    tallies = finite & (values < low), finite & (values > high), np.isnan(values), np.isinf(values)
+    below, above, nans, infinities = (int(np.count_nonzero(each)) for each in tallies)
+    return Histogram(low, high, counts, below, above, nans, infinities)
+
+
+def shrink(image: Image, width: int, height: int) -> Image:
+    """Averages boxes of pixels. A box with a NaN in it is NaN, else one with an infinity is
+    infinite, so that a single bad pixel stays in sight. An image is never made larger."""
+    rows, columns = _box_starts(image.shape[0], height), _box_starts(image.shape[1], width)
+    areas = np.outer(np.diff(rows, append=image.shape[0]), np.diff(columns, append=image.shape[1]))
+    with np.errstate(invalid="ignore"):
+        sums = np.add.reduceat(np.add.reduceat(image, rows, 0, np.float64), columns, 1)
+    small: Image = (sums / areas[..., None]).astype(np.float32)
+    if np.isnan(small).any():  # Infinities of both signs add up to a NaN that was never there.
+        had_nan = np.logical_or.reduceat(np.logical_or.reduceat(np.isnan(image), rows), columns, 1)
+        small[np.isnan(small) & ~had_nan] = np.inf
+    return small
+
+
+def _box_starts(size: int, boxes: int) -> NDArray[np.intp]:
+    count = max(1, min(size, boxes))
+    return np.arange(count) * size // count
+
+
+def picture(image: Image, look: Look = Look()) -> Picture:  # noqa: B008
+    indices = channel_indices(look.channels)
+    with np.errstate(all="ignore"):
+        scaled = (image - np.float32(look.low)) / np.float32(look.high - look.low)
+    scaled = np.nan_to_num(scaled).clip(0, 1)
+    if len(indices) == 1:
+        rgb = scaled[..., indices * 3]
+    else:
+        rgb = scaled[..., :3] * np.isin(range(3), indices)
+    if look.srgb and indices != [3]:
+        rgb = np.where(rgb <= 0.0031308, rgb * 12.92, 1.055 * rgb ** (1 / 2.4) - 0.055)
+    if 3 in indices[1:]:
+        alpha = np.nan_to_num(image[..., 3:]).clip(0, 1)
+        rgb = rgb * alpha + _chequers(*image.shape[:2]) * (1 - alpha)
+    shown: Picture = np.rint(rgb * 255).astype(np.uint8)
+    if look.mark_special and not np.isfinite(image).all():
+        shown[np.isinf(image[..., indices]).any(axis=-1)] = INFINITY_COLOR
+        shown[np.isnan(image[..., indices]).any(axis=-1)] = NAN_COLOR
+    return shown
+
+
+def _chequers(height: int, width: int) -> Image:
+    y, x = np.ogrid[:height, :width]
+    return np.where((x // 8 + y // 8) % 2, np.float32(0.4), np.float32(0.6))[..., None]
