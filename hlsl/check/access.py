@@ -16,7 +16,7 @@ from hlsl.check.conversions import (
     reshape,
 )
 from hlsl.check.scope import Broken, Symbol, Uniform
-from hlsl.check.tree import Constant, Expression, Variable
+from hlsl.check.tree import Constant, Expression
 from hlsl.check.types import (
     INT,
     UINT,
@@ -63,16 +63,10 @@ class _Mixed(Partial):
 
     place: Expression
     path: str
-    resources: dict[str, Variable]
+    uniform: Uniform
 
     def part(self, cx: Context, place: Expression, step: str) -> Expression:
-        path = self.path + step
-        if path in self.resources:
-            cx.uses.setdefault(self.resources[path], place.span)
-            return tree.Name(place.type, place.span, self.resources[path])
-        if has_resources(place.type):
-            return _Mixed(place.type, place.span, place, path, self.resources)
-        return place
+        return _part_of(cx, self.uniform, place, self.path + step)
 
     def element(self, cx: Context, index: int) -> Expression:
         assert isinstance(self.type, Array)
@@ -105,12 +99,15 @@ def uniform(cx: Context, symbol: Uniform, span: Span) -> Expression:
         whole = tree.Contents(
             buffer.type.element, span, name, cx.unit.layouts.of_buffer(buffer.type)
         )
-    place = select(whole, symbol.member, span)
-    if len(symbol.resources) < place.type.size:
-        cx.uses.setdefault(buffer, span)
-    if symbol.resources:
-        return _Mixed(place.type, span, place, symbol.member.name, symbol.resources)
-    return place
+    return _part_of(cx, symbol, select(whole, symbol.member, span), symbol.member.name)
+
+
+def _part_of(cx: Context, symbol: Uniform, place: Expression, path: str) -> Expression:
+    resource = symbol.resources.get(path)
+    if resource is None and has_resources(place.type):
+        return _Mixed(place.type, place.span, place, path, symbol)
+    cx.uses.setdefault(resource or symbol.buffer, place.span)
+    return place if resource is None else tree.Name(place.type, place.span, resource)
 
 
 def select(base: Expression, member: Member, span: Span) -> Expression:

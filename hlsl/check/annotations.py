@@ -53,7 +53,7 @@ def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]
         elif isinstance(node, ast.Call) and str(node.callee) in ("read", "write"):
             continue  # Who may access a ray's payload.
         elif isinstance(node, ast.Name) and node.qualifier is None:
-            notes.semantic = node.text if cx.unit.is_lenient else notes.semantic or node.text
+            notes.semantic = node.text
         else:
             notes.width = node
     return notes

@@ -79,6 +79,8 @@ def describe(routine: Routine, stage: Stage) -> Interface:
         raise cx.error(routine.node, "a compute shader needs a [numthreads] attribute")
     inputs, outputs = Signature(cx.unit, stage, False), Signature(cx.unit, stage, True)
     node, result = routine.node, routine.function.result
+    if sum(isinstance(note, ast.Name) for note in node.annotations) > 1 and not cx.unit.is_lenient:
+        raise cx.error(node, "an entry point's result can have only one semantic")
     if result is not VOID:
         declarator = ast.Declarator(node.at, ast.Name(node.at, ""), [], node.annotations, None)
         whole = ast.Variables(node.at, node.result.specifier, [declarator], node.attributes)

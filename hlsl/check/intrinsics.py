@@ -19,6 +19,7 @@ from hlsl.check.conversions import (
 )
 from hlsl.check.tree import Expression, Storage
 from hlsl.check.types import (
+    INT,
     UINT,
     VOID,
     Base,
@@ -225,8 +226,15 @@ def call(cx: Context, name: ast.Name, arguments: list[Expression]) -> Expression
     return tree.Intrinsic(match.result, span, name.text, passed)
 
 
+def _is_float(type_: Type) -> bool:
+    return isinstance(type_, Numeric) and type_.base.is_float
+
+
 def _pass(cx: Context, name: ast.Name, value: Expression, slot: _Slot, type_: Type) -> Expression:
     if slot.mode == "in":
+        if slot.family == "X" and _is_float(value.type) and not _is_float(type_):
+            is_signed = name.text.endswith(("Min", "Max"))  # Whatever the place's own type is.
+            value = convert(cx, value, INT if is_signed else UINT)
         return convert(cx, value, type_)
     if slot.mode == "out":
         return calls.output(cx, value, type_, reads=False)
@@ -267,8 +275,7 @@ def _multiply(cx: Context, name: ast.Name, *values: Expression) -> Expression:
     if len(a.shape) == len(b.shape) == 1:
         return call(cx, ast.Name(name.at, "dot"), [left, right])
     base = _settle("N", common_base(a.base, b.base)) or Base.FLOAT
-    sizes = [size for size, t in ((a.shape[-1], a), (b.shape[0], b)) if t.shape != (1,)]
-    inner = min(sizes)
+    inner = min(a.shape[-1], b.shape[0])
     left = convert(cx, left, numeric(base, (*a.shape[:-1], inner)))
     right = convert(cx, right, numeric(base, (inner, *b.shape[1:])))
     return tree.Intrinsic(

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hlsl.check.types import Array, Enumeration, Member, Numeric, Resource, Struct, Type
+from hlsl.check.types import Array, Base, Enumeration, Member, Numeric, Resource, Struct, Type
 from hlsl.options import Options, RecordedMember
 from hlsl.reflection import ArrayLayout, Field, Layout, NumericLayout, Scalar, Shape, StructLayout
 
 REGISTER = 16  # Bytes.
+# DXC gives a minimum-precision constant four bytes, and drivers read the low two as a 16-bit value.
+_LOW_HALVES = {
+    Base.MIN16FLOAT: Scalar.HALF,
+    Base.MIN16INT: Scalar.INT16,
+    Base.MIN16UINT: Scalar.UINT16,
+}
 
 
 def leaf_offsets(layout: Layout, start: int = 0) -> list[tuple[int, Scalar]]:
@@ -36,7 +42,8 @@ def _round_up(value: int, multiple: int) -> int:
 class Layouts:
     """The layout of each type in each kind of buffer, worked out once."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, is_dxil: bool) -> None:
+        self._is_dxil = is_dxil
         self._row_major = options.row_major
         self._recorded = {layout.name: layout for layout in options.layouts}
         self._known: dict[tuple[Type, bool, bool], tuple[Layout, int]] = {}
@@ -78,7 +85,10 @@ class Layouts:
     def _compute(self, type_: Type, registers: bool, row_major: bool) -> tuple[Layout, int]:
         match type_:
             case Numeric():
-                return _numeric(type_, registers, row_major)
+                layout, alignment = _numeric(type_, registers, row_major)
+                if registers and self._is_dxil and type_.base in _LOW_HALVES:
+                    layout = replace(layout, scalar=_LOW_HALVES[type_.base])
+                return layout, alignment
             case Enumeration():
                 return _numeric(type_.underlying, registers, row_major)
             case Array():

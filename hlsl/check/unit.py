@@ -57,7 +57,7 @@ class Unit:
         self.is_glslang = options.spirv and not self.is_2021
         self.is_lenient = self.is_fxc or self.is_glslang
         self.scope = Scope(None)
-        self.layouts = Layouts(options)
+        self.layouts = Layouts(options, is_dxil=not (self.is_fxc or options.spirv))
         self.diagnostics: list[Diagnostic] = []
         self.excerpts: list[Excerpt] = []
         self.routines: list[Routine] = []
