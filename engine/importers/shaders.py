@@ -1,6 +1,5 @@
 """Direct3D shader containers as the capture model's shaders."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from msgspec.structs import replace
 
 from engine.capture.blob import Blob
 from engine.capture.errors import CaptureError
-from engine.capture.pipelines import Shader, Slot, SourceFile
+from engine.capture.pipelines import Shader, SourceFile
 from engine.importers.sources import CapturedSource, gather_sources
 from hlsl.bytecode.bindings import registers
 from hlsl.bytecode.container import Container
@@ -17,11 +16,6 @@ from hlsl.bytecode.pdb_search import PdbFolders
 from hlsl.bytecode.source import embedded_source, missing_source_advice
 from hlsl.flags import parse_flags
 from hlsl.options import Options, Stage
-
-_Slots = tuple[tuple[str, Slot], ...]
-
-_WITH_REGISTER = re.compile(rb":\s*register\s*\(")
-_DECLARED_NAME = re.compile(rb"(\w+)\s*(?:\[[^\]]*\]\s*)*$")
 
 
 class ShaderLibrary:
@@ -37,7 +31,6 @@ class ShaderLibrary:
 
     def add(self, shader: int, stage: Stage, bytecode: bytes) -> None:
         """A damaged shader is kept, with the damage as the reason that it has no source."""
-        slots: _Slots = ()
         try:
             container = Container.parse(bytecode)
             bytecode = container.without_debug_data().to_bytes()
@@ -48,8 +41,7 @@ class ShaderLibrary:
             missing = "" if source else missing_source_advice(container)
             if source:
                 self._sources[shader] = source
-                slots = _chosen_slots(container, source)
-        self._shaders[shader] = Shader(stage, None, Blob.of(bytecode), missing, slots)
+        self._shaders[shader] = Shader(stage, None, Blob.of(bytecode), missing)
 
     def finish(self) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
         """`Capture.shaders` and `Capture.files`."""
@@ -71,23 +63,15 @@ class ShaderLibrary:
         if found is None:
             return None
         options = parse_flags(found.arguments, Options(profile=container.profile))
-        options = replace(options, defines=tuple(dict.fromkeys(options.defines)))
+        defines = tuple(dict.fromkeys(options.defines))  # DXC records each of them twice.
+        options = replace(options, defines=defines, registers=_chosen_registers(container))
         return CapturedSource(found.main, found.files, options)
 
 
-def _chosen_slots(container: Container, source: CapturedSource) -> _Slots:
-    """Where the compiler put what has no `register`, which depends on what it optimised away.
-
-    The others are left to the source, so that editing their registers has an effect.
-    """
-    explicit = {
-        name[1].decode()
-        for text in source.files.values()
-        for binding in _WITH_REGISTER.finditer(text)
-        if (name := _DECLARED_NAME.search(text[max(binding.start() - 200, 0) : binding.start()]))
-    }
+def _chosen_registers(container: Container) -> tuple[tuple[str, int, int], ...]:
     try:
-        found = registers(container)
+        return tuple(
+            (name, place.number, place.space) for name, place in registers(container).items()
+        )
     except BytecodeError:
         return ()
-    return tuple((name, Slot(*place)) for name, place in found.items() if name not in explicit)

@@ -131,8 +131,8 @@ class _Reader:
 
     def _record(self, kind: int, abbreviations: list[_Abbreviation]) -> Record:
         if kind == _UNABBREVIATED:
-            code = self.vbr(6)
-            return Record(code, [self.vbr(6) for _ in range(self.vbr(6))])
+            code, count = self._numbers(2)
+            return Record(code, self._numbers(count))
         abbreviation = abbreviations[kind - _FIRST_ABBREVIATION]
         values = []
         for position, operand in enumerate(abbreviation):
@@ -145,6 +145,24 @@ class _Reader:
                 continue
             return Record(values[0], [*values[1:], *tail] if position > 1 else tail)
         return Record(values[0], values[1:])
+
+    def _numbers(self, count: int) -> list[int]:
+        """In chunks of six bits. Debug information is mostly these, so they are read in bulk."""
+        numbers: list[int] = []
+        value = shift = 0
+        while wanted := min(count - len(numbers), 32):  # Each takes one more chunk at least.
+            window = self.fixed(6 * wanted)
+            for _ in range(wanted):
+                value |= (window & 31) << shift
+                if window & 32:
+                    shift += 5
+                else:
+                    numbers.append(value)
+                    value = shift = 0
+                window >>= 6
+            if shift > 64:
+                raise BytecodeError("the DXIL bitcode holds a number wider than 64 bits")
+        return numbers
 
     def _scalar(self, operand: _Operand) -> int:
         encoding, argument = operand
@@ -160,6 +178,8 @@ class _Reader:
             raise BytecodeError("the DXIL bitcode has a damaged abbreviation")
         if element == (_Encoding.FIXED, 8):  # Whole source files are stored this way.
             return self._bytes(count)
+        if element == (_Encoding.VBR, 6):
+            return self._numbers(count)
         return [self._scalar(element) for _ in range(count)]
 
     def _blob(self) -> bytes:

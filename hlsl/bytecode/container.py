@@ -32,7 +32,7 @@ class Container:
     def parse(cls, data: bytes) -> "Container":
         if data[:4] != MAGIC:
             raise BytecodeError("the shader is not in a DXBC container")
-        parts = {}
+        parts: dict[str, bytes] = {}
         with reading("the shader container"):
             checksum, count = struct.unpack_from("<16s8xI", data, 4)
             for offset in struct.unpack_from(f"<{count}I", data, 32):

@@ -4,6 +4,7 @@ import math
 import struct
 from collections.abc import Callable, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 from engine.capture.pipelines import Topology
@@ -40,6 +41,7 @@ _SPELLINGS: dict[str, Callable[[int], Any]] = {
     "StateAfter": _state,
     "Subresource": lambda value: "ALL" if value == ALL else value,
 }
+_SPELLED = _OBJECT_FIELDS.union(_SPELLINGS)
 
 
 def readable(call: Fields, names: Mapping[int, str]) -> dict[str, Any]:
@@ -51,7 +53,9 @@ def readable(call: Fields, names: Mapping[int, str]) -> dict[str, Any]:
             "Bytes": sum(len(page["Data"]) for page in call["Pages"]),
         }
     return {
-        field: _value(field, value, names)
+        field: value
+        if type(value) is int and field not in _SPELLED
+        else _value(field, value, names)
         for field, value in call.items()
         if field not in _HIDDEN_FIELDS
     }
@@ -69,5 +73,11 @@ def _value(field: str, value: Any, names: Mapping[int, str]) -> Any:
     if isinstance(value, bytes):
         return [f"0x{word:08x}" for word in struct.unpack_from(f"<{len(value) // 4}I", value)]
     if isinstance(value, float):
-        return float(f"{value:.7g}") if math.isfinite(value) else str(value)
+        return _short(value) if value else value
     return value
+
+
+@lru_cache(maxsize=1024)
+def _short(value: float) -> float | str:
+    """Without the digits that widening a float32 adds."""
+    return float(f"{value:.7g}") if math.isfinite(value) else str(value)

@@ -66,15 +66,16 @@ class Codec:
         def fill(data: bytes, offset: int, into: Fields) -> int:
             for step in steps:
                 offset = step(data, offset, into)
-            into.pop("_", None)
             return offset
 
-        return fill
+        return steps[0] if len(steps) == 1 else fill
 
     def _field(self, name: str, kind: str) -> _Fill:
         if not name:
             return self._members(kind)
         read = self._value(kind)
+        if name == "_":
+            return lambda data, offset, _: read(data, offset)[1]
 
         def fill(data: bytes, offset: int, into: Fields) -> int:
             into[name], offset = read(data, offset)
@@ -115,12 +116,17 @@ class Codec:
 
 
 def _scalars(fields: list[tuple[str, str]]) -> _Fill:
-    names = [name for name, _ in fields]
-    layout = struct.Struct("<" + "".join(_SCALARS[kind] for _, kind in fields))
+    names = [name for name, _ in fields if name != "_"]
+    codes = (
+        f"{struct.calcsize(_SCALARS[kind])}x" if name == "_" else _SCALARS[kind]
+        for name, kind in fields
+    )
+    layout = struct.Struct("<" + "".join(codes))
+    unpack, size = layout.unpack_from, layout.size
 
     def fill(data: bytes, offset: int, into: Fields) -> int:
-        into.update(zip(names, layout.unpack_from(data, offset), strict=True))
-        return offset + layout.size
+        into.update(zip(names, unpack(data, offset)))  # noqa: B905 - the keyword doubles its cost.
+        return offset + size
 
     return fill
 

@@ -27,12 +27,12 @@ _BLOB_HEADER_BYTES = 24
 class Rows(NamedTuple):
     """The shape of one subresource's data. A volume's slices follow each other as rows."""
 
-    count: int
+    number: int
     size: int
     pitch: int
 
     def span(self, pitch: int) -> int:
-        return pitch * (self.count - 1) + self.size
+        return pitch * (self.number - 1) + self.size
 
 
 class _Stored(NamedTuple):
@@ -110,7 +110,7 @@ class Contents:
 
 
 def _repitched(data: memoryview, pitch: int, rows: Rows) -> memoryview:
-    shape = (rows.count, rows.size)
+    shape = (rows.number, rows.size)
     result = bytearray(rows.span(rows.pitch))
     destination = np.ndarray(shape, np.uint8, result, strides=(rows.pitch, 1))
     destination[:] = np.ndarray(shape, np.uint8, data, strides=(pitch, 1))

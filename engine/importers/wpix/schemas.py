@@ -4,7 +4,6 @@ A layout that no real capture has confirmed follows from those rules and d3d12.h
 only if it uses up a body exactly. Where the rules leave room for doubt, several are listed.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from engine.importers.wpix.codec import Fields, LayoutError
@@ -17,8 +16,10 @@ class Schema(NamedTuple):
 
     def decode(self, body: bytes) -> Fields:
         for layout in self.layouts:
-            with suppress(LayoutError):
+            try:
                 return CODEC.decode(layout, body)
+            except LayoutError:
+                continue
         raise LayoutError("its record has a layout that framestep does not know")
 
 

@@ -21,10 +21,10 @@ _T = TypeVar("_T")
 
 
 class Pointer(NamedTuple):
-    """Arrays of any shape are declared flat, as a resource that has only a name and a type."""
+    """Arrays of any shape are declared flat, as a resource that has only a name, a type and a size."""
 
     memory: Resource
-    index: Expression
+    position: Expression
 
 
 class HeapIndex(NamedTuple):

@@ -139,6 +139,7 @@ def _array(context: Context, value: Value) -> Pointer:
             raise BytecodeError(f"the shader has an array of more than {MAX_ELEMENTS:,} numbers")
         name = f"{'g' if value.op == 'global' else 'x'}{len(context.memories)}"
         array = Resource(name, RegisterClass.UAV, Shape.BUFFER, scalar=_storage_type(kind))
+        array.size = kind.scalars
         context.memories[value.number] = array
     return Pointer(context.memories[value.number], Expression.constant(0, "int"))
 
@@ -176,6 +177,8 @@ def _advanced(index: Expression, steps: Expression, stride: int) -> Expression:
 
 def _place(context: Context, number: int) -> Expression:
     array, index = pointer(context, number)
+    if index.bits is not None and not 0 <= index.bits < array.size:  # HLSL would reject this.
+        index = context.keep(index)
     return Expression(f"{array.name}[{index.text}]", array.scalar)
 
 

@@ -35,7 +35,8 @@ _SHAPES = {
     15: Shape.BUFFER,  # A tbuffer.
 }
 _REFUSED_SHAPES = {16: "ray queries are", 17: "sampler feedback is", 18: "sampler feedback is"}
-# By DXIL's component type. Narrower types are declared with 32 bits, and converted on access.
+# By DXIL's component type. Minimum-precision types are declared with 32 bits.
+_NARROW_SCALARS = {2: "int16_t", 3: "uint16_t", 8: "half", 11: "half", 12: "half"}
 _SCALARS = {1: "uint", 2: "int", 3: "uint", 4: "int", 5: "uint", 6: "int64_t", 7: "uint64_t"}
 _WORD_TYPES = {1: "uint", 4: "int", 5: "uint", 9: "float", 13: "float", 14: "float"}
 _FLAGS, _THREADS, _WAVE_SIZE, _WAVE_SIZES = 0, 4, 11, 23
@@ -51,7 +52,9 @@ def shape_of(kind: int) -> Shape:
     return _SHAPES[kind]
 
 
-def scalar_of(component_type: int) -> str:
+def scalar_of(component_type: int, native_16bit: bool = False) -> str:
+    if native_16bit and component_type in _NARROW_SCALARS:
+        return _NARROW_SCALARS[component_type]
     return _SCALARS.get(component_type, "float")
 
 
@@ -153,7 +156,9 @@ class Interface:
             resource.ordered = resource.writable and bool(self._module.integer(node[9]))
             extras = self._module.tagged(node[10 if resource.writable else 8])
             if _ELEMENT_TYPE in extras:
-                resource.scalar = scalar_of(self._module.integer(extras[_ELEMENT_TYPE]))
+                resource.scalar = scalar_of(
+                    self._module.integer(extras[_ELEMENT_TYPE]), self.native_16bit
+                )
             if _STRIDE in extras:
                 resource.size = self._module.integer(extras[_STRIDE])
         return resource
@@ -195,7 +200,9 @@ class _Layouts:
         if scalar is None:
             raise UnnamedLayout
         if _MATRIX not in tags:
-            yield Member(name, offset, scalar, element.scalars, count=_count(kind, element.scalars))
+            yield Member(
+                name, offset, scalar, element.scalars, length=_count(kind, element.scalars)
+            )
             return
         rows, columns, order = map(integer, as_node(tags[_MATRIX]))
         is_one = kind.scalars == rows * columns

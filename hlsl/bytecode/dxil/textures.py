@@ -58,13 +58,13 @@ def _annotate(context: Context, call: Value) -> Handle:
     source = context.results.get(handle)
     if not isinstance(source, HeapIndex):
         return context.handle(handle)
-    described = _described(*context.module.scalars(properties))
+    described = _described(context, *context.module.scalars(properties))
     resource = context.memories.setdefault(call.number, described)
     context.shader.define_structure(resource)
     return Handle(resource, context.declare(resource.type, source.text))
 
 
-def _described(flags: int, detail: int) -> Resource:
+def _described(context: Context, flags: int, detail: int) -> Resource:
     shape = shape_of(flags & 0xFF)
     register_class = RegisterClass.UAV if flags & _IS_UAV else RegisterClass.SRV
     if shape == Shape.SAMPLER and flags & _COMPARES:
@@ -74,7 +74,7 @@ def _described(flags: int, detail: int) -> Resource:
     if shape in (Shape.CONSTANTS, Shape.STRUCTURED):
         resource.size = detail
     elif shape != Shape.RAW:
-        resource.scalar = scalar_of(detail & 0xFF)
+        resource.scalar = scalar_of(detail & 0xFF, context.interface.native_16bit)
     return resource
 
 

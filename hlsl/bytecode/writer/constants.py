@@ -23,7 +23,7 @@ class Member(NamedTuple):
     columns: int = 1
     rows: int = 0  # 0 unless it is a matrix.
     row_major: bool = False
-    count: int = 0  # 0 unless it is an array.
+    length: int = 0  # 0 unless it is an array.
 
     @property
     def declarator(self) -> str:
@@ -31,7 +31,7 @@ class Member(NamedTuple):
         if self.rows:
             order = "row_major" if self.row_major else "column_major"
             kind = f"{order} {self.scalar}{self.rows}x{self.columns}"
-        return f"{kind} {self.name}{f'[{self.count}]' if self.count else ''}"
+        return f"{kind} {self.name}{f'[{self.length}]' if self.length else ''}"
 
     @property
     def declaration(self) -> str:
@@ -49,13 +49,13 @@ class Member(NamedTuple):
     @property
     def size(self) -> int:
         lanes = self.lanes()
-        return ROW_BYTES * (len(lanes) * max(self.count, 1) - 1) + 4 * len(lanes[-1])
+        return ROW_BYTES * (len(lanes) * max(self.length, 1) - 1) + 4 * len(lanes[-1])
 
     def words(self) -> Iterator[tuple[int, Component]]:
         """By their number in the buffer."""
         lanes = self.lanes()
-        for element in range(max(self.count, 1)):
-            variable = f"{self.name}[{element}]" if self.count else self.name
+        for element in range(max(self.length, 1)):
+            variable = f"{self.name}[{element}]" if self.length else self.name
             for row, names in enumerate(lanes, element * len(lanes)):
                 for word, lane in enumerate(names, self.offset // 4 + 4 * row):
                     yield word, Component(variable, lane, self.scalar)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from hlsl.bytecode.errors import BytecodeError
@@ -135,7 +136,13 @@ class Resource:
     def _uses_members(self) -> bool:
         if self.shape == Shape.STRUCTURED:
             return 4 * len(self._words) == self.size and not self.indexed and self.scalar == "uint"
-        return bool(self.members) and not self.indexed and self.count == 1
+        return self._members_are_apart and not self.indexed and self.count == 1
+
+    @cached_property
+    def _members_are_apart(self) -> bool:
+        """`register(cN)` can lay members over each other, which `packoffset` cannot."""
+        pairs = pairwise(sorted(self.members, key=lambda member: member.offset))
+        return bool(self.members) and all(a.offset + a.size <= b.offset for a, b in pairs)
 
     @property
     def _rows(self) -> int:

@@ -85,15 +85,16 @@ def test_subroutines_share_registers():
 def test_group_shared_memory_barriers_and_atomics():
     code = """ishl r0.x, vThreadID.x, l(2); iadd r0.y, -vThreadID.x, l(1);
         store_raw g0.x, r0.x, r0.y; sync_g_t; atomic_imin g0, l(0), r0.y; sync_g_t;
-        ld_raw r1.xy, l(0), g0.xw; store_raw u0.xy, l(0), r1; imm_atomic_iadd r2.x, u0, l(8), l(5)"""
+        ld_raw r1.xy, l(0), g0.xw; store_raw u0.xy, l(0), r1;
+        imm_atomic_iadd r2.x, u0, l(8), l(5)"""
     bytecode = compute(code, 4, "dcl_tgsm_raw g0, 16")
     assert run_compute(bytecode, 3) == bits(-2, -2, 20)
 
 
 def test_buffers():
     declarations = "dcl_constantbuffer cb1[2]; dcl_resource_structured t2, 12"
-    code = """mov r1.x, cb1[0].y; mov r0.xy, cb1[r1.x+0].wx; ld_structured r0.zw, r1.x, l(4), t2.xxyx;
-        store_raw u0, l(0), r0"""
+    code = """mov r1.x, cb1[0].y; mov r0.xy, cb1[r1.x+0].wx;
+        ld_structured r0.zw, r1.x, l(4), t2.xxyx; store_raw u0, l(0), r0"""
 
     def bind(recorder):
         structures = recorder.buffer([10, 11, 12, 13, 14, 15]).srv(stride=12)

@@ -1,5 +1,6 @@
 import random
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -55,10 +56,8 @@ def path_through(successors, seed, run):
             raise StopIteration
         return rng.randrange(len(successors[block]) or 1)
 
-    try:
+    with suppress(StopIteration):
         run(visit)
-    except StopIteration:
-        pass
     return path
 
 

@@ -13,7 +13,7 @@ from engine.importers.wpix.reader import read_wpix
 from engine.replay.replay import Replay
 
 WITH_SOURCE = ["tri-flat-01", "box-color-01", "quad-float-01", "cube-lit-01"]
-WITH_SOURCE += ["sprite-01", "sprite-02", "sprite-clamp-01"]
+WITH_SOURCE += ["sprite-01", "sprite-02", "sprite-clamp-01", "shadow-cube-01"]
 WITHOUT_SOURCE = ["clear-only-01", *(f"volume-0{number}" for number in range(1, 6))]
 
 
@@ -47,7 +47,7 @@ def test_the_replay_matches_the_screenshot(corpus, name):
     assert not replay.skipped()
 
 
-@pytest.mark.parametrize("name", [*WITH_SOURCE, "shadow-cube-01"])
+@pytest.mark.parametrize("name", WITH_SOURCE)
 def test_lifted_shaders_give_the_image_that_their_source_does(corpus, name):
     capture = opened(corpus, name)
     replay = Replay(capture)
