@@ -14,7 +14,7 @@ from engine.pipeline.observer import Observer
 from engine.pipeline.vertex import VertexVariant, build_vertex_stage, vertex_rows
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function
-from hlsl.reflection import Reflection
+from hlsl.reflection import Location, Reflection
 
 T = TypeVar("T")
 
@@ -60,7 +60,8 @@ def stages_for(program: Program, framebuffer: Framebuffer, observer: Observer) -
         "wireframe": raster.wireframe,
         "discard": raster.discard,
         "outcodes": outcodes | Outcode.DEPTH if raster.depth_clip else outcodes,
-        "line_width": raster.quadrilateral_lines * (1.0 if pipeline.vulkan_rules else 1.4),
+        "line_width": raster.quadrilateral_lines
+        * (raster.line_width if pipeline.vulkan_rules else 1.4),
         "depth_bias": raster.depth_bias,
         "depth_bias_clamp": raster.depth_bias_clamp,
         "slope_scaled_depth_bias": raster.slope_scaled_depth_bias,
@@ -78,12 +79,19 @@ def _interface(shader: Reflection) -> Reflection:
     return replace(shader, bindings=(), discards=False)
 
 
+def _pixel_interface(shader: Reflection, sample_shading: bool) -> Reflection:
+    if sample_shading:
+        inputs = tuple(replace(row, at=Location.SAMPLE) for row in shader.inputs)
+        shader = replace(shader, inputs=inputs)
+    return _interface(shader)
+
+
 def _fragment(program: Program, framebuffer: Framebuffer, observer: Observer) -> FragmentVariant:
     pipeline, pixel = program.pipeline, program.pixel
     colors = tuple(surface and surface.format for surface in framebuffer.colors[:MAX_TARGETS])
     return FragmentVariant(
         vertex_shader=replace(_interface(program.vertex.reflection), inputs=()),
-        shader=_interface(pixel.reflection) if pixel else None,
+        shader=_pixel_interface(pixel.reflection, pipeline.sample_shading) if pixel else None,
         colors=colors,
         depth=framebuffer.depth.format if framebuffer.depth else None,
         has_stencil=framebuffer.stencil is not None,

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from hlsl.disk_cache import code_version
+from hlsl.disk_cache import code_version, digest
 from hlsl.ir.llvm.context import LINK_SLOTS, MAX_LINKS, STACK_SIZE, Field, Stop, first_slot
 from hlsl.ir.llvm.library import Native, library
 from hlsl.ir.machine import (
@@ -30,7 +30,8 @@ _Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, c
 
 def code_digest(routine: Routine) -> str:
     """Equal for routines that compute the same thing, wherever their source lines lie."""
-    return library(False).summary(routine).digest
+    summary = library(False).summary(routine)
+    return digest(summary.code, summary.tunables)
 
 
 @cache

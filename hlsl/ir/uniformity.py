@@ -32,13 +32,20 @@ class _Analysis:
         self.result = Uniformity()
         self.varying = self.result.varying
         self.varying.update(value for value in function.parameters if not value.surely_uniform)
-        self.stale = True
+        self.read: set[Variable] = set()
+        self.stale = True  # Something was taken for uniform that is not.
 
-    def demote(self, item: Variable | Block) -> None:
-        """These two affect instructions that come earlier, so the walk must be repeated."""
-        if item not in self.varying:
-            self.varying.add(item)
-            self.stale = True
+    def demote(self, variable: Variable) -> None:
+        if variable not in self.varying:
+            self.varying.add(variable)
+            self.stale |= variable in self.read
+
+    def block(self, node: Block, divergence: int) -> None:
+        if node not in self.varying:
+            self.region(node.body, divergence)
+            self.stale |= node in self.varying
+        else:
+            self.region(node.body, node.body.depth)
 
     def region(self, region: Region, divergence: int) -> None:
         """`divergence` is the depth of the innermost region outside which some lanes wait."""
@@ -52,14 +59,13 @@ class _Analysis:
                 if node.otherwise:
                     self.region(node.otherwise, inner)
             elif isinstance(node, Block):
-                self.region(node.body, node.body.depth if node in varying else divergence)
+                self.block(node, divergence)
             elif isinstance(node, Loop):
                 self.region(node.body, divergence)
             elif isinstance(node, Exit) and (
                 node.condition in varying or divergence > node.block.body.depth
             ):
-                varying.add(node)
-                self.demote(node.block)
+                varying.update((node, node.block))
 
     def instruction(self, value: Value, divergence: int) -> None:
         varying, op, operands = self.varying, value.op, value.operands
@@ -77,6 +83,7 @@ class _Analysis:
         if differs and op in UNIFORM_OPERANDS:
             self.require_uniform(operands[: UNIFORM_OPERANDS[op]], value)
         if op is Op.GET:
+            self.read.add(value.detail)
             differs = value.detail in varying
         elif op is Op.READ_LANE:
             differs = varying.issuperset(operands)

@@ -1,9 +1,12 @@
 """Native code for routines: from memory, from disk, or else compiled."""
 
+import ctypes
 import threading
 from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -12,13 +15,17 @@ from hlsl.disk_cache import DiskCache, code_version, digest
 from hlsl.ir.llvm.target import Loaded, target
 from hlsl.ir.machine import Routine
 
+if TYPE_CHECKING:
+    from hlsl.ir.llvm.module import Assembly
+
 _KEPT_LOADED = 512  # Beyond those that a machine is using.
 
 
 class Summary(msgspec.Struct, frozen=True, array_like=True):
     """What can be known of a routine's code without building or loading it."""
 
-    digest: str
+    code: str  # The digest of its assembly.
+    tunables: bytes
     fingerprint: int
     has_entry: bool
 
@@ -34,30 +41,44 @@ class Library:
         self._target = target(baseline)
         self._disk = DiskCache("code")
         self._summaries: WeakKeyDictionary[Routine, Summary] = WeakKeyDictionary()
-        self._texts: WeakKeyDictionary[Routine, str] = WeakKeyDictionary()  # Not compiled yet.
-        self._loaded: OrderedDict[str, Loaded] = OrderedDict()
+        self._loaded: OrderedDict[Summary, Loaded] = OrderedDict()
         self._lock = threading.Lock()
+        # LLVM lets go of the GIL, so it compiles one routine while Python builds the next.
+        self._compiler = ThreadPoolExecutor(1, thread_name_prefix="llvm")
+        self._compiling: dict[str, Future[bytes]] = {}
         self.compiled = 0
 
     def summary(self, routine: Routine) -> Summary:
+        """If the routine has to be built for this, it also starts to be compiled."""
         summary = self._summaries.get(routine)
         if summary is None:
             summary = self._summaries[routine] = self._summarise(routine)
         return summary
 
+    def native(self, routine: Routine) -> Native:
+        summary = self.summary(routine)
+        loaded = self._loaded.get(summary) or self._load(routine, summary)
+        with self._lock:
+            self._loaded[summary] = loaded
+            self._loaded.move_to_end(summary)
+            if len(self._loaded) > _KEPT_LOADED:
+                self._loaded.popitem(last=False)
+        return Native(summary, loaded)
+
     def _summarise(self, routine: Routine) -> Summary:
         key = routine.identity and digest(routine.identity, code_version(), self._target.name)
         if key and (stored := self._disk.get(key)):
             return msgspec.msgpack.decode(stored, type=Summary)
-        text = self._texts[routine] = self._text(routine)
-        function = routine.function
-        fingerprint = function.signature.fingerprint(function.lanes)
-        summary = Summary(digest(text, self._target.name), fingerprint, "@entry(" in text)
+        text, tunables, has_entry = self._assembly(routine)
+        code, function = digest(text, self._target.name), routine.function
+        summary = Summary(code, tunables, function.signature.fingerprint(function.lanes), has_entry)
+        if self._disk.get(code) is None:
+            self._compile(code, text)
         if key:
             self._disk.put(key, msgspec.msgpack.encode(summary))
         return summary
 
-    def _text(self, routine: Routine) -> str:
+    def _assembly(self, routine: Routine) -> "Assembly":
         # A warm launch never gets here, and so never pays for these imports.
         from hlsl.ir.llvm.halves import expand_halves
         from hlsl.ir.llvm.module import write_module
@@ -65,23 +86,29 @@ class Library:
         function = routine.function
         return write_module(function if self._target.converts_halves else expand_halves(function))
 
-    def native(self, routine: Routine) -> Native:
-        summary = self.summary(routine)
-        with self._lock:
-            text = self._texts.pop(routine, None)
-            loaded = self._loaded.pop(summary.digest, None) or self._load(routine, summary, text)
-            self._loaded[summary.digest] = loaded
-            if len(self._loaded) > _KEPT_LOADED:
-                self._loaded.popitem(last=False)
-        return Native(summary, loaded)
+    def _compile(self, code: str, text: str) -> Future[bytes]:
+        def compile_and_keep() -> bytes:
+            try:
+                self.compiled += 1
+                self._disk.put(code, compiled := self._target.compile(text))
+                return compiled
+            finally:
+                with self._lock:
+                    del self._compiling[code]
 
-    def _load(self, routine: Routine, summary: Summary, text: str | None) -> Loaded:
-        code = self._disk.get(summary.digest)
-        if code is None:
-            code = self._target.compile(text or self._text(routine))
-            self._disk.put(summary.digest, code)
-            self.compiled += 1
-        return self._target.load(code, ["main", "entry"] if summary.has_entry else ["main"])
+        with self._lock:
+            if code not in self._compiling:
+                self._compiling[code] = self._compiler.submit(compile_and_keep)
+            return self._compiling[code]
+
+    def _load(self, routine: Routine, summary: Summary) -> Loaded:
+        pending = self._compiling.get(summary.code)
+        compiled = pending.result() if pending else self._disk.get(summary.code)
+        if compiled is None:
+            compiled = self._compile(summary.code, self._assembly(routine).text).result()
+        loaded = self._target.load(compiled, ["main", "tunables", *["entry"] * summary.has_entry])
+        ctypes.memmove(loaded.addresses["tunables"], summary.tunables, len(summary.tunables))
+        return loaded
 
 
 @cache

@@ -4,6 +4,8 @@ The module exports `main(context, [active lanes,] *parameters)`. If Python can c
 also exports `entry(context, arguments)`, which takes its parameters from an array.
 """
 
+from typing import NamedTuple
+
 from hlsl.ir.evaluate import PURE
 from hlsl.ir.flatten import Flat, flatten
 from hlsl.ir.llvm import lanes, memory
@@ -43,9 +45,17 @@ ret ptr %resolved
 }}"""
 
 
-def write_module(function: Function) -> str:
-    """The text holds no names or spans, so it changes only if the code does."""
-    return _Module(flatten(function)).text()
+class Assembly(NamedTuple):
+    text: str  # It holds no names or spans, so it changes only if the code does.
+    tunables: bytes  # To be copied into the array of that name, once the code is loaded.
+    has_entry: bool
+
+
+def write_module(function: Function) -> Assembly:
+    module = _Module(flatten(function))
+    text = module.text()
+    tunables = b"".join(constant.detail.tobytes() for constant in module.w.tunables)
+    return Assembly(text, tunables, module.callable_from_python())
 
 
 def _across_barriers(flat: Flat) -> set[Value | Variable]:
@@ -109,6 +119,7 @@ class _Module:
         return "\n".join(
             [
                 f"@zeros = private constant [{memory.SPARE_SIZE} x i8] zeroinitializer, align 64",
+                f"@tunables = dso_local global [{len(w.tunables) + 1} x float] zeroinitializer",
                 *w.globals,
                 f"define fastcc {returned} @main(ptr %context{parameters})",
                 'nounwind "probe-stack"="inline-asm" {\nentry:',

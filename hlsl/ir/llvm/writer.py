@@ -1,5 +1,6 @@
 """The state of one function's LLVM text: names, types, blocks and storage."""
 
+import math
 import struct
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,13 @@ def literal(type: Type, number: Any) -> str:
     return str(int(number))
 
 
+def _is_tunable(constant: Value) -> bool:
+    """Most float constants are left out of the code and filled in when it is loaded. Processors
+    read them from memory either way, and an edit that only changes one then needs no compiling.
+    Zero and powers of two stay, since LLVM can do better with those."""
+    return constant.type is F32 and abs(math.frexp(constant.detail)[0]) not in (0, 0.5, math.inf)
+
+
 class Writer:
     def __init__(self, flat: Flat, spilled: set[Value | Variable]) -> None:
         """What is `spilled` lives across a barrier, and so in its wave's frame."""
@@ -35,6 +43,7 @@ class Writer:
         self.vectors = {type: f"<{self.lanes} x {name}>" for type, name in SCALARS.items()}
         self.mask_type = self.vectors[BOOL]
         self.block = "start"
+        self.tunables: dict[Value, int] = {}
         self._spilled = spilled
         self._names: dict[Value, str] = {v: f"%p{v.detail}" for v in flat.function.parameters}
         self._homes: dict[object, str | int] = {}
@@ -114,8 +123,12 @@ class Writer:
     def use(self, value: Value, wide: bool = False) -> str:
         """The value's name; with `wide`, as a vector even if it is uniform."""
         if value.op is Op.CONSTANT:
-            return self.number(value.type, value.detail, wide)
-        if value in self._spilled:
+            if not _is_tunable(value):
+                return self.number(value.type, value.detail, wide)
+            slot = self.tunables.setdefault(value, len(self.tunables))
+            address = f"getelementptr (float, ptr @tunables, i32 {slot})"
+            name = self.once(f"load float, ptr {address}, !invariant.load !{{}}")
+        elif value in self._spilled:
             name = self.once(f"load {self.type_of(value)}, ptr {self.home(value)}")
         else:
             name = self._names[value]

@@ -7,7 +7,7 @@ from functools import partial
 from hlsl.check import tree
 from hlsl.ir import elementary
 from hlsl.ir.nodes import Value
-from hlsl.ir.ops import Op
+from hlsl.ir.ops import OPS, Op
 from hlsl.ir.types import F32, I32, U32
 from hlsl.lower.context import Context
 from hlsl.lower.scalars import Leaves, kinds_of
@@ -119,7 +119,7 @@ def _isnormal(context: Context, node: tree.Intrinsic, values: Leaves) -> Leaves:
 
 COMPONENTWISE: dict[str, Callable[..., Value | tuple[Value, ...]]] = {
     **{name: getattr(elementary, name) for name in _TRIGONOMETRIC + _EXPONENTIAL},
-    **{n: partial(_primitive, Op[n.upper()]) for n in ("ceil", "floor", "round", "trunc")},
+    **{n: partial(_primitive, OPS[n.upper()]) for n in ("ceil", "floor", "round", "trunc")},
     "abs": lambda x: abs(x) if x.type.is_float or x.type.is_signed else x,
     "and": Value.__and__,
     "clamp": lambda x, low, high: x.builder.clamp(x, low, high),

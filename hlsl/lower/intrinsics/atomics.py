@@ -10,7 +10,7 @@ from functools import partial
 from hlsl.check import tree
 from hlsl.ir import debug_info
 from hlsl.ir.nodes import Value
-from hlsl.ir.ops import Op
+from hlsl.ir.ops import OPS, Op
 from hlsl.lower.context import Context
 from hlsl.lower.places import Place
 from hlsl.lower.scalars import IR_TYPE, Leaves
@@ -18,7 +18,7 @@ from hlsl.options import Stage
 from hlsl.reflection import Scalar
 
 _COMBINING = {
-    f"Interlocked{name}": Op[name.upper()] for name in ("Add", "And", "Max", "Min", "Or", "Xor")
+    f"Interlocked{name}": OPS[name.upper()] for name in ("Add", "And", "Max", "Min", "Or", "Xor")
 }
 
 
