@@ -1,7 +1,7 @@
 """Each of a capture's shaders under a set of edits: from source, else lifted, else not at all."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from hlsl.options import Options, Stage
 from hlsl.reflection import Reflection
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class ShaderInfo:
     id: int
     captured: Shader
@@ -118,18 +118,7 @@ class Shaders:
             return found
         why = f"Its source does not compile: {found.note}"
         fallback = self._lift(number, shader, why, found.diagnostics, job)
-        if fallback.lifted:
-            return fallback
-        return ShaderInfo(
-            number,
-            shader,
-            found.main,
-            found.options,
-            found.compilation,
-            False,
-            why,
-            found.diagnostics,
-        )
+        return fallback if fallback.lifted else dataclasses.replace(found, note=fallback.note)
 
     def _lift(
         self, number: int, shader: Shader, why: str, earlier: tuple[Diagnostic, ...], job: Job
@@ -141,17 +130,8 @@ class Shaders:
             return ShaderInfo(number, shader, note=note, diagnostics=earlier)
         found = self._build(number, shader, [self._originals.lifted_path(number)], lift[1], job)
         note = why if found.reflection else f"{why} Its lifted text does not compile: {found.note}"
-        return ShaderInfo(
-            number,
-            shader,
-            found.main,
-            found.options,
-            found.compilation,
-            lifted=True,
-            note=note,
-            diagnostics=found.diagnostics + (() if found.broken else earlier),
-            broken=found.broken,
-        )
+        diagnostics = found.diagnostics + (() if found.broken else earlier)
+        return dataclasses.replace(found, lifted=True, note=note, diagnostics=diagnostics)
 
     def _build(
         self, number: int, shader: Shader, files: list[str], captured: Options, job: Job

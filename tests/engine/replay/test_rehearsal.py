@@ -1,0 +1,85 @@
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from engine.capture.errors import CaptureError
+from engine.pipeline import handles
+from engine.pipeline.observer import Observer
+from hlsl.abi import BINDING
+from hlsl.ir.machine import Halted
+from hlsl.options import Stage
+from hlsl.reflection import Binding, RegisterClass, Shape
+from tests.engine.replay.frames import ADDITIVE, color, computing, drawing, replayed, words
+
+
+def adding(count):
+    recorder, image = drawing(blend=ADDITIVE)
+    recorder.bind(b0=[1.0] * 4, b3=[6.0] * 4)
+    draws = [recorder.draw(3) for _ in range(count)]
+    return replayed(recorder), image, draws
+
+
+def first_texel(rehearsal, image):
+    return rehearsal.storage(image.id).view(np.float32)[0]
+
+
+def test_a_rehearsal_starts_before_its_event_and_changes_no_result():
+    replay, image, draws = adding(4)
+    rehearsal = replay.rehearse(draws[2])
+    assert first_texel(rehearsal, image) == 2
+    rehearsal.run()
+    rehearsal.run()
+    assert first_texel(rehearsal, image) == 4
+    assert first_texel(rehearsal.again(), image) == 2
+    assert [color(replay, None, event)[0] for event in draws] == [1, 2, 3, 4]
+
+
+def test_chosen_draws_come_in_runs():
+    replay, image, draws = adding(6)
+    runs = list(replay.rehearsals([draws[n] for n in (5, 0, 1, 3)]))
+    assert [each.events for each in runs] == [draws[:2], [draws[3]], [draws[5]]]
+    assert [first_texel(each, image) for each in runs] == [0, 3, 5]
+    assert [each.events for each in replay.rehearsals()] == [draws]
+
+
+@dataclass(frozen=True)
+class HaltAtSecondGroup(Observer):
+    serial = True
+
+    def group(self, b, arguments):
+        b.store(b.buffer(handles.OBSERVED[0]), b.constant(arguments[2].type, 0), arguments[2] + 40)
+        with b.if_(arguments[2].eq(1)):
+            b.halt()
+
+
+def test_memory_can_be_read_after_an_observer_halts():
+    recorder = computing("""
+        RWStructuredBuffer<uint> marks;
+        [numthreads(1, 1, 1)] void CSMain(uint id : SV_GroupID) { marks[id] = 1; }
+    """)
+    marks = recorder.buffer(12)
+    recorder.bind(u0=marks)
+    event = recorder.dispatch(3)
+    replay, seen = replayed(recorder), np.zeros(1, np.uint32)
+    rehearsal = replay.rehearse(event)
+    rehearsal.machine.bind(handles.OBSERVED[0], seen)
+    with pytest.raises(Halted):
+        rehearsal.run(observer=HaltAtSecondGroup())
+    assert (seen[0], rehearsal.storage(marks.id).view(np.uint32).tolist()) == (41, [1, 0, 0])
+    assert words(replay, marks) == [1, 1, 1]
+
+
+def test_bindings_that_the_shader_does_not_use_can_be_added():
+    replay, _, draws = adding(1)
+    rehearsal = replay.rehearse(draws[0])
+    unused = Binding("Unused", RegisterClass.CBV, 3, 0, Shape.CONSTANTS)
+    row = np.frombuffer(rehearsal.bind_more(draws[0], Stage.PIXEL, [unused]), BINDING)[0]
+    view = rehearsal.descriptor(int(row["first"]))
+    assert rehearsal.storage(view.resource).tobytes() == struct.pack("4f", 6, 6, 6, 6)
+
+
+def test_an_event_without_shaders_cannot_be_rehearsed():
+    with pytest.raises(CaptureError, match="runs no shader"):
+        adding(1)[0].rehearse(0)
