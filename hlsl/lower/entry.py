@@ -49,8 +49,10 @@ def _lanes(program: tree.Program, usage: Usage) -> int:
         return program.wave_size or DEFAULT_WAVE_SIZE
     if program.stage is not Stage.COMPUTE:
         return DEFAULT_LANES
+    # Code that leaves out barriers within a wave then behaves as it does on a GPU.
+    shares = any(variable.storage is Storage.GROUPSHARED for variable in program.globals)
     fitting = 1 << (math.prod(program.group_size) - 1).bit_length()
-    return max(_FEWEST_LANES, min(DEFAULT_LANES, fitting))
+    return max(_FEWEST_LANES, min(DEFAULT_WAVE_SIZE if shares else DEFAULT_LANES, fitting))
 
 
 class _Shader:

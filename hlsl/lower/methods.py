@@ -214,3 +214,4 @@ _METHODS: dict[str, Callable[[_Call], Leaves]] = {
     "Append": lambda call: _write(call, _count(call, 1)),
     "Consume": _consume,
 }
+NAMES = frozenset(_METHODS)

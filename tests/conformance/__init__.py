@@ -1,0 +1,1 @@
+"""Runs other projects' HLSL test suites through the public API."""

@@ -1,0 +1,321 @@
+"""Runs a test from LLVM's offload suite: its RUN lines, its pipelines and their `Results`."""
+
+import re
+import shlex
+
+import numpy as np
+import yaml
+
+from framestep import (
+    AddressMode,
+    Comparison,
+    Cull,
+    Filter,
+    Format,
+    InputElement,
+    Rasterizer,
+    Recorder,
+    Reduction,
+    Sampler,
+    Stage,
+    Topology,
+)
+from tests.conformance.numbers import parse_array, parse_float, parse_integer, ulp_distance
+from tests.conformance.replaying import Replayed
+from tests.conformance.root_signature import root_arguments
+from tests.conformance.score import CannotRun, Score, describe
+
+# How each format's numbers are written, and the DXGI format of one channel.
+_FORMATS = {
+    **{f"Hex{bits}": (f"u{bits // 8}", "UINT") for bits in (8, 16, 32, 64)},
+    **{f"UInt{bits}": (f"u{bits // 8}", "UINT") for bits in (16, 32, 64)},
+    **{f"Int{bits}": (f"i{bits // 8}", "SINT") for bits in (16, 32, 64)},
+    "Float16": ("u2", "FLOAT"),
+    "Float32": ("f4", "FLOAT"),
+    "Float64": ("f8", "UINT"),
+    "Depth32": ("f4", "FLOAT"),
+    "Bool": ("u4", "UINT"),
+}
+_ADDRESS_MODES = {"Repeat": "Wrap"}
+_STAGES = {"Vertex": Stage.VERTEX, "Pixel": Stage.PIXEL, "Compute": Stage.COMPUTE}
+_SPACE_FOR_CONSTANTS = 256
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # Every scalar stays text.
+
+
+def run(text):
+    score = Score()
+    try:
+        score.check(1, next(filter(None, _problems(text)), None))
+    except Exception as error:
+        score.check(1, describe(error))
+    return score
+
+
+def _problems(text):
+    parts = re.split(r"^(?:#|//)--- *(\S+).*\n", text, flags=re.MULTILINE)
+    files = dict(zip(parts[1::2], parts[2::2], strict=True))
+    objects, checked = {}, False
+    for tool, *words in _commands(text):
+        names = [word.removeprefix("%t/") for word in words]
+        if tool.startswith("%dxc_target"):
+            source = next(name for name in names if name in files)
+            flags = [word for word in names if word != source]
+            objects[words[words.index("-Fo") + 1]] = (source, flags)
+        elif tool == "%offloader":
+            described = _parse(next(files[name] for name in names if name in files))
+            shaders = [objects[word] for word in words if word in objects]
+            checked = checked or bool(described.get("Results"))
+            yield from _Pipeline(described, files, shaders).problems()
+    if not checked:
+        raise CannotRun("there are no Results to check")
+
+
+def _parse(text):
+    """LLVM's reader skips a doubled comma."""
+    return yaml.load(re.sub(r",(\s*,)+", ",", text), _LOADER)
+
+
+def _commands(text):
+    joined = re.sub(r"\\\n.*?RUN:", " ", text)
+    for line in re.findall(r"^(?:#|//)?\s*RUN:(.*)", joined, re.MULTILINE):
+        for condition, then, otherwise in re.findall(
+            r"%if (.*?) %{(.*?)%}(?: %else %{(.*?)%})?", line
+        ):
+            chosen = then if _is_ours(condition) else otherwise
+            line = re.sub(r"%if .*? %{.*?%}( %else %{.*?%})?", lambda _, c=chosen: c, line, count=1)
+        if words := shlex.split(line.partition(" | ")[0]):
+            yield words
+
+
+def _is_ours(condition):
+    """Whether a lit condition holds for DXC on DirectX."""
+    return any(
+        all((term.strip(" !()") in ("DXC", "DirectX")) != ("!" in term) for term in terms)
+        for terms in (option.split("&&") for option in condition.split("||"))
+    )
+
+
+def _snake(name):
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).upper()
+
+
+def _dxgi_format(entry):
+    """A 64-bit channel is two of 32."""
+    dtype, kind = _FORMATS[entry["Format"]]
+    bits, channels = 8 * int(dtype[1]), int(entry.get("Channels", 1))
+    if bits == 64:
+        bits, channels, kind = 32, 2 * channels, "UINT"
+    return Format["".join(f"{channel}{bits}" for channel in "RGBA"[:channels]) + f"_{kind}"]
+
+
+def _element_size(entry):
+    return int(_FORMATS[entry["Format"]][0][1]) * int(entry.get("Channels", 1))
+
+
+def _contents(entry):
+    """The bytes of each buffer in the array that an entry describes."""
+    dtype, count = _FORMATS[entry["Format"]][0], int(entry.get("ArraySize", 1))
+    if size := parse_integer(entry.get("FillSize", "0")):
+        one = parse_array([entry.get("FillValue", "0")], dtype).tobytes()
+        return [(one * size)[:size]] * count
+    lists = entry["Data"] if count > 1 else [entry["Data"]]
+    return [parse_array(words, dtype).tobytes() for words in lists]
+
+
+def _sampler(entry):
+    address = entry.get("Address", "Clamp")
+    address = AddressMode[_snake(_ADDRESS_MODES.get(address, address))]
+    filters = [entry.get(f"{stage}Filter") == "Nearest" for stage in ("Min", "Mag")]
+    compares = entry.get("Kind") == "SamplerComparison"
+    return Sampler(
+        *(Filter.POINT if nearest else Filter.LINEAR for nearest in filters),
+        mip_filter=Filter.POINT,
+        reduction=Reduction.COMPARISON if compares else Reduction.AVERAGE,
+        **dict.fromkeys(("address_u", "address_v", "address_w"), address),
+        comparison=Comparison[_snake(entry.get("ComparisonOp", "Never"))],
+        lod_bias=parse_float(entry.get("MipLODBias", "0")),
+        min_lod=parse_float(entry.get("MinLOD", "0")),
+        max_lod=parse_float(entry.get("MaxLOD", "1000")),
+    )
+
+
+class _Pipeline:
+    def __init__(self, described, files, shaders):
+        self.described = described
+        self.recorder = Recorder(validate=False)
+        self.buffers = {entry["Name"]: entry for entry in described["Buffers"]}
+        self.written = {}  # The resources that hold each buffer that the shaders can change.
+        self.sources = [files[source] for source, _ in shaders]
+        for name, text in files.items():
+            self.recorder.add_source(name, text)
+        self.shaders = {}
+        for entry, (source, flags) in zip(described["Shaders"], shaders, strict=True):
+            if entry["Stage"] not in _STAGES:
+                raise CannotRun(f"{entry['Stage']} shaders are not supported")
+            stage = _STAGES[entry["Stage"]]
+            self.shaders[stage] = self.recorder.shader(source, entry["Entry"], stage, flags=flags)
+
+    def problems(self):
+        self._bind()
+        work = self._dispatch() if Stage.COMPUTE in self.shaders else self._draw()
+        copies = {name: [self._readable(r) for r in made] for name, made in self.written.items()}
+        replayed = Replayed(self.recorder)
+        after = {name: list(map(replayed.bytes_of, made)) for name, made in copies.items()}
+        yield replayed.why_skipped(work)
+        for result in self.described.get("Results") or ():
+            entries = [self.buffers[result[side]] for side in ("Actual", "Expected")]
+            actual, expected = (b"".join(after.get(e["Name"]) or _contents(e)) for e in entries)
+            yield _mismatch(result, entries[1], actual, expected)
+
+    def _readable(self, resource):
+        if not hasattr(resource, "description"):
+            return resource
+        entry = next(self.buffers[n] for n, made in self.written.items() if resource in made)
+        buffer = self.recorder.buffer(resource.width * resource.height * _element_size(entry))
+        self.recorder.copy_texture(buffer, resource)
+        return buffer
+
+    def _bind(self):
+        recorder, heaps = self.recorder, {False: {}, True: {}}
+        sets = self.described.get("DescriptorSets") or ()
+        for resource in (resource for each in sets for resource in each["Resources"] or ()):
+            views, is_sampler = self._views(resource), resource["Kind"] == "Sampler"
+            if "HeapIndex" in resource:
+                heaps[is_sampler] |= dict(enumerate(views, int(resource["HeapIndex"])))
+            else:
+                binding = resource["DirectXBinding"]
+                register = f"{_register_class(resource['Kind'])}{binding['Register']}"
+                recorder.bind(space=int(binding["Space"]), **{register: views})
+        filled = [[h.get(i) for i in range(max(h) + 1)] for h in heaps.values() if h]
+        if filled:
+            recorder.set_heaps(*map(recorder.heap, filled))
+        self._bind_root_parameters()
+
+    def _bind_root_parameters(self):
+        """Those that are not tables take their registers from the shader's root signature."""
+        settings = self.described.get("RuntimeSettings", {}).get("DirectX", {})
+        registers, samplers = root_arguments("\n".join(self.sources))
+        for parameter, place in zip(settings.get("RootParameters", ()), registers, strict=False):
+            constants = {"Name": parameter.get("Name"), "Kind": "ConstantBuffer"}
+            if parameter["Kind"] != "DescriptorTable":
+                views = self._views(parameter.get("Resource", constants))
+                self.recorder.bind(space=place.space, **{place.register: views})
+        for place, sampler in samplers:
+            self.recorder.bind(space=place.space, **{place.register: sampler})
+
+    def _views(self, resource):
+        name, kind = resource["Name"], resource["Kind"]
+        if kind == "Sampler":
+            return [_sampler(next(s for s in self.described["Samplers"] if s["Name"] == name))]
+        if resource.get("IsReserved") == "true" or "TilesMapped" in resource:
+            raise CannotRun("tiled resources are not supported")
+        if name not in self.buffers or kind.startswith("Sampled"):
+            raise CannotRun(f"{kind} is not supported")
+        entry = self.buffers[name]
+        make = self._texture if "Texture" in kind else self._buffer
+        made = [make(entry, data, kind) for data in _contents(entry)]
+        if kind.startswith("RW"):
+            self.written[name] = made
+        return [self._view(handle, entry, resource) for handle in made]
+
+    def _view(self, handle, entry, resource):
+        kind, fields = resource["Kind"], {}
+        if kind.removeprefix("RW") == "Buffer":
+            fields["format"] = _dxgi_format(entry)
+        elif kind.endswith("StructuredBuffer"):
+            fields["stride"] = int(entry.get("Stride", 0)) or _element_size(entry)
+        if resource.get("HasCounter") == "true":
+            fields["counter"] = self.recorder.buffer(4)
+        return getattr(handle, {"b": "cbv", "t": "srv", "u": "uav"}[_register_class(kind)])(
+            **fields
+        )
+
+    def _buffer(self, entry, data, kind):
+        padding = -len(data) % _SPACE_FOR_CONSTANTS if kind == "ConstantBuffer" else 0
+        return self.recorder.buffer(data + bytes(padding))
+
+    def _texture(self, entry, data, kind=""):
+        size = entry["OutputProps"]
+        width, height, levels = int(size["Width"]), int(size["Height"]), []
+        for level in range(int(size.get("MipLevels", 1))):
+            length = max(1, width >> level) * max(1, height >> level) * _element_size(entry)
+            levels.append(data[:length])
+            data = data[length:]
+        first, *rest = levels
+        return self.recorder.texture(width, height, _dxgi_format(entry), data=first, mip_data=rest)
+
+    def _dispatch(self):
+        recorder, parameters = self.recorder, self.described.get("DispatchParameters", {})
+        recorder.set_pipeline(recorder.compute_pipeline(cs=self.shaders[Stage.COMPUTE]))
+        return recorder.dispatch(*map(int, parameters.get("DispatchGroupCount", "111")))
+
+    def _draw(self):
+        recorder, bindings = self.recorder, self.described["Bindings"]
+        attributes = bindings.get("VertexAttributes", ())
+        inputs = [
+            InputElement(a["Name"].upper(), 0, _dxgi_format(a), 0, int(a["Offset"]))
+            for a in attributes
+        ]
+        pipeline = recorder.graphics_pipeline(
+            vs=self.shaders[Stage.VERTEX],
+            ps=self.shaders.get(Stage.PIXEL),
+            inputs=inputs,
+            rasterizer=Rasterizer(Cull.NONE, front_counter_clockwise=True),
+        )
+        recorder.set_pipeline(pipeline)
+        recorder.set_topology(Topology[_snake(bindings.get("Topology", "TriangleList"))])
+        self._set_targets(self.buffers[bindings["RenderTarget"]])
+        count = self.described.get("DispatchParameters", {}).get("VertexCount")
+        if "VertexBuffer" in bindings:
+            [vertices] = _contents(self.buffers[bindings["VertexBuffer"]])
+            stride = sum(map(_element_size, attributes))
+            recorder.set_vertex_buffers(recorder.buffer(vertices).view(stride=stride))
+            count = count or len(vertices) // stride
+        return recorder.draw(int(count))
+
+    def _set_targets(self, entry):
+        target = self._texture(entry, _contents(entry)[0])
+        self.written[entry["Name"]] = [target]
+        depth = self.recorder.texture(target.width, target.height, Format.D32_FLOAT)
+        self.recorder.clear_depth(depth)
+        self.recorder.set_targets(target, depth=depth)
+
+
+def _register_class(kind):
+    return {"ConstantBuffer": "b", "Sampler": "s"}.get(kind, "u" if kind.startswith("RW") else "t")
+
+
+def _mismatch(result, entry, actual, expected):
+    if len(actual) != len(expected):
+        return f"{result['Result']}: got {len(actual)} bytes, expected {len(expected)}"
+    dtype = _FORMATS[entry["Format"]][0]
+    actual, expected = (
+        np.frombuffer(
+            data + bytes(-len(data) % int(dtype[1])),
+            "f2" if entry["Format"] == "Float16" else dtype,
+        )
+        for data in (actual, expected)
+    )
+    with np.errstate(all="ignore"):
+        wrong = np.flatnonzero(~_agrees(result, actual, expected))
+    if not wrong.size:
+        return None
+    at = wrong[0]
+    return f"{result['Result']}: element {at} is {actual[at]}, expected {expected[at]}"
+
+
+def _agrees(result, actual, expected):
+    if result["Rule"] == "BufferExact":
+        return actual.view(f"u{actual.itemsize}") == expected.view(f"u{actual.itemsize}")
+    same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
+    if result.get("DenormMode", "Any") == "Any" and actual.itemsize > 2:
+        is_denormal = abs(expected) < np.finfo(expected.dtype).smallest_normal
+        same |= is_denormal & (actual == 0) & (np.signbit(actual) == np.signbit(expected))
+    difference = abs(actual.astype(float) - expected.astype(float))
+    if result["Rule"] == "BufferFloatEpsilon":
+        return same | (difference < parse_float(result["Epsilon"]))
+    close = (ulp_distance(actual, expected) <= int(result["ULPT"])) & ~np.isnan(difference)
+    if tolerance := parse_float(result.get("ZeroTolerance", "0")):
+        near_zero = np.minimum(abs(actual), abs(expected)).astype(float) <= tolerance
+        close = np.where(near_zero, difference <= tolerance, close)
+    return same | close
