@@ -142,9 +142,9 @@ class Frame:
 
     def findings(self) -> list[Finding]:
         """What `framestep check` lists."""
-        from engine.debug.check import check
+        from engine.workspace.findings import all_findings
 
-        return check(self._replay)
+        return all_findings(self._replay)
 
     # Contents.
 

@@ -44,6 +44,23 @@ class ImageDifference:
         columns, rows = (np.flatnonzero(self.mask.any(axis)) for axis in (0, 1))
         return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
+    @property
+    def summary(self) -> str:
+        if self.bounds is None:
+            return "no pixel differs"
+        left, top, right, bottom = self.bounds
+        return (
+            f"{self.changed:,} of {self.mask.size:,} pixels differ, by up to "
+            f"{self.difference.max():.4g}, from {left},{top} to {right - 1},{bottom - 1}"
+        )
+
+    def picture(self) -> NDArray[np.uint8]:
+        """Black where nothing changed; from grey to white by how much did."""
+        size = self.difference.max(axis=-1)
+        largest = size[np.isfinite(size)].max(initial=0) or 1
+        grey = self.mask * (64 + 191 * np.minimum(size / largest, 1))
+        return np.dstack([grey.astype(np.uint8)] * 3)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "changed_pixels": self.changed,
@@ -74,6 +91,20 @@ def compare_images(
 class OriginalDiff:
     sources: dict[str, str]  # A unified diff for each edited file.
     image: ImageDifference | None  # None if the event shows no texture.
+
+
+def source_differences(first: Replay, second: Replay) -> dict[str, str]:
+    """A unified diff for each file of the second that is not as in the first."""
+    paths = [*second.capture.files, *edited_texts(second.edits), *edited_texts(first.edits)]
+    diffs = {path: source_diff(path, _text(first, path), _text(second, path)) for path in paths}
+    return {path: text for path, text in diffs.items() if text}
+
+
+def _text(replay: Replay, path: str) -> str:
+    try:
+        return replay.source(path).text
+    except CaptureError:
+        return ""
 
 
 def diff_with_original(

@@ -3,7 +3,7 @@
 import io
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,6 +17,9 @@ from engine.capture.resources import BufferView, Texture, TextureView
 from engine.formats.table import info, typed
 from engine.importers.images import openexr
 from engine.replay import Replay
+
+if TYPE_CHECKING:
+    from engine.debug.tables import Table
 
 IMAGE_SUFFIXES = (".png", ".npy", ".exr")
 _LISTED_NAMES = 8
@@ -112,6 +115,22 @@ class Contents:
             pixels[..., 3] = 255
         write_png(path, pixels)
 
+    def table(self, element: str = "") -> "Table":
+        """See `buffer_table` for `element`."""
+        from engine.debug.tables import buffer_table
+
+        return buffer_table(self.replay, self.view.resource, self.event, element)
+
+    def save_buffer(self, path: Path, element: str = "") -> None:
+        from engine.workspace.spreadsheet import write_csv
+
+        if path.suffix.lower() == ".csv":
+            write_csv(path, self.table(element))
+        elif path.suffix.lower() == ".bin":
+            write_atomically(path, self.replay.contents(self.view.resource, self.event).tobytes())
+        else:
+            raise CaptureError(f"{self.name} is a buffer: write it as .csv or .bin")
+
     def _asked_for(self) -> TextureView | None:
         view = self.texture_view
         return None if self._implicit else view
@@ -135,6 +154,8 @@ def is_srgb(capture: Capture, view: TextureView) -> bool:
 def write_png(path: Path, pixels: NDArray[np.uint8]) -> None:
     from PIL import Image
 
+    if path.suffix.lower() != ".png":
+        raise CaptureError(f"cannot write a picture as {path.name}: name a .png file")
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG", compress_level=3)
     write_atomically(path, stream.getvalue())

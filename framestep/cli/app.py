@@ -3,8 +3,10 @@
 Each command imports the engine inside its body, so that `--help` and usage errors are instant.
 """
 
+import difflib
 import io
 import os
+import re
 import sys
 import traceback
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ import typer
 
 import framestep
 from engine.capture.errors import CaptureError
-from framestep.cli import browsing, comparing, debugging, files, looking, running
+from framestep.cli import asking, browsing, comparing, debugging, files, looking, running
 from framestep.cli.output import NO, UNUSABLE, printable, tell
 
 _COMMANDS = {
@@ -26,8 +28,16 @@ _COMMANDS = {
     "usage": browsing.usage,
     "shaders": files.shaders,
     "render": looking.render,
+    "texture": looking.texture,
+    "buffer": looking.buffer,
+    "vertices": looking.vertices,
     "debug": debugging.debug,
     "history": debugging.history,
+    "check": asking.check,
+    "why-nothing": asking.why_nothing,
+    "visualize": asking.visualize,
+    "paint": asking.paint,
+    "find": asking.find,
     "diff": comparing.diff,
     "screenshot": comparing.screenshot,
     "convert": files.convert,
@@ -77,6 +87,11 @@ def build_app() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or words[0] not in (*_COMMANDS, *_OWN_FLAGS):
+        if meant := _misspelt_command(words):
+            tell(
+                f"error: there is no file or command {words[0]}; did you mean `framestep {meant}`?"
+            )
+            return UNUSABLE
         words.insert(0, "open")
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
@@ -93,6 +108,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         return _report(error)
     return 0
+
+
+def _misspelt_command(words: list[str]) -> str | None:
+    if not words or not re.fullmatch(r"[a-z][a-z-]*", words[0]) or os.path.lexists(words[0]):
+        return None
+    return next(iter(difflib.get_close_matches(words[0], _COMMANDS, 1, 0.75)), None)
 
 
 def _report(error: Exception) -> int:

@@ -1,34 +1,156 @@
 """Commands that compare frames."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from engine.capture.errors import CaptureError
-from framestep.cli.inputs import Input, option, takes_input, warn_of_skipped
-from framestep.cli.output import Json, answer_no, say, say_json
+from framestep.cli.inputs import (
+    Event,
+    Input,
+    PixelAt,
+    Resource,
+    option,
+    pair,
+    takes_input,
+    warn_of_skipped,
+)
+from framestep.cli.output import Json, answer_no, say, say_json, say_text
 
-DifferenceImage = Annotated[
+if TYPE_CHECKING:
+    from engine.debug.matching import Parting
+    from engine.replay import Replay
+    from engine.workspace.comparison import ImageDifference
+    from engine.workspace.pictures import Contents
+    from hlsl.ir.machine import Bytes
+
+SideBySide = Annotated[
     Path | None, option("-o --output", "OUT.png", "Write both images and their difference.")
 ]
 
 
 @takes_input
-def diff(source: Input) -> None:
-    """Compare two captures, or one with its edits against its original."""
+def diff(
+    source: Input,
+    other: Annotated[str | None, typer.Argument(metavar="B", help="Another capture.")] = None,
+    tolerance: Annotated[
+        float, option("--tolerance", "T", "Ignore differences up to this; 0.004 is 1/255.", min=0)
+    ] = 0,
+    event: Event = None,
+    resource: Resource = None,
+    pixel: PixelAt = None,
+    output: SideBySide = None,
+    json: Json = False,
+) -> None:
+    """Compare two captures, or edits with the original.
+
+    It finds the first event at which they differ, and what differs going into it. With --event or
+    --resource, only that image decides the exit status. With --pixel, it also finds the first
+    statement at which that pixel's values part.
+    """
+    from engine.debug.divergence import first_divergence
+    from engine.workspace.comparison import source_differences
+    from engine.workspace.history import describe_edit
+
+    if other is None:
+        first, second = source.workspace.original, source.replay
+    else:
+        first, second = source.replay, replace(source, file=other).replay
+    edits = [] if other else list(dict.fromkeys(map(describe_edit, second.edits)))
+    sources = source_differences(first, second)
+    one_image = event is not None or resource is not None
+    shown = _images((first, second), resource, event, required=one_image or bool(output))
+    image, mismatch = _compared(shown, tolerance)
+    divergence = None if one_image else first_divergence(first, second, tolerance)
+    parting = _parting(first, second, pixel, event) if pixel else None
+    differs = bool(divergence or mismatch or (image and image.changed))
+    if output and image:
+        _write_side_by_side(output, [contents.displayed() for contents in shown], image)
+    warn_of_skipped(sorted({e for contents in shown for e in contents.skipped_inputs()}))
+    if json:
+        found = {"first": divergence, "image": image and image.as_json(), "parting": parting}
+        say_json({"differs": differs, "edits": edits, "sources": sources} | found)
+    else:
+        for text in sources.values():
+            say_text(text)
+        lines = [f"Edit: {edit}" for edit in edits if edit not in sources]
+        if divergence:
+            lines += [divergence.text, *(f"    {c.kind}: {c.detail}" for c in divergence.causes)]
+        if image:
+            lines.append(f"{shown[1].name}: {image.summary}")
+        if pixel:
+            lines.append(_parting_text(pixel, parting))
+        for line in filter(None, [*lines, mismatch, "The frames are the same." * (not differs)]):
+            say(line)
+    if differs:
+        answer_no()
 
 
 @takes_input
-def screenshot(source: Input, output: DifferenceImage = None, json: Json = False) -> None:
-    """Compare the replay with the screenshot or thumbnail that the capture holds."""
+def screenshot(source: Input, output: SideBySide = None, json: Json = False) -> None:
+    """Compare the replay with the capture's screenshot."""
     from engine.workspace.comparison import screenshot_agreement
 
     agreement = screenshot_agreement(source.replay)
     if agreement is None:
-        raise CaptureError(f"{source.workspace.name} holds no screenshot of a frame that we replay")
+        raise CaptureError(f"{source.workspace.name} holds no screenshot to compare with")
+    images = agreement.images
+    if output:
+        _write_side_by_side(output, [images.before, images.after], images)
     warn_of_skipped(source.replay.skipped_inputs())
     if json:
         say_json(agreement.as_json())
     else:
         say(f"{'Matches' if agreement.matches else 'Differs'}: {agreement.summary}")
+        say(images.summary)
     if not agreement.matches:
         answer_no()
+
+
+def _images(
+    replays: "tuple[Replay, Replay]", resource: str | None, event: int | None, required: bool
+) -> "list[Contents]":
+    """Empty where a frame has no image, as one of dispatches may not."""
+    from engine.capture.resources import TextureView
+    from engine.workspace.pictures import Contents
+
+    if required or all(isinstance(replay.default_view(), TextureView) for replay in replays):
+        return [Contents(replay, resource, event) for replay in replays]
+    return []
+
+
+def _compared(shown: "list[Contents]", tolerance: float) -> "tuple[ImageDifference | None, str]":
+    from engine.workspace.comparison import compare_images
+
+    if not shown:
+        return None, ""
+    before, after = (contents.image() for contents in shown)
+    try:
+        return compare_images(before, after, tolerance), ""
+    except CaptureError as mismatch:
+        return None, str(mismatch).capitalize()
+
+
+def _parting(first: "Replay", second: "Replay", pixel: str, event: int | None) -> "Parting | None":
+    from engine.capture.findings import Pixel
+    from engine.debug.locate import trace
+    from engine.debug.matching import first_parting
+
+    where = Pixel(*pair("--pixel", pixel))
+    return first_parting(trace(first, where, event), trace(second, where, event))
+
+
+def _parting_text(pixel: str, parting: "Parting | None") -> str:
+    if parting is None:
+        return f"Pixel {pixel} computes the same values."
+    return f"Pixel {pixel} parts at {parting.file}:{parting.line}: {parting.message}"
+
+
+def _write_side_by_side(path: Path, pictures: "list[Bytes]", found: "ImageDifference") -> None:
+    import numpy as np
+
+    from engine.workspace.pictures import write_png
+
+    write_png(path, np.hstack([*(picture[..., :3] for picture in pictures), found.picture()]))

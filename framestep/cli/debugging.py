@@ -172,10 +172,9 @@ class _Extras:
         for use in self._samples(step):
             lod = "" if use.lod is None else f", LOD {use.lod:.4g}"
             lines.append(f"{use.name}.{use.method} at {numbers(use.coordinates)}{lod}")
-            lines += [
-                f"  {t.weight:.4f} × {numbers(t.value)} at {t.x},{t.y} of mip {t.mip}, slice {t.slice}"
-                for t in use.texels
-            ]
+            for texel in use.texels:
+                place = f"{texel.x},{texel.y} of mip {texel.mip}, slice {texel.slice}"
+                lines.append(f"  {texel.weight:.4f} × {numbers(texel.value)} at {place}")
         return lines
 
     def _visible(self, step: "Step") -> "list[Reading]":

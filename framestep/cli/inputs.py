@@ -1,6 +1,7 @@
 """FILE and the flags that say how to open it, which every command that replays has."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -16,6 +17,7 @@ from framestep.cli.output import count_of, tell
 
 if TYPE_CHECKING:
     from engine.capture.findings import Invocation
+    from engine.debug.viewing import Image, Look
     from engine.replay import Replay
     from engine.workspace.document import OpenOptions
     from engine.workspace.workspace import Workspace
@@ -41,6 +43,9 @@ Sample = Annotated[
 ]
 Mip = Annotated[int, option("--mip", "M", "The mip level.", min=0)]
 Slice = Annotated[int, option("--slice", "S", "The array slice, cube face or depth.", min=0)]
+Channels = Annotated[str, option("--channels", "RGBA", "Any of r, g, b and a.")]
+Range = Annotated[str | None, option("--range", "LOW,HIGH", "What is black and white, or 'auto'.")]
+Picture = Annotated[Path | None, option("-o --output", "OUT.png", "Write it as a picture.")]
 
 _Words = list[str] | None
 _LISTED_EVENTS = 8
@@ -181,6 +186,20 @@ def invocation_of(
     if vertex is not None:
         return Vertex(vertex, instance or 0)
     return None if thread is None else Thread(triple("--thread", thread, 0))
+
+
+def look_of(image: "Image", channels: str, span: str | None, srgb: bool = False) -> "Look":
+    from engine.debug.viewing import Look, auto_range
+
+    if span == "auto":
+        return Look(channels, *auto_range(image, channels), srgb)
+    try:
+        low, high = map(float, (span or "0,1").split(","))
+    except ValueError:
+        low = high = 0
+    if not 0 < high - low < math.inf:
+        raise CaptureError(f"--range takes 'auto' or LOW,HIGH with LOW the less, not {span!r}")
+    return Look(channels, low, high, srgb)
 
 
 def source_line(flag: str, text: str, replay: "Replay") -> tuple[str, int]:

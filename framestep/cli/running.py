@@ -58,7 +58,7 @@ def open_ui(
     workspace = source.workspace
     if event is not None:
         workspace.original.bound(event)  # Refuses an event that does not exist.
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not _has_terminal():
         raise CaptureError(
             "the UI needs a terminal (try `ssh -t`); `framestep --help` lists commands"
         )
@@ -68,6 +68,10 @@ def open_ui(
         tui.run(workspace, settings, event=event, invocation=invocation)
     finally:
         workspace.close()
+
+
+def _has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def capture(

@@ -24,7 +24,7 @@ def returning(value, declarations="", inputs=""):
 
 
 def test_texture_coordinates_run_from_0_to_1(opened):
-    inputs = "float2 a : TEXCOORD3, float4 p : SV_Position, nointerpolation uint n : ID, float b : TEXCOORD"
+    inputs = "float2 a : TEXCOORD3, float4 p : SV_Position, uint n : ID, float b : TEXCOORD"
     frame = opened(returning("float4(a, b + n, p.x)", inputs=inputs))
     assert pixel(frame, 0, 0) == [0.125, 0.25, 0.125, 0.5]
     assert pixel(frame, 3, 1) == [0.875, 0.75, 0.875, 3.5]
