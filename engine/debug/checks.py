@@ -152,6 +152,10 @@ class Uninitialized(Reporter):
         elif isinstance(detail, marks.MemoryAccess) and detail.variable:
             self._access(detail, detail.variable, *new.operands[:2])
 
+    def _flag(self, variable: marks.SourceVariable, at: Value) -> Value:
+        flags = self._flags.get(variable)
+        return flags.get(at) if flags else self.b.load(U32, self._shadows[variable], at)
+
     def _declare(self, variable: marks.SourceVariable) -> None:
         first = next(iter(variable.slots), None)
         if isinstance(first, marks.Cell):
@@ -174,7 +178,7 @@ class Uninitialized(Reporter):
             start + at for first, size in access.parts for at in range(first, first + size, step)
         ]
         if access.use is not Use.WRITE and 0 < len(places) <= _MAX_CHECKED_LEAVES:
-            written = [flags.get(at) if flags else b.load(U32, shadow, at) for at in places]
+            written = [self._flag(variable, at) for at in places]
             unset = [each.eq(0) for each in written]
             self.report(inside & reduce(and_ if _holds_structs(variable.layout) else or_, unset))
         if access.use is not Use.READ:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.capture.findings import Pixel
 from engine.debug import buffers
 from engine.debug.errors import DebugError
 from engine.debug.variations import run_geometry
@@ -141,3 +142,9 @@ def central_pixel(mask: NDArray[np.bool_]) -> tuple[int, int] | None:
         return None
     nearest = np.argmin((rows - np.median(rows)) ** 2 + (columns - np.median(columns)) ** 2)
     return int(columns[nearest]), int(rows[nearest])
+
+
+def typical_pixel(met: NDArray[np.uint32]) -> Pixel | None:
+    """Near the middle of what was written, or else of what was covered."""
+    found = central_pixel((met & Met.WRITTEN) != 0) or central_pixel(met != 0)
+    return Pixel(*found) if found else None

@@ -176,7 +176,7 @@ class Debugger:
         if time < self.trace.steps[0].time and lane == self.trace.lane:
             return False
         if lane != self.trace.lane:
-            self._adopt(self.trace.in_thread(lane.wave * recording.lanes + lane.index))
+            self._adopt(self.trace.in_thread(lane.wave * recording.lanes + lane.number))
         self.go_to(self.trace.step_at(time).index)
         return True
 

@@ -82,7 +82,8 @@ def first_divergence(a: Replay, b: Replay, tolerance: float = 0) -> Divergence |
     cause = Cause(
         "events", f"only the {which} has event {event} ({replay.capture.events[event].name})"
     )
-    return Divergence(*((event, None) if first_has_more else (None, event)), "", np.inf, [cause])
+    events = (event, None) if first_has_more else (None, event)
+    return Divergence(events[0], events[1], "", np.inf, [cause])
 
 
 def _first_differing(pairs: Sequence[_Pair], tolerance: float) -> _Pair | None:
@@ -135,7 +136,7 @@ def _distance(pair: _Pair, uses: Sequence[Use], before: bool) -> float:
         )
     if layout_of(first) != layout_of(second):
         return np.inf
-    if np.array_equal(*data):
+    if np.array_equal(data[0], data[1]):
         return 0
     largest = 0.0
     for part in _parts(first):

@@ -10,7 +10,6 @@ from engine.debug import checks, races
 from engine.debug.probes import Probe, sites_of
 from engine.debug.sightings import Reporter, Sighting, Sightings, shaders_of, sight
 from engine.debug.subject import name_of
-from engine.debug.variations import fresh
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
 from engine.replay.steps import EndlessLoop
@@ -77,7 +76,7 @@ def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]
     too_large: set[int] = set()
 
     def rehearse() -> Rehearsal:
-        rehearsal = fresh(unused)
+        rehearsal = unused.again()
         races.bind_grid(rehearsal)
         if words:
             too_large.update(races.bind_shadows(replay, rehearsal, min(words)))
@@ -87,6 +86,8 @@ def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]
     if special := {each.shader for each in seen if _KINDS[each.reporter] == "nan"}:
         recipes |= {shader: replace(recipes[shader], follow_nans=True) for shader in special}
         seen = sight(rehearse, recipes, Sightings(serial=True))
+    racing = {each.site for each in seen if _KINDS[each.reporter] == "race"}
+    seen = [s for s in seen if _KINDS[s.reporter] != "uninitialized" or s.site not in racing]
     for sighting in sorted(seen, key=lambda each: each.order):
         code = codes[sighting.shader]
         yield _finding(sighting, code.reflection, sites_of(code.routine.function))

@@ -17,7 +17,6 @@ from engine.debug.variations import (
     chosen_calls,
     chosen_programs,
     contains,
-    fresh,
     run_geometry,
     writes_memory,
 )
@@ -179,7 +178,7 @@ def fragments_at(
         with suppress(Halted):
             rehearsal.run(observer=_AtPixel(), region=region)
 
-    return _collect(lambda: fresh(unused), run, {"x": x, "y": y, "halt_at": halt_at}, wave_shape)
+    return _collect(lambda: unused.again(), run, {"x": x, "y": y, "halt_at": halt_at}, wave_shape)
 
 
 def _collect(

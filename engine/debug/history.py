@@ -28,7 +28,6 @@ from engine.debug.probes import Probe
 from engine.debug.sightings import Reporter, Sightings, shaders_of, sight
 from engine.debug.subject import name_of
 from engine.debug.texels import Texel, TexelPlace, view_of
-from engine.debug.variations import fresh
 from engine.formats.table import info
 from engine.pipeline.signatures import by_row
 from engine.pipeline.texture.readback import decode_array
@@ -313,7 +312,7 @@ def _stores(texel: Texel, event: int) -> Iterator[Entry]:
     buffer = replay.session.resources.handle(texel.place.resource, writing=True)
 
     def rehearse() -> Rehearsal:
-        rehearsal = fresh(first)
+        rehearsal = first.again()
         buffers.bind_request(rehearsal.machine, _ADDRESS, buffer=buffer, offset=texel.offset)
         return rehearsal
 

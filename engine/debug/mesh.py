@@ -111,7 +111,7 @@ class Mesh:
         clip = _padded(self.outputs.get(POSITION), len(self.indices), 4)
         with np.errstate(all="ignore"):
             points = np.where(clip[:, 3:] > 0, clip[:, :2] / clip[:, 3:], np.nan)
-        return points.clip(-8, 8) * (1, -1 if self.flip_y else 1)
+        return np.multiply(points.clip(-8, 8), (1, -1 if self.flip_y else 1))
 
     def _turned(self, yaw: float, pitch: float) -> NDArray[np.float64]:
         vectors = {name: each for name, each in self.inputs.items() if each.shape[1] > 1}
@@ -119,7 +119,9 @@ class Mesh:
         across = (np.cos(yaw), 0, np.sin(yaw))
         up = (-np.sin(yaw) * np.sin(pitch), np.cos(pitch), np.cos(yaw) * np.sin(pitch))
         with np.errstate(all="ignore"):
-            return _padded(vectors.get(name), len(self.indices), 3) @ np.array([across, up]).T
+            return np.inner(_padded(vectors.get(name), len(self.indices), 3), [across, up]).astype(
+                float
+            )
 
 
 def _padded(values: NDArray[Any] | None, rows: int, columns: int) -> NDArray[np.float64]:

@@ -8,22 +8,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.capture.findings import Invocation, Thread, Vertex
 from engine.debug import buffers
 from engine.debug.corners import in_draw_order, shaded_places
 from engine.debug.coverage import (
     Measure,
-    Met,
     bind_canvas,
     canvas_index,
-    central_pixel,
     measured,
+    typical_pixel,
 )
 from engine.debug.errors import DebugError
 from engine.debug.expressions import Expression, any_true, binding_table
 from engine.debug.probes import Collector, Instrument, Probe, Who
 from engine.debug.sightings import Reporter, Sightings, run_probed, shaders_of, sight
-from engine.debug.variations import fresh
 from engine.debug.viewing import Image
 from engine.pipeline import handles
 from engine.replay import Replay
@@ -248,7 +246,7 @@ def find_first(
     question = _ask(replay, unused, condition, file, line, stage)
 
     def rehearse() -> Rehearsal:
-        rehearsal = fresh(unused)
+        rehearsal = unused.again()
         question.bind(replay, rehearsal)
         return rehearsal
 
@@ -267,8 +265,5 @@ def default_invocation(replay: Replay, event: int) -> Invocation:
         return Thread((0, 0, 0))
     framebuffer, call = rehearsal.framebuffer, rehearsal.calls[rehearsal.start]
     has_target = any(framebuffer.colors) or framebuffer.depth
-    if has_target and rehearsal.programs[call.program].pixel:
-        met = measured(rehearsal, Measure.MET)
-        if pixel := central_pixel((met & Met.WRITTEN) != 0) or central_pixel(met != 0):
-            return Pixel(*pixel)
-    return Vertex(0)
+    shades = has_target and rehearsal.programs[call.program].pixel
+    return (typical_pixel(measured(rehearsal, Measure.MET)) if shades else None) or Vertex(0)

@@ -231,7 +231,8 @@ def _bit_field(word: Leaf, first: int, width: int) -> Leaf:
 def _as(kind: str, number: np.generic) -> np.generic:
     """The same bits, as another kind of number. A bool takes four bytes, as in HLSL."""
     wide = np.uint32(number) if isinstance(number, np.bool_) else number
-    return wide.view(f"{kind}{wide.nbytes}")
+    same: np.generic = wide.view(f"{kind}{wide.nbytes}")
+    return same
 
 
 def _natural(number: np.generic) -> str:

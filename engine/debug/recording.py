@@ -36,13 +36,13 @@ class Entry(NamedTuple):
 
 class Lane(NamedTuple):
     wave: int
-    index: int
+    number: int
 
     def runs(self, entry: Entry) -> bool:
-        return entry.wave == self.wave and bool(entry.active[self.index])
+        return entry.wave == self.wave and bool(entry.active[self.number])
 
     def of(self, value: Lanes) -> np.generic:
-        own: np.generic = value[self.index] if value.ndim else value
+        own: np.generic = value[self.number] if value.ndim else value
         return own
 
 

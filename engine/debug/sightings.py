@@ -169,7 +169,7 @@ def sight(
 
 def _bases_by_call(rehearsal: Rehearsal, bases: Mapping[int, int]) -> NDArray[Any]:
     by_program = {n: [bases.get(s, 0) for s in pair] for n, pair in rehearsal.shaders.items()}
-    return np.array([by_program[call.program] for call in rehearsal.calls] or [0, 0], np.uint32)
+    return np.array([by_program[call.program] for call in rehearsal.calls] or [[0, 0]], np.uint32)
 
 
 def _whose(

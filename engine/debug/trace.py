@@ -79,7 +79,7 @@ class Step:
         scope, span = self.scope, self.span
         while frame:
             yield frame, scope, span
-            frame, scope, span = frame.caller, frame.caller_scope, frame.call
+            scope, span, frame = frame.caller_scope, frame.call, frame.caller
 
     @property
     def end(self) -> int:
@@ -176,7 +176,7 @@ class Trace:
     @property
     def is_helper(self) -> bool:
         """Whether this pixel runs only so that others can take derivatives, or be inspected."""
-        return self.stage is Stage.PIXEL and not self.subject.start.arguments[2][self.lane.index]
+        return self.stage is Stage.PIXEL and not self.subject.start.arguments[2][self.lane.number]
 
     @cached_property
     def discarded(self) -> bool:

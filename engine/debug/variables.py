@@ -1,4 +1,4 @@
-"""What one lane's variables held at any time in a recording, and which of them a statement wrote."""
+"""What one lane's variables held at any time in a recording, and which of them it wrote."""
 
 import re
 from collections import defaultdict
@@ -16,9 +16,14 @@ from hlsl.ir.debug_info import Cell, Frame, SharedCell, SourceVariable
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.nodes import Variable
 from hlsl.ir.ops import Op
-from hlsl.reflection import Layout, NumericLayout, Parameter, Scalar, Shape
+from hlsl.reflection import Binding, Layout, NumericLayout, Parameter, Scalar, Shape
 
 _RESOURCE_TYPE = re.compile(r"(Texture\w*|Buffer|SamplerState|SamplerComparisonState)(<.*>)?$")
+
+
+def _described(binding: Binding, text: str) -> Reading:
+    layout = NumericLayout(binding.shape.value, 1, Scalar.UINT, 1, 1, 1, 1)
+    return Reading(binding.name, layout, lambda *_: text)
 
 
 class Variables:
@@ -66,9 +71,7 @@ class Variables:
                 yield True, Reading(binding.name, binding.element, source)
             else:
                 more = "" if binding.count == 1 else ", …"
-                layout = NumericLayout(binding.shape.value, 1, Scalar.UINT, 1, 1, 1, 1)
-                text = self._subject.describe(handle) + more
-                yield False, Reading(binding.name, layout, lambda *_, text=text: text)  # type: ignore[misc]
+                yield False, _described(binding, self._subject.describe(handle) + more)
 
     def written(self, start: int, stop: int) -> dict[SourceVariable, set[int]]:
         """The leaves that this lane gave a value between two times."""

@@ -1,6 +1,5 @@
 """Runs a rehearsal's draws under other state, to see what the real state hides."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,11 +13,6 @@ from engine.pipeline.observer import Observer
 from engine.replay.rehearsal import Rehearsal
 
 _EVERYWHERE = Rect(0, 0, MAX_TARGET_SIZE, MAX_TARGET_SIZE)
-
-
-def fresh(unused: Rehearsal) -> Rehearsal:
-    """The same calls with memory of their own, which a rehearsal makes only when it is used."""
-    return copy.copy(unused)
 
 
 def chosen_calls(rehearsal: Rehearsal) -> list[DrawCall]:

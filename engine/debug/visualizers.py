@@ -35,7 +35,7 @@ from hlsl.ir.nodes import Value
 from hlsl.ir.types import F32
 from hlsl.options import Stage
 
-Mask: TypeAlias = NDArray[np.bool_]
+Mask: TypeAlias = Any  # Of bools, by row and column.
 Layer: TypeAlias = tuple[str, Color, Mask]  # Later ones lie over earlier ones.
 
 _GREEN, _RED, _YELLOW = (40, 200, 70), (230, 50, 40), (240, 220, 50)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from engine.capture.findings import Pixel, Thread, Vertex
+from engine.debug.findings import shader_findings
+from engine.formats.dxgi import Format
+from tests.engine.debug.frames import Frame, line_of
+
+
+def summary(frame):
+    return [(f.kind, f.severity, f.line, f.invocation) for f in shader_findings(frame.replay())]
+
+
+def test_a_nan_is_blamed_on_its_birth_and_only_if_it_gets_out():
+    making = """
+    float4 PSMain(Corner c) : SV_Target {
+        float x = floor(c.position.x), y = floor(c.position.y);
+        float harmless = pow(x * 0, 3) + saturate(sqrt(-1 - x)) + (x > 0 ? 1 / x : 0);
+        float parts[2] = { 0, 0 };
+        parts[uint(x) & 1] = y > 2 ? sqrt(4 - x) : 0;
+        float steep = 1 / (x + y * 8 - 9);
+        return float4(lerp(parts[1], 1, 0.5), harmless, steep, 1);
+    }"""
+    passing = """
+    Texture2D image : register(t0);
+    float4 PSMain(Corner c) : SV_Target { return image[c.position.xy] * 2; }"""
+    frame = Frame()
+    frame.cover(making)
+    frame.set_targets(frame.texture(8, 8, Format.R32G32B32A32_FLOAT))
+    frame.bind(t0=frame.target)
+    frame.cover(passing, file="post.hlsl")
+    infinity, nan = shader_findings(frame.replay())
+    assert (infinity.line, infinity.invocation) == (line_of(making, "steep ="), Pixel(1, 1, 0, 0))
+    assert (
+        infinity.message == "an infinity that reaches the output is born in operator / (pixel 1,1)"
+    )
+    assert (nan.kind, nan.severity, nan.line) == ("nan", "error", line_of(making, "sqrt(4"))
+    assert nan.message.endswith("born in sqrt() (pixel 5,3 and 9 more)")
+
+
+def test_a_vertex_shader_is_checked_too():
+    source = """
+    float4 VSMain(uint id : SV_VertexID) : SV_Position {
+        return float4(normalize(float3(id - 4.0, 0, 0)), 1);
+    }"""
+    frame = Frame()
+    frame.set_pipeline(frame.graphics_pipeline(source, ps=None))
+    frame.draw(6)
+    assert summary(frame) == [("nan", "error", 3, Vertex(4))]
+
+
+HEAD = """
+RWStructuredBuffer<float> data : register(u0); Texture2D<float> image : register(t0);
+RWStructuredBuffer<uint> counts : register(u1); RWTexture2D<float> canvas : register(u2);
+groupshared float tile[32];
+[numthreads(32, 1, 1)] void CSMain(uint id : SV_DispatchThreadID, uint i : SV_GroupIndex) {
+"""
+SYNC = "GroupMemoryBarrierWithGroupSync();"
+CASES = {
+    "correct": (
+        f"""tile[i] = i; {SYNC}
+        for (uint n = 16; n; n /= 2) {{ if (i < n) tile[i] += tile[i + n]; {SYNC} }}
+        data[id] = tile[0]; InterlockedAdd(counts[0], 1); counts[1] = 7;
+        DeviceMemoryBarrierWithGroupSync(); canvas[uint2(id, 0)] = data[id ^ 1];""",
+        None,
+    ),
+    "read in the same wave": ("tile[i] = i;\ndata[id] = tile[i ^ 1];", ("race", "error", 2, 0)),
+    "write after read": (
+        f"tile[i] = i; {SYNC} float x = tile[0];\nif (i == 31) tile[0] = 1; data[id] = x;",
+        ("race", "error", 2, 31),
+    ),
+    "two writers": ("if (i % 31 == 0) tile[0] = i;", ("race", "error", 1, 31)),
+    "across groups": ("if (i == 3) counts[0] += 1;", ("race", "error", 1, 35)),
+    "texels": ("if (i == 3) canvas[uint2(1, 0)] = id;", ("race", "error", 1, 35)),
+    "barrier": (f"if (i >= 20) {SYNC}", ("divergent-barrier", "error", 1, 20)),
+    "unset local": ("float x; if (id != 9) x = 1;\ndata[id] = x;", ("uninitialized", "error", 2, 9)),
+    "unset element": ("float a[3]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];", ("uninitialized", "error", 2, 2)),
+    "unset shared": (f"if (i < 30) tile[i] = 1; {SYNC}\ndata[id] = tile[i];", ("uninitialized", "error", 2, 30)),
+    "past an array": ("float a[2] = { 1, 2 };\ndata[id] = a[id / 25];", ("out-of-bounds", "error", 2, 50)),
+    "past a buffer": ("float x = data[id + 60]; canvas[uint2(id, 0)] = x;", ("out-of-bounds", "warning", 1, 4)),
+    "past a texture": ("data[id] = image[uint2(id, 1)];", ("out-of-bounds", "warning", 1, 40)),
+    "through groupshared": (
+        f"tile[i] = log(id - 0.5 * (id == 0));\n{SYNC} data[id] = tile[31 - i];",
+        ("nan", "error", 1, 31),
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)
+def test_compute(body, expected):
+    frame = Frame()
+    image, canvas = (frame.texture_from(np.ones((2, n), np.float32)) for n in (40, 64))
+    frame.bind(u0=frame.buffer(256), u1=frame.buffer(8), u2=canvas, t0=image)
+    frame.compute(f"{HEAD}{body}\n}}", 2)
+    if expected is None:
+        assert summary(frame) == []
+    else:
+        kind, severity, line, thread = expected
+        assert summary(frame) == [(kind, severity, line + 5, Thread((thread, 0, 0)))]
