@@ -6,8 +6,10 @@ from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv import Decoration, Instruction, Module, Op
 from hlsl.options import RecordedLayout, RecordedMember
 
+MAX_DEPTH = 64  # Of structures within structures, and of arrays within arrays.
 MAX_MEMBERS = 100_000  # In all of a module's buffers, with nested structures spelled out.
 
+_TOO_DEEP = "the shader's types are nested too deeply"
 _PUSH_CONSTANT = 9
 _ARRAYS = (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY)
 _TYPES = (*_ARRAYS, Op.TYPE_STRUCT, Op.TYPE_POINTER, Op.TYPE_SAMPLER)
@@ -76,12 +78,15 @@ class _Reader:
         name = self._module.names.get(variable) or self._module.names.get(type_id, "")
         return "$Globals" if name == "$Global" else name
 
-    def _element(self, type_id: int, stride: int = 0) -> tuple[int, int]:
+    def _element(self, type_id: int) -> tuple[int, int]:
         """What lies inside any arrays, and the stride of the innermost."""
-        if not self._is(type_id, *_ARRAYS):
-            return type_id, stride
-        stride = self._decorations.get((type_id, Decoration.ARRAY_STRIDE), 0)
-        return self._element(self._types[type_id].operands[1], stride)
+        stride = 0
+        for _ in range(MAX_DEPTH):
+            if not self._is(type_id, *_ARRAYS):
+                return type_id, stride
+            stride = self._decorations.get((type_id, Decoration.ARRAY_STRIDE), 0)
+            type_id = self._types[type_id].operands[1]
+        raise BytecodeError(_TOO_DEEP)
 
     def _layout(self, name: str, block: Instruction) -> RecordedLayout:
         type_id, *member_types = block.operands
@@ -90,16 +95,18 @@ class _Reader:
             return RecordedLayout(name, self._members(self._element(member_types[0])[0]), stride)
         return RecordedLayout(name, self._members(type_id))
 
-    def _members(self, type_id: int) -> tuple[RecordedMember, ...]:
+    def _members(self, type_id: int, depth: int = 0) -> tuple[RecordedMember, ...]:
         if not self._is(type_id, Op.TYPE_STRUCT):
             return ()
+        if depth == MAX_DEPTH:
+            raise BytecodeError(_TOO_DEEP)
         member_types = self._types[type_id].operands[1:]
         self._members_left -= len(member_types)
         if self._members_left < 0:
             raise BytecodeError(f"the shader's buffers have over {MAX_MEMBERS:,} members")
-        return tuple(self._member(type_id, *member) for member in enumerate(member_types))
+        return tuple(self._member(type_id, *member, depth) for member in enumerate(member_types))
 
-    def _member(self, owner: int, index: int, type_id: int) -> RecordedMember:
+    def _member(self, owner: int, index: int, type_id: int, depth: int) -> RecordedMember:
         element, stride = self._element(type_id)
         return RecordedMember(
             self._member_names.get((owner, index), ""),
@@ -108,5 +115,5 @@ class _Reader:
             self._decorations.get((owner, index, Decoration.MATRIX_STRIDE), 0),
             # SPIR-V's columns are HLSL's rows.
             row_major=(owner, index, Decoration.COL_MAJOR) in self._decorations,
-            members=self._members(element),
+            members=self._members(element, depth + 1),
         )

@@ -18,6 +18,7 @@ from engine.importers.renderdoc.vulkan.memory import Memory
 from hlsl.reflection import RegisterClass
 
 MAX_DESCRIPTORS = 1 << 22  # In one set.
+MAX_BOUND_DESCRIPTORS = 1 << 26  # In all the different contents of sets that a frame binds.
 
 _INLINE = "INLINE_UNIFORM_BLOCK"
 _WITH_SAMPLER = ("SAMPLER", "COMBINED_IMAGE_SAMPLER")
@@ -67,6 +68,7 @@ class Descriptors:
         self._builder = builder
         self._memory = memory
         self._images = images
+        self._bound = 0
         self._samplers: dict[int, Sampler] = {}
         self._layouts: Objects[Layout] = Objects("descriptor set layout")
         self._pipeline_layouts: Objects[list[int]] = Objects("pipeline layout")
@@ -164,6 +166,9 @@ class Descriptors:
     ) -> tuple[SlotBinding, ...]:
         """What binding the set as set `index` puts in each slot."""
         if index not in source.resolved:
+            self._bound += sum(item.size for item in source.layout.values())
+            if self._bound > MAX_BOUND_DESCRIPTORS:
+                raise Unsupported(f"brings the frame to over {MAX_BOUND_DESCRIPTORS:,} descriptors")
             source.resolved[index] = tuple(self._slots(source, index))
         if not dynamic_offsets:
             return source.resolved[index]

@@ -1,0 +1,50 @@
+"""Other people's captures, from RenderDoc 1.4 to 1.42."""
+
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import framestep
+from engine.importers.renderdoc.load import import_renderdoc
+from engine.replay import Replay
+from tests.engine.importers.renderdoc.comparing import needs_spirv_cross, share_within, skipped
+
+
+def thumbnail(capture):
+    return io.BytesIO(capture.screenshot.image.read())
+
+
+@needs_spirv_cross
+def test_the_oldest_matches_its_lossless_thumbnail(corpus):
+    capture = import_renderdoc(corpus / "rdc/vulkan-1.4.rdc")
+    assert (skipped(capture), capture.screenshot.lossy) == ([], False)
+    assert share_within(Replay(capture), thumbnail(capture), 4) >= 0.995
+
+
+@needs_spirv_cross
+@pytest.mark.parametrize("name", ["cube", "triangle"])
+def test_a_frame_matches_its_jpeg_thumbnail(corpus, name):
+    capture = import_renderdoc(corpus / f"rdc/vulkan-1.41-{name}.rdc")
+    assert (skipped(capture), capture.screenshot.lossy) == ([], True)
+    expected = Image.open(thumbnail(capture))
+    ours = Image.fromarray(Replay(capture).displayed()[..., :3]).resize(expected.size)
+    error = np.mean((np.asarray(ours, float) - np.asarray(expected)) ** 2)
+    assert 10 * np.log10(255**2 / error) >= 30
+
+
+def test_the_newest_says_what_it_lacks(corpus):
+    capture = import_renderdoc(corpus / "rdc/vulkan-1.42-a.rdc")
+    assert {"vkCmdBeginRendering", "vkCmdPipelineBarrier2"} <= {e.name for e in capture.events}
+    (finding,) = Replay(capture).skipped()
+    assert "buffer device addresses" in finding.message
+
+
+def test_direct3d_11_replays_and_steps_its_own_source(corpus):
+    path = corpus / "rdc/d3d11-01.rdc"
+    capture = import_renderdoc(path)
+    assert share_within(Replay(capture), thumbnail(capture), 2) == 1
+    trace = framestep.open(path).debug_vertex(1)
+    assert {step.file for step in trace.steps} == {"VertexShader.hlsl"}
+    assert list(trace.outputs["COLOR0"]) == [0, 1, 0]
