@@ -1,0 +1,37 @@
+"""The edit loop on the demo, and the cost of many small draws. It needs nothing but framestep.
+
+python -m benchmarks.edit_loop
+
+The exit status is 1 if a target is missed.
+"""
+
+import sys
+
+import captures
+from benchmarks.grid import record_grid
+from benchmarks.timing import edit_to_image, empty_cache, median_ms, print_table, warm_launch_ms
+from engine.replay import Replay
+
+_RUNS = 5
+
+
+def main() -> int:
+    with empty_cache():
+        launch = warm_launch_ms("demo", _RUNS)
+        demo, grid = Replay(captures.load("demo")), record_grid(draws=5000, triangles=100)
+        demo.displayed()
+        edit = median_ms(lambda: edit_to_image(demo), _RUNS)
+        Replay(grid).displayed()
+        draws = median_ms(lambda: Replay(grid).displayed(), _RUNS)
+    results = [
+        ("Demo: edit to image", edit, 300),
+        ("Demo: warm launch to first image", launch, 2000),
+        ("5,000 draws of 100 triangles, planning included", draws, 500),
+    ]
+    rows = [[label, f"{took:.0f} ms", f"< {limit} ms"] for label, took, limit in results]
+    print_table([["", "Median", "Target"], *rows])
+    return int(any(took >= limit for _, took, limit in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,84 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+from engine.capture.edits import ReplaceSource
+from engine.replay import Replay
+
+_BRIGHTNESS = re.compile(r"(static const float kBrightness = )[0-9.]+")
+_edit_numbers = count(1)
+
+
+def milliseconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return 1000 * (time.perf_counter() - started)
+
+
+def median_ms(action: Callable[[], object], runs: int) -> float:
+    return statistics.median(milliseconds(action) for _ in range(runs))
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    """For this process and its children, so that no earlier run has compiled an edit already."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["FRAMESTEP_HOME"] = home
+        yield
+
+
+def replay_anew(replay: Replay) -> None:
+    """With code compiled and initial contents unpacked, but no result kept."""
+    replay.session.store.clear(initial=False)
+    replay.displayed()
+
+
+def edit_to_image(replay: Replay) -> None:
+    """Gives kBrightness a value that it has not had before."""
+    source = next(each for each in replay.sources().values() if _BRIGHTNESS.search(each.text))
+    text = _BRIGHTNESS.sub(rf"\g<1>{1 + next(_edit_numbers) / 32}", source.text)
+    edited = replay.with_edits([ReplaceSource(source.path, text)])
+    edited.check_edits()
+    if edited.displayed().tobytes() == replay.displayed().tobytes():
+        sys.exit("the edit did not produce a new image")
+
+
+def warm_launch_ms(file: str, runs: int) -> float:
+    """From starting Python to the first image."""
+    command = [sys.executable, "-c", "import sys, framestep; framestep.open(sys.argv[1]).image()"]
+    subprocess.run([*command, file], check=True)
+    return median_ms(lambda: subprocess.run([*command, file], check=True), runs)
+
+
+def json_from(command: Sequence[object]) -> dict[str, Any]:
+    done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed")
+    found: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
+    return found
+
+
+def peak_megabytes() -> float:
+    """Of this process. It needs a POSIX system."""
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for label, *cells in rows:
+        padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        print("  ".join([label.ljust(widths[0]), *padded]).rstrip())
