@@ -14,6 +14,7 @@ from hlsl.ir.machine import Bytes
 
 _STOPS = 16  # Places in a batch where a checkpoint may be left.
 _SECONDS_APART = 0.03
+_NEAR_START = 2  # Calls.
 _DRAW_OVERHEAD = 300  # What a draw costs beyond its vertices, in vertices.
 
 Arrays = dict[int, Bytes]
@@ -28,6 +29,25 @@ def evaluate(plan: Plan, version: Version, job: Job, *, browsing: bool = False) 
     if step is None or (calls == step.calls and not (browsing and calls > 1)):
         return Evaluation(plan, job).run([version])[version]
     return memory_at(plan, step, calls, job).current[owner]
+
+
+def prepare(plan: Plan, rank: int, job: Job) -> None:
+    """Works out memory just before an event. Near the start of a batch, also leaves checkpoints in
+    the batch of the draw before, since a plain replay keeps only its end."""
+    place = _call_at(plan, rank, job)
+    if place is None:
+        return
+    step, calls = place
+    memory_at(plan, step, calls, job)
+    earlier = reversed(plan.session.timeline.actions_between(0, step.work.rank))
+    previous = next((each for each in earlier if each.draws), None) if calls < _NEAR_START else None
+    if previous and (place := _call_at(plan, previous.rank, job)) and place[1]:
+        memory_at(plan, *place, job)
+
+
+def _call_at(plan: Plan, rank: int, job: Job) -> tuple[Step, int] | None:
+    steps = (step for step in plan.steps(rank, rank + 1, job) if rank in step.work.ranks)
+    return next(((step, step.work.ranks.index(rank)) for step in steps), None)
 
 
 def memory_at(plan: Plan, step: Step, calls: int, job: Job) -> Memory:

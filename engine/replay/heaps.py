@@ -52,7 +52,7 @@ class Heaps:
     def read(self, run: HeapRun) -> tuple[Descriptor | None, ...]:
         """Stops short at the last slot that is ever filled."""
         heap = self._heaps.get(run.heap)
-        if heap is None or run.first < 0:
+        if heap is None or not 0 <= run.first < MAX_HEAP_SIZE:
             return ()
         stop = min(self._filled[run.heap], MAX_HEAP_SIZE)
         if run.length is not None:

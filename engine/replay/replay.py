@@ -17,7 +17,7 @@ from engine.capture.resources import BufferView, Subresource, Texture, TextureVi
 from engine.pipeline.texture import readback
 from engine.replay import usage
 from engine.replay.bindings import constants_size
-from engine.replay.checkpoints import evaluate, memory_at
+from engine.replay.checkpoints import evaluate, prepare
 from engine.replay.job import Job
 from engine.replay.overrides import constant_edits, patched
 from engine.replay.plan import Plan
@@ -143,13 +143,9 @@ class Replay:
         return readback.read_rgba8(self.machine(), texture, data, part, format=view.format)
 
     def prepare(self, event: int) -> None:
-        """Works out memory as it is just before an event, so that debugging it, or going back to
-        the draw before it, has little left to do."""
-        rank = self.session.timeline.rank(event)
-        for step in self._plan.steps(rank, rank + 1, self.job):
-            if rank in step.work.ranks:
-                memory_at(self._plan, step, step.work.ranks.index(rank), self.job)
-                return
+        """Call it in idle time after selecting an event: it leaves little to do for debugging the
+        event, or for going back to the draws before it."""
+        prepare(self._plan, self.session.timeline.rank(event), self.job)
 
     def machine(self) -> Machine:
         """A machine with nothing bound, for converting texels."""
