@@ -83,7 +83,8 @@ class DrawBatch:
         if not stages:
             return
         records = np.zeros(len(packed.programs), layouts.PROGRAM)
-        records[list(stages)] = [each.record for each in stages.values()]
+        with np.errstate(over="ignore"):
+            records[list(stages)] = [each.record for each in stages.values()]
         draws = self._with_lists(machine, programs, start, stop)
         machine.bind(handles.PROGRAMS, records)
         machine.bind(handles.DRAWS, draws)

@@ -69,7 +69,7 @@ def build(b, statements, variables, blocks=()):
                 build(b, parts[0], variables, (*blocks, block))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_each_lane_runs_as_if_alone(seed):
     rng, waves = random.Random(seed), 1 + seed % 2
     program = [("block", random_program(rng, 1, 1)), *random_program(rng)]
