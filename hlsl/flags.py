@@ -46,9 +46,14 @@ def parse_flags(arguments: Iterable[str], base: Options | None = None) -> Option
             changes["defines" if flag == "D" else "includes"] += (value,)
         else:
             changes["entry" if flag == "E" else "profile"] = value
-    if changes.get("profile", "").partition("_")[2].startswith(_FXC_MODELS):
+    if is_fxc_profile(changes.get("profile", "")):
         changes.setdefault("language", 2018)
     return replace(base, **changes)
+
+
+def is_fxc_profile(profile: str) -> bool:
+    """Whether a profile is below Shader Model 6, which only FXC compiles."""
+    return profile.partition("_")[2].startswith(_FXC_MODELS)
 
 
 def takes_value(argument: str) -> bool:

@@ -75,7 +75,7 @@ def _call_by_name(cx: Context, name: ast.Name, nodes: list[ast.Node]) -> Express
     if is_intrinsic and _prefers_intrinsic(cx, name, symbol, candidates, arguments):
         return intrinsics.call(cx, name, arguments)
     if not candidates:
-        raise cx.error(name, f"use of undeclared identifier '{name}'")
+        raise cx.unknown(name, "use of undeclared identifier")
     routine = _resolve(cx, name, candidates, arguments)
     target = None if routine.owner is None else expressions.this(cx, name)
     return _invoke(cx, routine, target, arguments, cx.span(name))
@@ -196,8 +196,8 @@ def _resolve(
     ranked = _ranked(cx, name, candidates, arguments)
     if ranked:
         return _best(name, ranked, cx.span(name))
-    only = candidates[0]
-    if len(candidates) == 1 and isinstance(only, Routine) and _takes(only, len(arguments)):
+    only = candidates[0] if len(candidates) == 1 else None
+    if isinstance(only, Routine) and _takes(only, len(arguments)):
         return only  # Converting its arguments will say which is wrong.
     given = ", ".join(str(argument.type) for argument in arguments)
     raise cx.error(name, f"no function '{name}' takes ({given})")

@@ -74,11 +74,13 @@ def exclusively() -> Iterator[None]:
 
 
 def _check(transcript: Transcript, options: Options) -> Program:
-    key = transcript.main, options
-    excerpts = outline(transcript.tokens)
+    key = transcript.main, transcript.options
     unit = _units.take(key)
-    if unit is None or not revise(unit, transcript, excerpts):
-        unit = declare_all(transcript, excerpts, options)
+    if unit is None or unit.transcript is not transcript:
+        excerpts = outline(transcript.tokens)
+        if unit is None or not revise(unit, transcript, excerpts):
+            unit = declare_all(transcript, excerpts, options)
+    unit.options = options
     instances = len(unit.origins)
     try:
         program = _link(unit)
@@ -108,6 +110,7 @@ def declare_all(transcript: Transcript, excerpts: list[Excerpt], options: Option
                 declarations.declare(cx, parse(excerpt.tokens, cx))
         except CompileError as failure:
             unit.diagnostics += failure.diagnostics
+            unit.excused.update(token[0] for token in excerpt.tokens)
     uniforms.seal_globals(unit)
     return unit
 

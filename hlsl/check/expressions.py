@@ -30,6 +30,7 @@ from hlsl.syntax.literals import parse_number
 from hlsl.syntax.vocabulary import ASSIGNMENTS
 
 _FLOAT_SUFFIXES = {"": "", "f": "float", "f32": "float", "h": "half", "f16": "half"}
+_GLOBAL = (Storage.STATIC, Storage.GROUPSHARED, Storage.RESOURCE)
 _LONGEST_NUMBER = 200
 _SWIZZLED_NUMBER = re.compile(r"(.+)\.([xyzw]{1,4}|[rgba]{1,4})")
 
@@ -181,7 +182,7 @@ def named(cx: Context, symbol: Symbol, node: ast.Name) -> Expression:
     span = cx.span(node)
     match symbol:
         case Variable():
-            if symbol.storage in (Storage.STATIC, Storage.GROUPSHARED, Storage.RESOURCE):
+            if symbol.storage in _GLOBAL:
                 if symbol.value is not None and isinstance(symbol.type, Numeric | Enumeration):
                     return Constant(symbol.type, span, symbol.value)
                 cx.uses.setdefault(symbol, span)
@@ -218,4 +219,4 @@ def _undeclared(cx: Context, node: ast.Name) -> Expression:
         return named(cx, cx.unit.implicit.setdefault(name, heap), node)
     if typenames.as_type(cx, node) is not None:
         raise cx.error(node, f"'{node}' is a type, not a value")
-    raise cx.error(node, f"use of undeclared identifier '{node}'")
+    raise cx.unknown(node, "use of undeclared identifier")

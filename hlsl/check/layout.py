@@ -93,7 +93,7 @@ class Layouts:
                 return _numeric(type_.underlying, registers, row_major)
             case Array():
                 element, alignment = self._lay_out(type_.element, registers, row_major)
-                alignment = REGISTER if registers and element.size else alignment
+                alignment = REGISTER if registers else alignment
                 stride, count = _round_up(element.size, alignment), type_.count or 0
                 size = stride * (count - 1) + element.size if count else 0
                 return ArrayLayout(str(type_), size, element, count, stride), alignment
@@ -121,7 +121,7 @@ class Layouts:
             end = max(end, offset + layout.size)
         widest = max((alignment for _, _, alignment in parts), default=1)
         if registers:
-            return StructLayout(struct.name, end, tuple(fields)), REGISTER if end else 1
+            return StructLayout(struct.name, end, tuple(fields)), REGISTER if fields else 1
         return StructLayout(struct.name, _round_up(end, widest), tuple(fields)), widest
 
 

@@ -119,7 +119,7 @@ def specified(cx: Context, node: ast.Specifier) -> TypeName:
     if isinstance(node.type, ast.Name):
         named = named_type(cx, node.type, look_up(cx, node.type, names_type))
         if named is None:
-            raise cx.error(node.type, f"unknown type name '{node.type}'")
+            raise cx.unknown(node.type, "unknown type name")
     elif isinstance(node.type, ast.Struct):
         named = TypeName(structs.declare_struct(cx, node.type))
     else:

@@ -19,6 +19,7 @@ from hlsl.check.scope import (
 from hlsl.check.tree import Contents, Storage, Variable
 from hlsl.check.types import Base, Enumeration, Struct, Type, numeric
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
+from hlsl.flags import is_fxc_profile
 from hlsl.options import Options
 from hlsl.span import NO_SPAN, Span
 from hlsl.syntax import ast
@@ -49,8 +50,7 @@ class Unit:
     def __init__(self, options: Options, transcript: Transcript) -> None:
         self.options = options
         self.transcript = transcript
-        major = [*options.profile.split("_"), ""][1]
-        self.is_fxc = major.isdigit() and int(major) < 6
+        self.is_fxc = is_fxc_profile(options.profile)
         self.is_2021 = options.language >= 2021
         self.has_plain_literals = options.language > 2021  # In 202x, 1 is an int and 1.0 a float.
         # FXC and glslang accept a good deal that DXC does not.
@@ -73,6 +73,7 @@ class Unit:
         }  # With what their initializers use.
         self.members: dict[Struct | Enumeration, Scope] = {}
         self.origins: dict[Struct, TypeTemplate] = {}
+        self.excused: set[str] = set()  # Names that a declaration with an error may have declared.
         self.type_names: set[str] = set()
         self.template_names: set[str] = set()
         self.implicit: dict[str, Variable] = {}  # $Globals, $Params and the descriptor heaps.
@@ -106,6 +107,11 @@ class Context:
 
     def error(self, node: ast.Node, message: str) -> CompileError:
         return error(self.span(node), message)
+
+    def unknown(self, name: ast.Name, what: str) -> CompileError:
+        """The error for a name that means nothing. It is empty if an earlier one explains that."""
+        is_excused = name.text in self.unit.excused
+        return CompileError([]) if is_excused else self.error(name, f"{what} '{name}'")
 
     def unsupported(self, node: ast.Node, feature: str, what: object) -> Unsupported:
         message = f"'{what}' belongs to {feature}, which framestep does not run"

@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
+from hlsl.flags import is_fxc_profile
 from hlsl.options import Options
 from hlsl.sources import Sources, normalize
 from hlsl.span import Span
@@ -78,20 +81,41 @@ class _File:
 
 
 _included: Recent[object, _Included] = Recent(256)
+_transcripts: Recent[tuple[str, Options], tuple[list[_Lookup], Transcript]] = Recent(24)
 
 
 def run_preprocessor(path: str, sources: Sources, options: Options) -> Transcript:
-    """Errors are left in the transcript's diagnostics."""
+    """Errors are left in the diagnostics. Entry points share a transcript where they can."""
+    for relevant in (_without_stage(options), replace(options, entry="")):
+        known = _transcripts.get((path, relevant))
+        if known and _are_current(known[0], sources):
+            return known[1]
     preprocessor = _Preprocessor(sources, options)
+    out = preprocessor.out
     try:
         preprocessor.run(path)
     except CompileError as failure:
-        preprocessor.out.diagnostics += failure.diagnostics
-    for lookup in preprocessor.lookups:
-        if lookup.path is not None:
-            preprocessor.out.files[lookup.path] = lookup.text
-    preprocessor.out.macros = preprocessor.expander.macros
-    return preprocessor.out
+        out.diagnostics += failure.diagnostics
+    out.files = {found.path: found.text for found in preprocessor.lookups if found.path is not None}
+    out.macros = preprocessor.expander.macros
+    asks_stage = any("__SHADER_TARGET" in text for text in (*out.files.values(), *options.defines))
+    out.options = replace(options, entry="") if asks_stage else _without_stage(options)
+    _transcripts.put((path, out.options), (preprocessor.lookups, out))
+    return out
+
+
+def _without_stage(options: Options) -> Options:
+    """FXC's profiles stay, since `register(ps, t0)` depends on them."""
+    return replace(options, entry="", profile=options.profile * is_fxc_profile(options.profile))
+
+
+def _search(sources: Sources, name: str, folders: tuple[str, ...]) -> _Lookup:
+    path = sources.resolve(name, folders)
+    return _Lookup(name, folders, path, "" if path is None else sources.read(path))
+
+
+def _are_current(lookups: list[_Lookup], sources: Sources) -> bool:
+    return all(_search(sources, *lookup[:2]) == lookup for lookup in lookups)
 
 
 def preprocess(path: str, sources: Sources, options: Options) -> str:
@@ -104,7 +128,7 @@ def preprocess(path: str, sources: Sources, options: Options) -> str:
 
 def _predefined(options: Options) -> list[str]:
     stage, major, minor = [*options.profile.split("_"), "", ""][:3]
-    if major.isdigit() and int(major) < 6 and not options.spirv:
+    if is_fxc_profile(options.profile) and not options.spirv:
         return []  # FXC defines nothing.
     number = next((n for name, n in _STAGE_NUMBERS.items() if name[0].lower() == stage[:1]), 0)
     return [
@@ -146,12 +170,8 @@ class _Preprocessor:
         self._read(main.path, main.text, (), 0)
 
     def _look_up(self, name: str, folders: tuple[str, ...]) -> _Lookup:
-        self.lookups.append(self._search(name, folders))
+        self.lookups.append(_search(self.sources, name, folders))
         return self.lookups[-1]
-
-    def _search(self, name: str, folders: tuple[str, ...]) -> _Lookup:
-        path = self.sources.resolve(name, folders)
-        return _Lookup(name, folders, path, "" if path is None else self.sources.read(path))
 
     def _read(self, path: str, text: str, outer: tuple[str, ...], depth: int) -> None:
         folders = tuple(dict.fromkeys((posixpath.dirname(normalize(path)), *outer)))
@@ -270,7 +290,7 @@ class _Preprocessor:
             raise error(span, f"the shader has more than {limits}")
         key = (path, text, file.folders, self.state, self.expander.counter)
         known = _included.get(key)
-        if known and all(self._search(*lookup[:2]) == lookup for lookup in known.lookups):
+        if known and _are_current(known.lookups, self.sources):
             self._replay(known)
         else:
             _included.put(key, self._record(path, text, file))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hlsl.diagnostics import CompileError, Diagnostic, Severity
+from hlsl.options import Options
 from hlsl.syntax.macros import Expander, Macro
 from hlsl.syntax.tokens import Token
 
@@ -26,6 +27,7 @@ class LineMark(NamedTuple):
 @dataclass
 class Transcript:
     main: str = ""
+    options: Options = field(default_factory=Options)  # With what cannot matter left blank.
     tokens: list[Token] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     macros: dict[str, Macro] = field(default_factory=dict)

@@ -34,6 +34,15 @@ def test_an_edit_renews_only_a_function_and_its_callers():
     assert after["middle"].body.statements[0].value.function is after["leaf"]
 
 
+def test_entry_points_share_functions_unless_the_source_asks_for_the_stage():
+    text = TEXT + "float4 vertex() : SV_Position { return leaf(); }"
+    stages = [{}, {"entry": "vertex", "profile": "vs_6_0"}]
+    first, second = (functions(program(text, **options))["leaf"] for options in stages)
+    assert first is second
+    text = text.replace("10", "__SHADER_TARGET_STAGE")
+    assert [returned(functions(program(text, **o))["leaf"]) for o in stages] == [(0,), (1,)]
+
+
 def test_functions_that_move_get_their_new_lines():
     program(TEXT)
     after = functions(program(TEXT.replace("return 10;", "\n\nreturn 10;")))

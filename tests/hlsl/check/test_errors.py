@@ -11,6 +11,8 @@ from tests.hlsl.check.shaders import errors, pixel_shader, program
         ("", "float x = 1 x++;", "expected ';' before 'x'"),
         ("", "float x = (1 + ;", "expected an expression before ';'"),
         ("", "float x = max(1, 2;", "expected ')' before ';'"),
+        ("struct S { int a } ;", "S s;", "expected ';' before '}'"),
+        ("void f(nothing n) {}", "f(1);", "unknown type name 'nothing'"),
         ("", "float x = 12q;", "invalid number '12q'"),
         ("", "int x; int x;", "redefinition of 'x'"),
         ("", "float4 v = float3(1, 2, 3);", "cannot convert from 'float3' to 'float4'"),
@@ -26,25 +28,53 @@ from tests.hlsl.check.shaders import errors, pixel_shader, program
         ("", "break;", "'break' is not inside a loop"),
         ("", "switch (1) { case 1: case 1: break; }", "duplicate case 1"),
         ("", "dot(1);", "'dot' does not take (int)"),
-        ("", "uint n; InterlockedAdd(n, 1);", "'InterlockedAdd' works only on groupshared memory and UAVs"),
-        ("float g;", "g = 1;", "cannot assign to a member of a constant buffer; a global that changes must be static"),
-        ("Texture2D t;", "t[uint2(0, 0)] = 1;", "cannot assign to an element of a read-only 'Texture2D'"),
+        (
+            "",
+            "uint n; InterlockedAdd(n, 1);",
+            "'InterlockedAdd' works only on groupshared memory and UAVs",
+        ),
+        (
+            "float g;",
+            "g = 1;",
+            "cannot assign to a member of a constant buffer; a global that changes must be static",
+        ),
+        (
+            "Texture2D t;",
+            "t[uint2(0, 0)] = 1;",
+            "cannot assign to an element of a read-only 'Texture2D'",
+        ),
         ("Buffer t;", "t.Sample(0);", "'Buffer' has no method 'Sample'"),
         ("struct S { int a; };", "S s; s.b;", "'S' has no member 'b'"),
-        ("void f(int a) {} void f(uint a) {}", "f(1);", "the call of 'f' is ambiguous: (int) or (uint)"),
+        (
+            "void f(int a) {} void f(uint a) {}",
+            "f(1);",
+            "the call of 'f' is ambiguous: (int) or (uint)",
+        ),
         ("void f(int a) {}", "f(1u, 2u);", "no function 'f' takes (uint, uint)"),
         ("void f();", "f();", "'f' is declared but never defined"),
         ("int f() {}", "f();", "'f' must return a value"),
         ("void f() { f(); }", "f();", "'f' calls itself, and HLSL has no recursion"),
         ("void unused() { y; }", "", "use of undeclared identifier 'y'"),
         ("void early() { late; } static int late;", "", "use of undeclared identifier 'late'"),
-        ("cbuffer C { float3 v : packoffset(c0.z); }", "", "'v' cannot start at this component, since it would cross a register"),
-        ("Buffer a : register(t0), b : register(t0);", "a[0] + b[0];", "the registers of 'b' and 'a' overlap"),
+        (
+            "cbuffer C { float3 v : packoffset(c0.z); }",
+            "",
+            "'v' cannot start at this component, since it would cross a register",
+        ),
+        (
+            "Buffer a : register(t0), b : register(t0);",
+            "a[0] + b[0];",
+            "the registers of 'b' and 'a' overlap",
+        ),
         ("", "RayQuery<0> q;", "'RayQuery' belongs to ray tracing, which framestep does not run"),
-        ("", "SetMeshOutputCounts(1, 1);", "'SetMeshOutputCounts' belongs to mesh shaders, which framestep does not run"),
+        (
+            "",
+            "SetMeshOutputCounts(1, 1);",
+            "'SetMeshOutputCounts' belongs to mesh shaders, which framestep does not run",
+        ),
         ('static_assert(1 > 2, "no");', "", 'static assertion failed: "no"'),
     ],
-)  # fmt: skip
+)
 def test_message(declarations, body, message):
     assert [error.message for error in errors(pixel_shader(declarations, body))] == [message]
 
@@ -56,17 +86,26 @@ def test_message(declarations, body, message):
         ("float4 main() { return 0; }", {}, "'the result' needs a semantic"),
         ("float4 main() : COLOR { return 0; }", {}, "COLOR is not an output of a pixel shader"),
         ("void main(float a : A, float b : a0) {}", {}, "the semantic A0 is used twice"),
-        ("void main() {}", {"profile": "cs_6_0"}, "a compute shader needs a [numthreads] attribute"),
-        ("void main() {}", {"profile": "gs_6_0"}, "'gs_6_0' belongs to geometry shaders, which framestep does not run"),
+        (
+            "void main() {}",
+            {"profile": "cs_6_0"},
+            "a compute shader needs a [numthreads] attribute",
+        ),
+        (
+            "void main() {}",
+            {"profile": "gs_6_0"},
+            "'gs_6_0' belongs to geometry shaders, which framestep does not run",
+        ),
         ("void main() {", {}, "this '{' is never closed"),
     ],
-)  # fmt: skip
+)
 def test_entry_message(text, options, message):
     assert [error.message for error in errors(text, **options)] == [message]
 
 
 def test_several_errors_each_with_a_caret():
-    text = "int f() {\n\treturn 1\n}\nfloat4 main() : SV_Target {\n  float a = wrong;\n  return a.q;\n}"
+    text = "int f() {\n\treturn 1\n}\n"
+    text += "float4 main() : SV_Target {\n  float a = wrong;\n  return a.q;\n}"
     assert "\n".join(map(str, errors(text))) == (
         "a.hlsl:2:10: error: expected ';' before '}'\n"
         "    return 1\n"
