@@ -1,13 +1,13 @@
 """From source files to IR: the compiler's front door."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hlsl.check.check import check, exclusively
 from hlsl.check.tree import Program
 from hlsl.diagnostics import CompileError, Diagnostic
 from hlsl.ir.debug_info import DebugInfo
 from hlsl.ir.nodes import Function
-from hlsl.lower.entry import lower
+from hlsl.lower.entry import Lowered, lower
 from hlsl.options import Options
 from hlsl.reflection import Reflection
 from hlsl.sources import Sources
@@ -15,11 +15,32 @@ from hlsl.sources import Sources
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    function: Function  # With the signature that `hlsl.abi.shader_signature` gives.
+    """Both functions have the signature that `hlsl.abi.shader_signature` gives, and run alike."""
+
+    plain: Function
     reflection: Reflection
-    debug_info: DebugInfo
     program: Program
-    warnings: tuple[Diagnostic, ...]
+    _with_marks: list[Lowered] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        return self.program.warnings
+
+    @property
+    def function(self) -> Function:
+        """With the marks that debuggers read. They are slow to make, so this is lowered on demand."""
+        return self._marked.function
+
+    @property
+    def debug_info(self) -> DebugInfo:
+        return self._marked.debug_info
+
+    @property
+    def _marked(self) -> Lowered:
+        if not self._with_marks:
+            with exclusively():  # Marks compare by identity, so there must be just one set.
+                self._with_marks[:] = self._with_marks or [lower(self.program, marking=True)]
+        return self._with_marks[0]
 
 
 def compile_shader(path: str, sources: Sources, options: Options) -> Compiled:
@@ -27,6 +48,7 @@ def compile_shader(path: str, sources: Sources, options: Options) -> Compiled:
     with exclusively():
         program = check(path, sources, options)
         try:
-            return Compiled(*lower(program), program, program.warnings)
+            lowered = lower(program, marking=False)
         except CompileError as error:
             raise program.unit.annotate(error) from None
+    return Compiled(lowered.function, lowered.reflection, program)

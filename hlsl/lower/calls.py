@@ -19,6 +19,7 @@ from hlsl.lower.stores import Table
 from hlsl.lower.usage import root_of
 from hlsl.span import Span
 
+_WORK_OF_A_CALL = 8
 # No callee can reach these but through its parameters.
 _OWN = (Storage.LOCAL, Storage.IN, Storage.OUT, Storage.INOUT)
 
@@ -99,6 +100,7 @@ class Lowerer(Statements):
     def inline(self, function: tree.Function, arguments: Sequence[Passed]) -> Leaves:
         """Within the function's `frame`."""
         variables, body = self.variables, function.body
+        self.context.spend(_WORK_OF_A_CALL)
         if body is None:
             raise self.context.error(f"'{function.name}' is declared but never defined")
         for parameter, passed in zip(function.parameters, arguments, strict=True):

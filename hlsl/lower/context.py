@@ -41,12 +41,14 @@ class Context:
         bindings: Mapping[tree.Variable, Binding],
         tables: Sequence[Value],
         lanes: int,
+        marking: bool = False,
     ) -> None:
         self.b = b
         self.program = program
         self.bindings = bindings
         self.descriptors, self.binding_table = tables
         self.lanes = lanes
+        self.marking = marking  # Whether to leave marks and a variable table for debuggers.
         self.waves = 1
         self.live: Variable | None = None  # In a pixel shader: false in a helper.
         self.discards = False
@@ -59,6 +61,7 @@ class Context:
         self._binding_index = {variable: index for index, variable in enumerate(bindings)}
         self._origins: dict[Value, tree.Variable] = {}
         self._placements: dict[int, Placement] = {}
+        self._built: dict[tuple[object, ...], Value] = {}
         self._work = 0
 
     def error(self, message: str) -> CompileError:
@@ -78,6 +81,8 @@ class Context:
     # Marks.
 
     def mark(self, detail: object, *values: Value) -> None:
+        if not self.marking:
+            return
         if self.guard is None:
             self.b.mark(detail, *values)
         else:
@@ -85,7 +90,7 @@ class Context:
                 self.b.mark(detail, *values)
 
     def mark_operation(self, name: str, inputs: Leaves, results: Leaves) -> None:
-        if floats := [x for x in results if x.type.is_float]:
+        if self.marking and (floats := [x for x in results if x.type.is_float]):
             inputs = [x for x in inputs if x.type.is_float]
             self.mark(debug_info.Operation(name, len(inputs)), *inputs, *floats)
 
@@ -109,21 +114,36 @@ class Context:
 
     def handle(self, resource: tree.Variable, index: Operand = 0) -> Value:
         """An element of a binding. A binding that is not an array has just the one."""
-        b = self.b
-        binding = Record(abi.BINDING, self.binding_table, self._binding_index[resource])
-        element = b.value(index, U32)
-        handle = b.select(element < binding["count"], binding["first"] + element, 0)
+        handle = self._once(self._element_handle, resource, self.b.value(index, U32))
         self._origins[handle] = resource
         return handle
+
+    def _element_handle(self, resource: tree.Variable, element: Value) -> Value:
+        binding = Record(abi.BINDING, self.binding_table, self._binding_index[resource])
+        return self.b.select(element < binding["count"], binding["first"] + element, 0)
+
+    def _once(self, build: Callable[..., Value], *arguments: object) -> Value:
+        """The builder would share each instruction, but asking it for them all takes time."""
+        key = (build, *arguments)
+        value = self._built.get(key)
+        if value is None or not value.region.is_open:
+            value = self._built[key] = build(*arguments)
+        return value
 
     def descriptor(self, handle: Value) -> Record:
         return Record(abi.DESCRIPTOR, self.descriptors, handle)
 
     def variant(self, handle: Value) -> Value:
-        return handle if is_constant(handle) else self.descriptor(handle)["variant"]
+        return handle if is_constant(handle) else self._once(self._variant, handle)
+
+    def _variant(self, handle: Value) -> Value:
+        return self.descriptor(handle)["variant"]
 
     def view(self, handle: Value) -> Value:
         """The bytes of a buffer view, given a uniform handle."""
+        return self._once(self._view, handle)
+
+    def _view(self, handle: Value) -> Value:
         record = self.descriptor(handle)
         return self.b.slice(self.b.buffer(record["buffer"]), record["offset"], record["size"])
 

@@ -36,10 +36,11 @@ class Lowered(NamedTuple):
     debug_info: DebugInfo
 
 
-def lower(program: tree.Program) -> Lowered:
-    """Raises CompileError for what only shows once calls are inlined, such as a shader's size."""
+def lower(program: tree.Program, *, marking: bool) -> Lowered:
+    """Raises CompileError for what only shows once calls are inlined, such as a shader's size.
+    Without `marking` the code is the same, less the marks and the variable table."""
     try:
-        return _Shader(program).build()
+        return _Shader(program, marking).build()
     except RecursionError:
         raise error(program.entry.span, "calls and expressions are nested too deeply") from None
 
@@ -56,7 +57,7 @@ def _lanes(program: tree.Program, usage: Usage) -> int:
 
 
 class _Shader:
-    def __init__(self, program: tree.Program) -> None:
+    def __init__(self, program: tree.Program, marking: bool) -> None:
         self.program = program
         usage = Usage([*(v.initializer for v in program.globals), *program.uniforms.values()])
         usage.include(program.entry)
@@ -73,7 +74,7 @@ class _Shader:
         self.b = b = Builder(program.entry.name, abi.shader_signature(self.reflection))
         b.span = program.entry.span
         lanes = self.reflection.lanes
-        self.context = Context(b, program, program.bindings, b.parameters[:2], lanes)
+        self.context = Context(b, program, program.bindings, b.parameters[:2], lanes, marking)
         self.lowerer = Lowerer(self.context, usage)
 
     def build(self) -> Lowered:

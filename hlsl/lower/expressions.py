@@ -108,7 +108,7 @@ class Expressions(ABC):
         count = (1 << 31) // size if unbounded else node.base.type.size // size
         if is_constant(index) and index.constant < count:
             return base.pick(range(index.constant * size, (index.constant + 1) * size))
-        if not unbounded:
+        if self.context.marking and not unbounded:
             subscript = debug_info.Subscript(spelling(node.base))
             self.context.mark(subscript, index < count, index, self.b.constant(U32, count))
         return base.index(index, count, size)
@@ -136,7 +136,7 @@ class Expressions(ABC):
         if type(place) is Values:
             return place.values
         self.b.span = node.span
-        if type(node.type) is Numeric:
+        if self.context.marking and type(node.type) is Numeric:
             place.mark_read(self.context, partial(spelling, node))
         return place.read(self.context, kinds_of(node.type))
 
@@ -192,8 +192,7 @@ class Expressions(ABC):
         if results[0].type.is_float:
             if (kinds := kinds_of(node.type))[0] is Scalar.HALF:
                 results = convert_all(results, kinds)
-            operation = debug_info.Operation(node.operator, 2 * len(left))
-            self.context.mark(operation, *left, *right, *results)
+            self.context.mark_operation(node.operator, left + right, results)
         return results
 
     def _conditional(self, node: tree.Conditional) -> Leaves:

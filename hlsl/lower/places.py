@@ -135,7 +135,7 @@ class Registers(Place):
         b = context.b
         for variable, value in zip(self.variables, values, strict=True):
             b.set(variable, value)
-        if self.began_unset:
+        if self.began_unset and context.marking:
             context.unset.update(dict.fromkeys(self._doubtful(context), b.region))
 
     def mark_read(self, context: Context, name: Callable[[], str]) -> None:

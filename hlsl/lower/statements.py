@@ -44,7 +44,8 @@ class Statements(Expressions):
         """A place where a debugger can stop."""
         variables = self.variables
         self.b.span = span
-        self.context.spend(1)
+        if not self.context.marking:
+            return
         mark = debug_info.Statement(span, cast(Frame, variables.frame), variables.scope, closing)
         variables.debug_info.statements.append(mark)
         self.context.mark(mark)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from hlsl.abi import Access, Method
 from hlsl.check.types import UINT, Resource
 from hlsl.ir.debug_info import TextureAccess, Use
 from hlsl.ir.nodes import Value
-from hlsl.ir.types import F32, I32, U32
+from hlsl.ir.types import F32, I32, U32, Signature
 from hlsl.lower.context import Context
 from hlsl.lower.places import Atomic, Place
 from hlsl.lower.scalars import (
@@ -39,6 +40,11 @@ _GEOMETRY = {
 _USES = {Method.STORE: Use.WRITE, Method.ADDRESS: Use.ATOMIC}
 
 
+@cache
+def _signature(access: Access) -> Signature:
+    return access.signature
+
+
 @dataclass(slots=True)
 class Texture:
     name: str
@@ -56,7 +62,7 @@ class Texture:
         operands: Sequence[Value],
         sampler: Value | None = None,
     ) -> Leaves:
-        b, signature = context.b, access.signature
+        b, signature = context.b, _signature(access)
 
         def run(view: Value, sampler: Value) -> Sequence[Value]:
             key = access.key(context.variant(view), context.variant(sampler))

@@ -111,6 +111,8 @@ class Variables:
     def declare(self, variable: tree.Variable, place: Place, *, initialized: bool = True) -> None:
         """Names a place, which may be another variable's too."""
         self.places[variable] = place
+        if not self.context.marking:
+            return
         lifetime = _LIFETIMES.get(variable.storage, Lifetime.PARAMETER)
         is_global = lifetime in (Lifetime.STATIC, Lifetime.GROUPSHARED)
         source = SourceVariable(

@@ -1,5 +1,7 @@
 """Runs a shader by itself, without the pipeline, on both executors. They must agree bit for bit."""
 
+from functools import partial
+
 import numpy as np
 
 from hlsl import abi
@@ -39,13 +41,17 @@ def tables(bindings, resources):
     }
 
 
-def _run(b, shader, buffers):
-    routine, outcomes = Routine.of(b.finish(lanes=shader.function.lanes)), []
-    for machine in (Interpreter(), Jit()):
+def _run(call, shader, buffers):
+    """As in the product, the interpreter runs the function with marks, and the JIT the plain one."""
+    outcomes = []
+    for machine, function in ((Interpreter(), shader.function), (Jit(), shader.plain)):
+        callee, b = Routine.of(function), Builder("caller", Signature())
+        tables_ = b.buffer(DESCRIPTORS), b.buffer(BINDINGS)
+        call(b, partial(b.call, callee.key, function.signature, *tables_))
         outcomes.append({handle: array.copy() for handle, array in buffers.items()})
         for handle, array in outcomes[-1].items():
             machine.bind(handle, array)
-        machine.run(routine)
+        machine.run(Routine.of(b.finish(lanes=function.lanes)))
     for handle in buffers:
         assert outcomes[0][handle].tobytes() == outcomes[1][handle].tobytes(), "executors differ"
     return outcomes[0]
@@ -65,16 +71,18 @@ def _named(shader, resources, buffers):
 def run_compute(source, /, groups=1, flags="", **resources):
     """Returns the resources by name, as the shader leaves them."""
     shader = compiled(source, f"-T cs_6_6 {flags}")
-    callee, b = Routine.of(shader.function), Builder("dispatch", Signature())
-    with b.for_range(0, b.constant(U32, groups)) as group:
-        arguments = (b.buffer(DESCRIPTORS), b.buffer(BINDINGS), group, 0, 0)
-        b.call(callee.key, shader.function.signature, *arguments)
-    return _named(shader, resources, _run(b, shader, tables(shader.reflection.bindings, resources)))
+
+    def dispatch(b, run_group):
+        with b.for_range(0, b.constant(U32, groups)) as group:
+            run_group(group, 0, 0)
+
+    buffers = _run(dispatch, shader, tables(shader.reflection.bindings, resources))
+    return _named(shader, resources, buffers)
 
 
 def pixel_inputs(shader, **rows):
     """One tile of pixels. A row is given by its label, as a function of their centres."""
-    x, y = np.array([tile_position(lane) for lane in range(shader.function.lanes)]).T + 0.5
+    x, y = np.array([tile_position(lane) for lane in range(shader.plain.lanes)]).T + 0.5
     rows = {"SV_POSITION0": lambda x, y: (x, y, 0, 1)} | rows
     return [
         np.broadcast_to(component, x.shape).astype(abi.port_type(row.scalar).dtype)
@@ -86,28 +94,24 @@ def pixel_inputs(shader, **rows):
 def run_pixels(source, flags="", inputs=None, live=True, **resources):
     """Returns each lane's outputs, whether it is still live, and the resources."""
     shader = compiled(source, f"-T ps_6_6 {flags}")
-    function, b = shader.function, Builder("draw", Signature())
-    row_size, callee = 4 * function.lanes, Routine.of(function)
-    rows = [np.broadcast_to(live, function.lanes).astype(np.uint32)]
-    rows += [row.view(np.uint32) for row in pixel_inputs(shader, **inputs or {})]
-    arguments = [
-        b.load_row(U32 if port.type is BOOL else port.type, b.buffer(INPUTS), i * row_size)
-        for i, port in enumerate(function.signature.parameters[2:])
-    ]
-    arguments[0] = arguments[0].to(BOOL)
-    results = b.call(
-        callee.key, function.signature, b.buffer(DESCRIPTORS), b.buffer(BINDINGS), *arguments
-    )
-    for i, result in enumerate(results):
-        b.store_row(b.buffer(OUTPUTS), i * row_size, result.to(U32) if i == 0 else result)
+    lanes, (parameters, results) = shader.plain.lanes, shader.plain.signature
+
+    def draw(b, shade):
+        rows = [b.load_row(U32, b.buffer(INPUTS), i * 4 * lanes) for i in range(len(given))]
+        values = [
+            row.bitcast(port.type) for row, port in zip(rows[1:], parameters[3:], strict=True)
+        ]
+        alive, *outputs = shade(rows[0].to(BOOL), *values)
+        for i, output in enumerate([alive.to(U32), *outputs]):
+            b.store_row(b.buffer(OUTPUTS), i * 4 * lanes, output)
+
+    given = [np.broadcast_to(live, lanes).astype(np.uint32)]
+    given += [row.view(np.uint32) for row in pixel_inputs(shader, **inputs or {})]
     buffers = tables(shader.reflection.bindings, resources)
-    buffers |= {
-        INPUTS: np.array(rows),
-        OUTPUTS: np.zeros((len(results), function.lanes), np.uint32),
-    }
-    buffers = _run(b, shader, buffers)
+    buffers |= {INPUTS: np.array(given), OUTPUTS: np.zeros((len(results), lanes), np.uint32)}
+    buffers = _run(draw, shader, buffers)
     alive, *outputs = buffers[OUTPUTS]
-    columns = [row.view(r.type.dtype) for row, r in zip(outputs, results[1:], strict=True)]
+    columns = [row.view(port.type.dtype) for row, port in zip(outputs, results[1:], strict=True)]
     return np.array(columns).T, alive.astype(bool), _named(shader, resources, buffers)
 
 
