@@ -1,0 +1,164 @@
+"""Starting the debugger, stepping, breakpoints and watches."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.capture.errors import CaptureError
+from engine.debug.debugger import Breakpoint, Debugger
+from tui import subjects
+from tui.actions.needs import DEBUGGING, FRAME, PAUSED, SOURCE
+from tui.actions.registry import Section, action
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SECTION = Section.DEBUGGING
+_Step = Callable[[Debugger, bool], bool]
+_STEPS: dict[str, tuple[_Step, str, str, str, str]] = {
+    "step_over": (Debugger.step_over, "Step over", "n", "f10", "over"),
+    "step_into": (Debugger.step_into, "Step into", "s", "f11", "into"),
+    "step_out": (Debugger.step_out, "Step out", "o", "shift+f11", "out"),
+    "continue": (Debugger.resume, "Continue", "c", "f5", "continue"),
+}
+_GOALS: dict[str, _Step] = {
+    "texture read": Debugger.run_to_sample,
+    "discard": Debugger.run_to_discard,
+    "NaN or infinity": Debugger.run_to_nan,
+}
+
+
+@action("debug", _SECTION, "Debug the selected pixel, vertex or thread", "d", "debug", FRAME)
+def _debug(ui: Framestep) -> None:
+    ui.pane.debug()
+
+
+@action("debug_other", _SECTION, "Debug a pixel, vertex or thread by number", "#", "", FRAME)
+def _debug_other(ui: Framestep) -> None:
+    def start(text: str) -> None:
+        ui.start_debugging(subjects.exactly(subjects.parse(text, ui.model.kind), ui.model.event))
+
+    hint = "pixel X,Y · vertex INDEX · vertex INDEX,INSTANCE · thread X,Y,Z"
+    ui.ask(Question("Debug", start, hint=hint))
+
+
+def _step(step: _Step, backwards: bool, ui: Framestep) -> None:
+    def move(debugger: Debugger) -> str | None:
+        if step(debugger, backwards):
+            return None
+        return "At the start of the shader" if backwards else _ending(debugger)
+
+    ui.debugging.move(move)
+
+
+def _ending(debugger: Debugger) -> str:
+    trace = debugger.trace
+    if trace.truncated:
+        return "The trace stops here, at its limit"
+    outputs = ", ".join(f"{each.name} = {each.text}" for each in trace.output_readings[:1])
+    detail = "the pixel was discarded" if trace.discarded else outputs
+    return "At the end of the shader" + f": {detail}" * bool(detail)
+
+
+for id, (step, title, key, alias, label) in _STEPS.items():
+    action(id, _SECTION, title, f"{key} {alias}", label, DEBUGGING)(partial(_step, step, False))
+for id, (step, title, key, _, _) in _STEPS.items():
+    action(f"{id}_back", _SECTION, f"{title}, backwards", key.upper(), "back", DEBUGGING)(
+        partial(_step, step, True)
+    )
+
+
+def _run_to_cursor(backwards: bool, ui: Framestep) -> None:
+    file, line = ui.source.running_place()
+
+    def move(debugger: Debugger) -> str | None:
+        found = debugger.run_to(file, line, backwards)
+        return (
+            None if found else f"Line {line} does not run {'before' if backwards else 'after'} this"
+        )
+
+    if ui.debugging.active:
+        ui.debugging.move(move)
+    else:
+        ui.start_debugging(
+            subjects.of_event(ui.model, ui.source.stage), subjects.at_line(file, line)
+        )
+
+
+action("run_to_cursor", _SECTION, "Run to the cursor", "r ctrl+f10", "run here", SOURCE)(
+    partial(_run_to_cursor, False)
+)
+action("run_to_cursor_back", _SECTION, "Run to the cursor, backwards", "R", "", DEBUGGING)(
+    partial(_run_to_cursor, True)
+)
+
+
+@action("run_until", _SECTION, "Run to a texture read, discard or NaN", "G", "run until", DEBUGGING)
+def _run_until(ui: Framestep) -> None:
+    def choice(goal: str, backwards: bool) -> Choice:
+        name = f"{'previous' if backwards else 'next'} {goal}"
+
+        def move(debugger: Debugger) -> str | None:
+            return None if _GOALS[goal](debugger, backwards) else f"There is no {name}"
+
+        return Choice(name, lambda: ui.debugging.move(move))
+
+    ui.choose("Run to the", [choice(goal, back) for back in (False, True) for goal in _GOALS])
+
+
+@action("breakpoint", _SECTION, "Set or clear a breakpoint", "b f9", "break", SOURCE)
+def toggle_breakpoint(ui: Framestep) -> None:
+    place = ui.source.running_place()
+    new = None if ui.debugging.breakpoint_at(*place) else Breakpoint(*place)
+    ui.debugging.set_breakpoint(*place, new)
+
+
+@action("condition", _SECTION, "Give a breakpoint a condition or hit count", "B", "", SOURCE)
+def _condition(ui: Framestep) -> None:
+    file, line = ui.source.running_place()
+    old = ui.debugging.breakpoint_at(file, line) or Breakpoint(file, line)
+
+    def set_it(text: str) -> None:
+        parts = re.fullmatch(r"(.*?)\s*(?:#(\d{1,9}))?", text)
+        assert parts
+        new = Breakpoint(file, line, parts[1], int(parts[2] or 0))
+        ui.debugging.set_breakpoint(file, line, new)
+        if ui.debugging.active:
+            ui.debugging.move(lambda debugger: f"Stops here: {len(debugger.stops(new))}")
+
+    value = f"{old.condition} {f'#{old.hits}' if old.hits else ''}".strip()
+    hint = "An HLSL condition such as i == 3, a hit count such as #5, or both"
+    ui.ask(Question(f"Break at line {line} if", set_it, value, hint))
+
+
+@action("watch", _SECTION, "Watch an expression", "w", "watch", DEBUGGING)
+def _watch(ui: Framestep) -> None:
+    def add(text: str) -> None:
+        ui.debugging.set_watches((*ui.debugging.watches, *filter(None, [text])))
+
+    hint = "Any HLSL expression. End it with ,x for hex ,b binary ,i or ,u integer ,c colour"
+    ui.ask(Question("Watch", add, ui.variables.expression(), hint))
+
+
+@action("last_write", _SECTION, "Go to the last write of a variable", "L", "last write", PAUSED)
+def _last_write(ui: Framestep) -> None:
+    level = ui.debugging.pause.level if ui.debugging.pause else 0
+
+    def go(path: str) -> None:
+        def move(debugger: Debugger) -> str:
+            if not debugger.go_to_last_write(path, level):
+                raise CaptureError(f"Nothing has written {path} since the shader started")
+            return f"{path} was last written here, by {debugger.trace.title}"
+
+        ui.debugging.move(move)
+
+    ui.variables.with_expression("Last write of", go)
+
+
+@action("stop", _SECTION, "Stop debugging", "X shift+f5", "stop", DEBUGGING)
+def _stop(ui: Framestep) -> None:
+    ui.debugging.stop()

@@ -1,0 +1,177 @@
+"""Changing the frame: source, constants, state and events. All of it can be undone."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from textual.app import SuspendNotSupported
+
+from engine.capture.edits import Edit, SkipEvent
+from engine.capture.errors import CaptureError
+from engine.replay import Job
+from engine.workspace import overrides
+from hlsl.sources import decode
+from tui.actions.needs import EDITS, FRAME, SOURCE
+from tui.actions.registry import Need, Section, action
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SECTION = Section.EDITING
+_DRAFT = Need(lambda ui: ui.workspace.drafts, "There is no new text to apply")
+_UNDO = Need(lambda ui: ui.workspace.can_undo, "There is nothing to undo")
+_REDO = Need(lambda ui: ui.workspace.can_redo, "There is nothing to redo")
+_EDITORS_WITH_LINES = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
+
+
+@action("edit", _SECTION, "Edit the source here", "e", "edit", SOURCE)
+def _edit(ui: Framestep) -> None:
+    ui.turn_to("source")
+    ui.source.start_editing()
+
+
+@action("edit_outside", _SECTION, "Edit the source in $EDITOR", "E", "$EDITOR", SOURCE)
+def _edit_outside(ui: Framestep) -> None:
+    workspace, path = ui.workspace, ui.model.file or ""
+    usual = "notepad" if os.name == "nt" else "vi"
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or usual
+    command = shlex.split(editor, posix=os.name != "nt")
+    command += [f"+{ui.model.line}"] * (Path(command[0]).name in _EDITORS_WITH_LINES)
+    with tempfile.TemporaryDirectory(prefix="framestep-") as folder:
+        stem = "".join(c for c in PurePosixPath(path).stem if c.isascii() and c.isalnum())
+        copy = Path(folder, f"{stem[:40] or 'shader'}.hlsl")
+        copy.write_text(workspace.drafts.get(path) or workspace.text(path), "utf-8")
+        status = _in_foreground(ui, [*command, str(copy)])
+        text = decode(copy.read_bytes())
+    if status:
+        workspace.set_draft(path, None if text == workspace.text(path) else text)
+        raise CaptureError(f"{command[0]} ended with status {status}, so nothing was applied")
+    ui.changed(workspace.edit_source(path, text))
+
+
+def _in_foreground(ui: Framestep, command: list[str]) -> int:
+    def run() -> int | OSError:
+        try:
+            return subprocess.call(command)
+        except OSError as error:  # Raised later, because `suspend` would not resume.
+            return error
+
+    try:
+        with ui.suspend():
+            status = run()
+    except SuspendNotSupported:
+        status = run()
+    if isinstance(status, OSError):
+        raise CaptureError(f"Cannot run {command[0]}: {status.strerror}. Set $EDITOR")
+    return status
+
+
+@action("apply", _SECTION, "Apply the edit and replay", "ctrl+s", "apply", _DRAFT)
+def _apply(ui: Framestep) -> None:
+    drafts = ui.workspace.drafts.items()
+    ui.changed(sum(ui.workspace.edit_source(path, text) for path, text in drafts) > 0)
+
+
+@action("drop_draft", _SECTION, "Throw away text that was not applied", "", "", _DRAFT)
+def _drop_draft(ui: Framestep) -> None:
+    for path in ui.workspace.drafts:
+        ui.workspace.set_draft(path, None)
+    ui.source.stop_editing()
+
+
+action("undo", _SECTION, "Undo an edit", "u", "undo", _UNDO)(
+    lambda ui: ui.changed(ui.workspace.undo())
+)
+action("redo", _SECTION, "Redo an edit", "U", "redo", _REDO)(
+    lambda ui: ui.changed(ui.workspace.redo())
+)
+action("revert_file", _SECTION, "Revert this file to its captured text", "", "", SOURCE, EDITS)(
+    lambda ui: ui.changed(ui.workspace.revert(ui.model.file))
+)
+action("revert_all", _SECTION, "Revert every edit", "", "", EDITS)(
+    lambda ui: ui.changed(ui.workspace.revert())
+)
+action("override", _SECTION, "Override the value under the cursor", "=", "override", FRAME)(
+    lambda ui: ui.pane.override()
+)
+action("remove", _SECTION, "Remove the watch or edit under the cursor", "delete", "remove")(
+    lambda ui: ui.pane.drop()
+)
+
+
+@action("skip_event", _SECTION, "Skip the event, or bring it back", "x", "skip", FRAME)
+def _skip(ui: Framestep) -> None:
+    skip = SkipEvent(ui.model.event)
+    ui.changed(ui.workspace.remove(lambda edit: edit == skip) or ui.workspace.apply([skip]))
+
+
+def _assignment(ui: Framestep, hint: str, make: Callable[[Job, str, str], list[Edit]]) -> None:
+    def answered(text: str) -> None:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise CaptureError(f"Write NAME=VALUE, as in {hint}")
+        ui.apply(lambda job: make(job, name.strip(), value.strip()))
+
+    ui.ask(Question("In the whole frame, set", answered, hint=f"For example: {hint}"))
+
+
+@action("set_constant", _SECTION, "Override a constant in the whole frame", "", "", FRAME)
+def _set_constant(ui: Framestep) -> None:
+    _assignment(
+        ui,
+        "roughness=0.5 or lights[1].color=1,0,0",
+        lambda job, name, value: overrides.override_constant(ui.model.replay(job), name, value),
+    )
+
+
+@action("set_sampler", _SECTION, "Override a sampler in the whole frame", "", "", FRAME)
+def _set_sampler(ui: Framestep) -> None:
+    _assignment(
+        ui,
+        "filter=point or linearWrap.lod_bias=2",
+        lambda job, name, value: overrides.override_sampler(ui.model.replay(job), name, value),
+    )
+
+
+@action("set_state", _SECTION, "Override pipeline state in the whole frame", "", "", FRAME)
+def _set_state(ui: Framestep) -> None:
+    _assignment(
+        ui,
+        "cull=none or depth_test=false",
+        lambda job, name, value: [overrides.override_state(name, value)],
+    )
+
+
+@action("set_define", _SECTION, "Override a define", "", "", FRAME)
+def _set_define(ui: Framestep) -> None:
+    def answered(text: str) -> None:
+        ui.changed(ui.workspace.apply([overrides.override_define(text)]))
+
+    ui.ask(Question("Define", answered, hint="NAME, NAME=VALUE, or -NAME to undefine it"))
+
+
+@action("stand_in", _SECTION, "Put a file in place of the event's output", "", "", FRAME)
+def _stand_in(ui: Framestep) -> None:
+    event, capture = ui.model.event, ui.workspace.capture
+
+    def choice(resource: int, written: bool) -> Choice:
+        def answered(text: str) -> None:
+            path = Path(text).expanduser()
+            ui.apply(lambda job: [overrides.stand_in(ui.model.replay(job), event, resource, path)])
+
+        question = Question("File", answered, hint="An image, a .npy array, or raw bytes as .bin")
+        detail = "written by this event" * written
+        return Choice(capture.resource_name(resource), lambda: ui.ask(question), detail)
+
+    def choices(job: Job) -> list[Choice]:
+        written = [use.resource for use in ui.model.replay(job).uses_at(event) if use.writes]
+        return [choice(n, n in written) for n in dict.fromkeys([*written, *capture.resources])]
+
+    ui.choose_later(f"After event {event}, replace", choices)

@@ -1,0 +1,169 @@
+"""Saving, exporting, copying, and the app itself."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.capture.atomic import write_atomically
+from engine.capture.errors import CaptureError
+from engine.replay import Job
+from engine.workspace.pictures import Contents
+from engine.workspace.workspace import FileConflict
+from hlsl.folders import user_folder
+from tui import subjects
+from tui.actions.needs import EDITS, FRAME, IMAGE, SOURCE
+from tui.actions.registry import ACTIONS, Section, action
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SECTION = Section.FILES
+_Write = Callable[[Job, Path, bool], object]  # The flag allows it to replace a file.
+
+
+def _write_as(ui: Framestep, label: str, usual: Path, write: _Write, hint: str = "") -> None:
+    """Asks where, and asks again before it replaces another's file."""
+
+    def attempt(path: Path, overwrite: bool) -> None:
+        def work(job: Job) -> str | None:
+            try:
+                write(job, path, overwrite)
+            except FileConflict as conflict:
+                return str(conflict)
+            return None
+
+        def done(conflict: str | None) -> None:
+            if conflict is None:
+                ui.say(f"Wrote {path}", "good")
+                return
+            choices = [
+                Choice("Choose another name", partial(_write_as, ui, label, path, write, hint)),
+                Choice("Replace it", partial(attempt, path, True)),
+            ]
+            ui.ask(Question("Replace?", hint=conflict, choices=choices))
+
+        ui.tasks.start("files", work, done, activity="Writing", queued=True)
+
+    def answered(text: str) -> None:
+        attempt(Path(text or usual).expanduser(), False)
+
+    ui.ask(Question(label, answered, str(usual), hint))
+
+
+def _require_new(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise FileConflict(f"{path} exists")
+
+
+@action("save", _SECTION, "Save the capture and its edits as .fstep", "W", "save")
+def _save(ui: Framestep) -> None:
+    def write(job: Job, path: Path, overwrite: bool) -> None:
+        ui.workspace.save(path, overwrite=overwrite)
+
+    _write_as(ui, "Save as", ui.workspace.save_path, write)
+
+
+@action("export_patch", _SECTION, "Export the source edits as a patch", "", "", EDITS)
+def _export_patch(ui: Framestep) -> None:
+    def write(job: Job, path: Path, overwrite: bool) -> None:
+        if not (patch := ui.workspace.patch()):
+            raise CaptureError("No source file has been edited")
+        _require_new(path, overwrite)
+        write_atomically(path, patch)
+
+    _write_as(ui, "Export patch as", Path(ui.workspace.save_path.with_suffix(".patch").name), write)
+
+
+@action("export_image", _SECTION, "Export the image", "", "", IMAGE)
+def _export_image(ui: Framestep) -> None:
+    model, event, shown = ui.model, ui.model.event, ui.model.shown
+    assert shown
+
+    def write(job: Job, path: Path, overwrite: bool) -> None:
+        _require_new(path, overwrite)
+        contents = Contents(model.replay(job), shown.view.resource, event, sample=model.sample)
+        contents.view = shown.view
+        contents.save_image(path)
+
+    hint = ".png as displayed; .exr or .npy for the exact values"
+    _write_as(ui, "Export image as", Path(f"event-{event}.png"), write, hint)
+
+
+@action("write_back", _SECTION, "Write this file back to the source tree", "", "", SOURCE)
+def _write_back(ui: Framestep) -> None:
+    path = ui.model.file or ""
+    ui.tasks.start(
+        "files",
+        lambda job: ui.workspace.write_back(path),
+        lambda written: ui.say(f"Wrote {written}", "good"),
+        queued=True,
+    )
+
+
+@action("copy_command", _SECTION, "Copy the command line for this view", "y", "copy", FRAME)
+def _copy_command(ui: Framestep) -> None:
+    words = ["framestep", *ui.workspace.document.command_words(), "--event", str(ui.model.event)]
+    if pause := ui.debugging.pause:
+        words += subjects.flags_for(pause.trace.invocation)
+    elif ui.model.pixel:
+        words += ["--pixel", "{},{}".format(*ui.model.cursor)]
+    _copy(ui, shlex.join(words), " (unsaved edits are not in it)" * ui.workspace.unsaved)
+
+
+@action("copy_text", _SECTION, "Copy the row or value under the cursor", "Y")
+def _copy_text(ui: Framestep) -> None:
+    _copy(ui, ui.pane.summary() or "")
+
+
+def _copy(ui: Framestep, text: str, caution: str = "") -> None:
+    """A terminal never says whether it took the text, so there is always a file too."""
+    ui.copy_to_clipboard(text)
+    fallback = user_folder("state") / "copied.txt"
+    fallback.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(fallback, f"{text}\n".encode(errors="replace"))
+    ui.say(f"Copied, and kept in {fallback}{caution}: {text}", "good")
+
+
+@action("theme", _SECTION, "Choose a theme")
+def _theme(ui: Framestep) -> None:
+    ui.choose("Theme", [Choice(name, partial(ui.use_theme, name)) for name in ui.theme_names()])
+
+
+@action("palette", _SECTION, "Find an action by name", ": ctrl+p", "commands")
+def _palette(ui: Framestep) -> None:
+    listed = sorted(
+        ACTIONS.values(), key=lambda a: (bool(a.obstacle(ui)), a.section is Section.MOVING)
+    )
+    ui.choose(
+        "Do", [Choice(a.title, partial(ui.perform, a.id), ui.keymap.names(a.id)) for a in listed]
+    )
+
+
+@action("cancel", _SECTION, "Cancel, or close what is open", "escape", "close")
+def _cancel(ui: Framestep) -> None:
+    if ui.prompt.question:
+        ui.prompt.cancel()
+    elif ui.source.editing:
+        ui.source.stop_editing()
+    elif ui.tool.tool:
+        ui.tool.close()
+    elif ui.tasks.interrupt():
+        return
+    elif ui.zoomed:
+        ui.perform("maximize")
+    elif ui.model.overlay:
+        ui.model.show_overlay(None)
+    elif ui.model.view:
+        ui.model.show_view(None)
+    else:
+        ui.events.set_filter("")
+
+
+@action("quit", _SECTION, "Quit; unsaved edits are offered back next time", "q ctrl+q", "quit")
+def _quit(ui: Framestep) -> None:
+    ui.exit()

@@ -1,0 +1,153 @@
+"""Opening the tools."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.capture.errors import CaptureError
+from engine.capture.model import EventKind
+from engine.debug import queries
+from engine.debug.visualizers import Visualizer
+from engine.replay import Job
+from tui import subjects
+from tui.actions.needs import DRAW, EDITS, FRAME, IMAGE, PAUSED, SOURCE
+from tui.actions.registry import Section, action
+from tui.model import Overlay
+from tui.text import counted
+from tui.tools import overlays
+from tui.tools.agreement import AGREEMENT
+from tui.tools.diff import DIFF
+from tui.tools.findings import FINDINGS
+from tui.tools.help import help_tool
+from tui.tools.history import history_tool
+from tui.tools.lanes import lanes_tool
+from tui.tools.sample import SAMPLE
+from tui.tools.source_tree import SOURCE_TREE
+from tui.tools.state_diff import state_diff_tool
+from tui.tools.tool import Effect, Tool
+from tui.tools.usage import usage_tool
+from tui.tools.values import HISTOGRAM, MAGNIFIER
+from tui.tools.vertices import Vertices
+from tui.tools.why_nothing import WHY_NOTHING
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tui.app import Framestep
+
+_SECTION = Section.TOOLS
+
+# More choices for the visualizer key, each made when the list is shown.
+OVERLAYS: list[Callable[[Framestep], Overlay]] = []
+
+
+def opening(tool: Tool) -> Effect:
+    return lambda ui: ui.tool.show(tool)
+
+
+@action("history", _SECTION, "Pixel history", "h", "history", IMAGE)
+def _history(ui: Framestep) -> None:
+    assert ui.model.shown
+    ui.model.pixel = ui.model.cursor
+    ui.tool.show(history_tool(ui.model.shown, ui.model.sample))
+
+
+action("findings", _SECTION, "Findings: NaNs, races, bad reads", "!", "findings", FRAME)(
+    opening(FINDINGS)
+)
+action("why_nothing", _SECTION, "Why nothing? What became of the draw", "i", "why nothing", DRAW)(
+    opening(WHY_NOTHING)
+)
+action("vertices", _SECTION, "Vertices and wireframe of the draw", "m", "mesh", DRAW)(
+    opening(Vertices().tool())
+)
+action("diff", _SECTION, "Diff with original", "D", "diff", EDITS)(opening(DIFF))
+action("sample", _SECTION, "Texels and weights of this statement", "T", "texels", PAUSED)(
+    opening(SAMPLE)
+)
+action("histogram", _SECTION, "Histogram of the image", "H", "", IMAGE)(opening(HISTOGRAM))
+action("magnifier", _SECTION, "Magnifier: values round the cursor", "M", "", IMAGE)(
+    opening(MAGNIFIER)
+)
+action("agreement", _SECTION, "Screenshot agreement and skipped calls", "~", "", FRAME)(
+    opening(AGREEMENT)
+)
+action("source_tree", _SECTION, "Source tree: what matched and what differs")(opening(SOURCE_TREE))
+
+
+@action("usage", _SECTION, "Every use of this texture or buffer", "@", "uses", FRAME)
+def _usage(ui: Framestep) -> None:
+    resource = ui.pane.resource() or (ui.model.shown and ui.model.shown.view.resource)
+    if not resource:
+        raise CaptureError(ui.keymap.fill("No resource is shown: {resources} chooses one"))
+    ui.tool.show(usage_tool(resource))
+
+
+@action("state_diff", _SECTION, "Diff the state of two events", "K", "compare", FRAME)
+def _state_diff(ui: Framestep) -> None:
+    events, shading = ui.workspace.capture.events, (EventKind.DRAW, EventKind.DISPATCH)
+    earlier = next((n for n in range(ui.model.event - 1, -1, -1) if events[n].kind in shading), 0)
+
+    def answered(text: str) -> None:
+        ui.tool.show(state_diff_tool(ui.events.event_in(text)))
+
+    ui.ask(Question(f"Compare event {ui.model.event} with event", answered, str(earlier)))
+
+
+@action("lanes", _SECTION, "An expression across the quad, wave or group", "l", "lanes", PAUSED)
+def _lanes(ui: Framestep) -> None:
+    ui.variables.with_expression("Across the lanes", lambda text: ui.tool.show(lanes_tool(text)))
+
+
+@action("visualize", Section.IMAGE, "Choose a visualizer", "v", "visualize", IMAGE)
+def _visualize(ui: Framestep) -> None:
+    listed = [overlays.visualizer(each, ui.image.look) for each in Visualizer]
+    listed += overlays.comparisons(ui.workspace, ui.image.look) * bool(ui.workspace.edits)
+    listed += [make(ui) for make in OVERLAYS]
+    none = [Choice("none", partial(ui.model.show_overlay, None))] * bool(ui.model.overlay)
+    ui.choose(
+        "Visualize", none + [Choice(o.name, partial(ui.model.show_overlay, o)) for o in listed]
+    )
+
+
+@action(
+    "paint", _SECTION, "Paint an expression at this line over the draw", "p", "paint", SOURCE, IMAGE
+)
+def _paint(ui: Framestep) -> None:
+    file, line = ui.source.running_place()
+
+    def paint(expression: str) -> None:
+        ui.model.show_overlay(overlays.painting(file, line, expression, ui.image.look))
+
+    ui.variables.with_expression(f"Before line {line}, paint", paint)
+
+
+@action("find", _SECTION, "Find the first invocation where a condition holds", "F", "find", SOURCE)
+def _find(ui: Framestep) -> None:
+    (file, line), event = ui.source.running_place(), ui.model.event
+
+    def answered(condition: str) -> None:
+        def work(job: Job) -> queries.Match | None:
+            return queries.find_first(ui.model.replay(job), event, file, line, condition)
+
+        def done(found: queries.Match | None) -> None:
+            if found is None:
+                ui.say(f"{condition} never holds at line {line} in event {event}", "note")
+            else:
+                about = f"{condition} holds here, and in {counted(found.matches - 1, 'other')}"
+                first = subjects.where(found.file, found.line, condition, about)
+                ui.start_debugging(subjects.exactly(found.invocation, event), first)
+
+        ui.tasks.start("find", work, done, activity="Searching the draw")
+
+    hint = "An HLSL condition, such as isnan(color.r) or depth > 1"
+    ui.ask(Question(f"Before line {line}, find where", answered, hint=hint))
+
+
+@action("help", Section.FILES, "Help on this pane, and every key", "? f1", "help")
+def _help(ui: Framestep) -> None:
+    tool = ui.tool.tool if ui.pane is ui.tool else None
+    subject, about = (tool.name, tool.help) if tool else (ui.pane.KEY.capitalize(), ui.pane.HELP)
+    ui.tool.show(help_tool(ui.keymap, subject, about))

@@ -1,0 +1,139 @@
+"""Choosing a texture, and how to look at it."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from engine.capture.errors import CaptureError
+from engine.capture.resources import Plane, Texture
+from engine.debug import viewing
+from engine.formats.table import info
+from engine.replay import Job
+from engine.workspace.nodes import ResourceLink
+from engine.workspace.pictures import whole
+from engine.workspace.state import describe_resource
+from tui.actions.needs import FRAME, IMAGE
+from tui.actions.registry import Section, action
+from tui.model import Shown, Topic
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SECTION = Section.IMAGE
+_CHANNELS = ("rgb", "rgba", "r", "g", "b", "a")
+_NUDGES = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
+
+
+def _nudge(dx: int, dy: int, ui: Framestep) -> None:
+    ui.image.nudge(dx, dy)
+
+
+action("zoom_in", _SECTION, "Zoom in", "+", "zoom", IMAGE)(lambda ui: ui.image.zoom(1))
+action("zoom_out", _SECTION, "Zoom out", "-", "out", IMAGE)(lambda ui: ui.image.zoom(-1))
+action("zoom_fit", _SECTION, "Fit the image to the pane", "0", "fit", IMAGE)(
+    lambda ui: ui.image.zoom(-64)
+)
+for name, (dx, dy) in _NUDGES.items():
+    action(f"nudge_{name}", _SECTION, f"Move one pixel {name}", f"shift+{name}", "", IMAGE)(
+        partial(_nudge, dx, dy)
+    )
+
+
+@action("resources", _SECTION, "Show a texture or buffer", "t", "textures", FRAME)
+def _resources(ui: Framestep) -> None:
+    capture, event = ui.workspace.capture, ui.model.event
+
+    def choice(number: int, how: str) -> Choice:
+        about = " · ".join(filter(None, (how, describe_resource(capture.resources[number]))))
+        return Choice(
+            capture.resource_name(number),
+            lambda: ui.follow(ResourceLink(whole(capture, number))),
+            about,
+        )
+
+    def choices(job: Job) -> list[Choice]:
+        used = {use.resource: str(use.how) for use in ui.model.replay(job).uses_at(event)}
+        resources = capture.resources
+        order = sorted(
+            resources, key=lambda n: (not isinstance(resources[n], Texture), n not in used)
+        )
+        follow = Choice("The selected event's target", partial(ui.model.show_view, None))
+        return [follow, *(choice(number, used.get(number, "")) for number in order)]
+
+    ui.choose_later("Show", choices)
+
+
+@action("auto_range", _SECTION, "Stretch the range to fit the values, or back", "A", "range", IMAGE)
+def _auto_range(ui: Framestep) -> None:
+    model, shown = ui.model, ui.model.shown
+    assert shown
+    if (model.look.low, model.look.high) != (0, 1):
+        _set_range(ui, (0, 1))
+    else:
+        values, channels = shown.values, ui.image.look(shown).channels
+        ui.tasks.start(
+            "range", lambda job: viewing.auto_range(values, channels), partial(_set_range, ui)
+        )
+
+
+def _set_range(ui: Framestep, span: tuple[float, float]) -> None:
+    ui.model.set_look(replace(ui.model.look, low=span[0], high=span[1]))
+
+
+def _ask_range(ui: Framestep) -> None:
+    def answered(text: str) -> None:
+        try:
+            low, high = map(float, text.replace(",", " ").split())
+        except ValueError:
+            low = high = 0
+        if low == high or not math.isfinite(high - low):
+            raise CaptureError("A range is two different numbers: black, then white")
+        _set_range(ui, (low, high))
+
+    ui.ask(Question("Black and white", answered, f"{ui.model.look.low:g} {ui.model.look.high:g}"))
+
+
+@action("view_options", _SECTION, "View options: channels, range, mip, slice, sample", "V", "view")
+def _view_options(ui: Framestep) -> None:
+    tool = ui.tool.tool if ui.pane is ui.tool else None
+    if tool and tool.options:
+        tool.options(ui)
+    elif ui.model.shown:
+        _image_options(ui, ui.model.shown)
+    else:
+        raise CaptureError(ui.keymap.fill(IMAGE.otherwise))
+
+
+def _image_options(ui: Framestep, shown: Shown) -> None:
+    model = ui.model
+    view, texture = shown.view, shown.texture
+
+    def part(label: str, **fields: int) -> Choice:
+        return Choice(label, partial(model.show_view, replace(view, **fields)))
+
+    def sample(number: int) -> None:
+        model.sample = number
+        model.announce(Topic.VIEW)
+
+    def several(count: int) -> range:
+        return range(count if count > 1 else 0)
+
+    layers = texture.slices * max(1, texture.depth >> view.first_mip)
+    choices = [
+        *(
+            Choice(f"channels {each}", partial(model.set_look, replace(model.look, channels=each)))
+            for each in _CHANNELS
+        ),
+        Choice("range…", partial(_ask_range, ui)),
+        *(part(f"mip {n}", first_mip=n) for n in several(texture.mips)),
+        *(part(f"slice {n}", first_slice=n) for n in several(layers)),
+        *(Choice(f"sample {n}", partial(sample, n)) for n in several(texture.samples)),
+    ]
+    if info(texture.format).has_stencil:
+        choices += [part("depth", plane=Plane.MAIN), part("stencil", plane=Plane.STENCIL)]
+    ui.choose("View", choices)

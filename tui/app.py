@@ -1,0 +1,417 @@
+"""The app: it lays the panes out, and hands each key to an action."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from textual.app import App, ComposeResult
+from textual.events import Event, Key, MouseDown, MouseUp
+from textual.geometry import Region
+from textual.widget import Widget
+
+from engine.capture.edits import Edit
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Invocation, Pixel
+from engine.capture.resources import TextureView
+from engine.replay import Job
+from engine.workspace.config import Config
+from engine.workspace.nodes import ResourceLink, ShaderLink
+from engine.workspace.workspace import Workspace
+from tui import bars, resuming, subjects
+from tui.actions import ACTIONS, Keymap
+from tui.debugging import Debugging, Move
+from tui.layout import Needs, arrange
+from tui.model import Model, Topic
+from tui.panes.events import EventsPane
+from tui.panes.image import ImagePane
+from tui.panes.pane import Pane
+from tui.panes.pipeline import PipelinePane
+from tui.panes.source import SourcePane
+from tui.panes.tool import ToolPane
+from tui.panes.variables import VariablesPane
+from tui.tasks import Tasks, explain
+from tui.terminal import KITTY_HIDE, Graphics
+from tui.text import Run
+from tui.theme import THEMES, Palette
+from tui.tools import agreement
+from tui.tools.buffer import buffer_tool
+from tui.widgets.lines import Lines
+from tui.widgets.prompt import Choice, Prompt, Question
+
+_TICK_SECONDS = 0.15
+_MAX_TRAIL = 100
+_FOR_ROWS = ("up", "down", "open", "debug")
+_WHILE_TYPING = ("apply", "cancel", "quit")
+
+
+class Framestep(App[None], inherit_bindings=False):
+    CSS = """
+    Screen { overflow: hidden hidden; }
+    .bar, Prompt { position: absolute; }
+    .edge { background: $panel; }
+    """
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    AUTO_FOCUS = None
+
+    workspace: Workspace
+    model: Model
+    debugging: Debugging
+    events: EventsPane
+    source: SourcePane
+    image: ImagePane
+    tool: ToolPane
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: Config,
+        event: int | None = None,
+        invocation: Invocation | None = None,
+    ) -> None:
+        super().__init__()
+        if event is not None:
+            workspace.replay.bound(event)  # It knows how to say that there is no such event.
+        self.workspace = workspace
+        self.config = config
+        self.keymap = Keymap(config.keys)
+        self.graphics = Graphics()
+        self.animation_level = "none"
+        for theme in THEMES:
+            self.register_theme(theme)
+        self.palette = self._palette_for(config.theme or "dark")
+        self.tasks = Tasks(self.call_later, partial(self.say, role="error"), self._bars_are_stale)
+        self.model = Model(workspace, self.tasks, event)
+        self.debugging = Debugging(self.model, self.say)
+        self.events, self.pipeline = EventsPane(self), PipelinePane(self)
+        self.source, self.image = SourcePane(self), ImagePane(self)
+        self.variables, self.tool = VariablesPane(self), ToolPane(self)
+        panes = self.events, self.pipeline, self.source, self.image, self.variables, self.tool
+        self.panes: dict[str, Pane] = {pane.KEY: pane for pane in panes}
+        self.pane: Pane = self.events
+        self.prompt = Prompt(self, self.arrange)
+        self.header, self.footer = Lines(self, "bar edge"), Lines(self, "bar edge")
+        self.status = Lines(self, "bar")
+        self.zoomed = False
+        self.message: tuple[str, str] = ("", "")
+        self.agreement: Run = ("", "")
+        self.trail: deque[Callable[[], None]] = deque(maxlen=_MAX_TRAIL)  # Ways back.
+        self._opened_at = event, invocation
+        self._browsing = True
+        self._places: dict[Widget, Region | None] = {}
+        self._held_keys: deque[Key] = deque()
+        self._after_replay: list[Callable[[], None]] = []
+        self._ticking = self._bars_pending = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, *self.panes.values(), self.status, self.prompt, self.footer)
+
+    def on_mount(self) -> None:
+        workspace, (event, invocation) = self.workspace, self._opened_at
+        self.footer.on_pick = self._footer_clicked
+        self.model.follow(self._replayed, Topic.FRAME)
+        self.model.follow(self.arrange, Topic.IMAGE, Topic.PAUSE)
+        recoveries = workspace.keep_state()
+        position = workspace.position
+        if event is None and invocation is None:
+            resuming.restore_place(self, position)
+        self.once_replayed(partial(resuming.restore_marks, self, position))
+        if invocation:
+            self.model.pixel = (
+                (invocation.x, invocation.y) if isinstance(invocation, Pixel) else None
+            )
+            self.once_replayed(partial(self.start_debugging, subjects.exactly(invocation, event)))
+        elif event is None and not recoveries:
+            self.once_replayed(partial(resuming.restore_debugger, self, position))
+        self.once_replayed(partial(agreement.measure, self))
+        self.turn_to("events")
+        self.model.edited()
+        workspace.watch(
+            lambda paths: self._from_thread(partial(self._files_changed, paths)),
+            lambda error: self._from_thread(partial(self.say, str(error), "error")),
+            poll=self.config.poll,
+        )
+        self.say("; ".join(workspace.local.warnings()), "warning")
+        if recoveries:
+            resuming.offer(self, recoveries[0])
+
+    def on_unmount(self) -> None:
+        self.tasks.close()
+        self._keep_position()
+
+    def exit(self, *args: object, **options: object) -> None:
+        if self.graphics.protocol == "kitty":
+            self.send(KITTY_HIDE)
+        super().exit()
+
+    # What actions and panes call.
+
+    def say(self, text: str, role: str = "") -> None:
+        """It stays in the status line until the next key."""
+        self.message = text, role
+        self._bars_are_stale()
+
+    def guard(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self.say(explain(error), "error")
+
+    def perform(self, id: str) -> None:
+        if obstacle := ACTIONS[id].obstacle(self):
+            self.say(self.keymap.fill(obstacle), "warning")
+        else:
+            ACTIONS[id].run(self)
+
+    def ask(self, question: Question) -> None:
+        self.source.stop_editing()
+        self.prompt.ask(question)
+
+    def choose(self, label: str, choices: Sequence[Choice]) -> None:
+        self.ask(Question(label, choices=choices))
+
+    def choose_later(self, label: str, choices: Callable[[Job], Sequence[Choice]]) -> None:
+        """For choices that take work to list. Keys that are typed meanwhile wait for them."""
+        self.tasks.start("choices", choices, partial(self.choose, label), activity="Listing")
+
+    def apply(self, edits: Callable[[Job], list[Edit]]) -> None:
+        def done(made: list[Edit]) -> None:
+            self.changed(self.workspace.apply(made))
+
+        self.tasks.start("override", edits, done, activity="Applying", queued=True)
+
+    def changed(self, changed: bool) -> None:
+        """Takes the result of a change to the workspace's edits."""
+        if changed or self.workspace.stale:
+            self.model.edited()
+        else:
+            self.say("Nothing has changed")
+
+    def once_replayed(self, work: Callable[[], None]) -> None:
+        self._after_replay.append(work)
+
+    def start_debugging(self, find: subjects.Find, first: Move = lambda debugger: None) -> None:
+        self.debugging.start(find, first)
+        self.turn_to("source")
+
+    def follow(self, link: ShaderLink | ResourceLink) -> None:
+        self.remember()
+        if isinstance(link, ShaderLink):
+            self.source.show_shader(link.shader)
+            self.turn_to("source")
+        elif isinstance(link.view, TextureView):
+            self.model.show_view(link.view)
+            self.turn_to("image")
+        else:
+            self.tool.show(buffer_tool(link.view))
+
+    def remember(self) -> None:
+        """Makes this the place that going back leads to."""
+        model, tool, row, pane = self.model, self.tool.tool, self.tool.rows.cursor, self.pane
+        event, view, pixel, file, line = (
+            model.event,
+            model.view,
+            model.pixel,
+            model.file,
+            model.line,
+        )
+
+        def go_back() -> None:
+            model.select(event)
+            if view != model.view:
+                model.show_view(view)
+            if pixel:
+                model.point_at(pixel)
+            if file:
+                model.show_line(file, line)
+            if tool is None:
+                self.tool.close()
+            elif tool is not self.tool.tool:
+                self.tool.show(tool, row)
+            self.turn_to(pane.KEY)
+
+        self.trail.append(go_back)
+
+    def send(self, sequence: str) -> None:
+        """Straight to the terminal. It must be our own, never a capture's."""
+        if self._driver:
+            self._driver.write(sequence)
+
+    def theme_names(self) -> list[str]:
+        return sorted(self.available_themes, key=lambda name: name not in ("dark", "light"))
+
+    def use_theme(self, name: str) -> None:
+        self.palette = self._palette_for(name)
+        for widget in self.screen.walk_children(Widget):
+            widget.refresh()
+
+    def _palette_for(self, name: str) -> Palette:
+        if name not in self.available_themes:
+            raise CaptureError(f"there is no theme {name!r}: try {', '.join(self.theme_names())}")
+        self.theme = "ansi-dark" if self.no_color else name
+        return Palette(dark=self.available_themes[name].dark, colorless=self.no_color)
+
+    # Focus and layout.
+
+    def turn_to(self, name: str, rearrange: bool = True) -> None:
+        """A click does not rearrange, or the pane would move from under the mouse."""
+        if name != "source":
+            self.source.stop_editing()
+        self.pane = self.panes[name]
+        if name in ("events", "pipeline", "source"):
+            self._browsing = name != "source"
+        for pane in self.panes.values():
+            pane.set_current(pane is self.pane)
+        if rearrange:
+            self.arrange()
+        self._bars_are_stale()
+
+    def cycle(self, direction: int) -> None:
+        names = [name for name in self.panes if name != "tool" or self.tool.tool]
+        self.turn_to(names[(names.index(self.pane.KEY) + direction) % len(names)])
+
+    def arrange(self) -> None:
+        (width, height), asking = self.size, self.prompt.question is not None
+        rows = min(self.prompt.rows_needed if asking else len(self.status.lines) or 1, height // 2)
+        across, down = self.model.shown.size if self.model.shown else (16, 9)
+        needs = Needs(
+            self.pane.KEY,
+            self.zoomed,
+            self._browsing,
+            self.debugging.active,
+            self.tool.rows_wanted,
+            down / across,
+        )
+        regions = arrange(Region(0, 1, width, max(1, height - rows - 2)), needs)
+        bottom = Region(0, height - rows - 1, width, rows)
+        places: dict[Widget, Region | None] = {
+            **{pane: regions.get(name) for name, pane in self.panes.items()},
+            self.header: Region(0, 0, width, 1),
+            self.status: None if asking else bottom,
+            self.prompt: bottom if asking else None,
+            self.footer: Region(0, height - 1, width, 1),
+        }
+        for widget, region in places.items():
+            if widget not in self._places or region != self._places[widget]:
+                widget.display = region is not None
+                if region:
+                    widget.styles.offset = region.offset
+                    widget.styles.width, widget.styles.height = region.size
+        self._places = places
+
+    def width_of(self, pane: Pane) -> int:
+        """As last arranged, which the pane itself learns only when the screen is next painted."""
+        region = self._places.get(pane)
+        return region.width if region else self.size.width
+
+    def on_resize(self) -> None:
+        self.call_later(self.arrange)
+        self._bars_are_stale()
+
+    # Keys.
+
+    async def on_event(self, event: Event) -> None:
+        """Takes each key to its end before the next, however fast a slow link delivers them."""
+        if isinstance(event, Key) and not event.is_forwarded:
+            if event.key == "escape" and self._held_keys:
+                self._held_keys.clear()
+            self._held_keys.append(event)
+            await self._take_keys()
+        else:
+            if isinstance(event, MouseDown):
+                self.say("")
+            await super().on_event(event)
+            if isinstance(event, MouseUp):
+                self.set_timer(_TICK_SECONDS / 3, self._bars_are_stale)
+
+    async def _take_keys(self) -> None:
+        while self._held_keys and not self._must_wait(self._held_keys[0]):
+            event = self._held_keys.popleft()
+            self.say("")
+            try:
+                await self._take_key(event.key, event.character if event.is_printable else None)
+            except Exception as error:
+                self.say(explain(error), "error")
+
+    def _must_wait(self, event: Key) -> bool:
+        """For a list that it is meant for, and that is still on its way."""
+        action = self.keymap.find(event.key, event.character if event.is_printable else None)
+        if action and action.id == "cancel":
+            return False
+        for_tool = action and action.id in _FOR_ROWS and not self.prompt.question
+        return self.tasks.busy("choices") or bool(
+            for_tool and self.pane is self.tool and self.tool.opening
+        )
+
+    async def _take_key(self, key: str, character: str | None) -> None:
+        action = self.keymap.find(key, character)
+        typist = (
+            self.prompt
+            if self.prompt.question
+            else self.source.editor
+            if self.source.editing
+            else None
+        )
+        if typist is None or (action and not character and action.id in _WHILE_TYPING):
+            self.source.keep_draft()
+            if action:
+                self.perform(action.id)
+            elif key == "ctrl+c":
+                self.say(self.keymap.fill("{cancel} cancels, and {quit} quits"))
+        elif not typist.type_key(key, character):
+            bound = self.screen.active_bindings.get(key)
+            if bound and bound.node is self.focused:
+                await self.run_action(bound.binding.action, bound.node)
+        self.prompt.sync()
+
+    def _footer_clicked(self, column: int) -> None:
+        if id := bars.hint_at(bars.hints(self, self.size.width), column):
+            self.source.keep_draft()
+            self.perform(id)
+
+    # Keeping up.
+
+    def _from_thread(self, work: Callable[[], None]) -> None:
+        self.call_later(self.guard, work)
+
+    def _files_changed(self, paths: list[str]) -> None:
+        self.say(f"Reloaded {', '.join(paths)}", "note")
+        self.model.edited()
+
+    def _replayed(self) -> None:
+        waiting, self._after_replay = self._after_replay, []
+        for work in waiting:
+            self.guard(work)
+        if self.workspace.status.problem and not self.source.display:
+            self.say(self.workspace.status.problem, "error")
+
+    def _bars_are_stale(self) -> None:
+        if not self._bars_pending:
+            self._bars_pending = True
+            self.call_later(self._catch_up)
+
+    async def _catch_up(self) -> None:
+        await self._take_keys()
+        self.guard(self._show_bars)
+        self._bars_pending = False
+        if not self._ticking:
+            self._ticking = True
+            self.set_timer(_TICK_SECONDS, self._tick)
+
+    def _show_bars(self) -> None:
+        width = self.size.width
+        self.header.show([bars.header(self, width)])
+        self.footer.show([bars.footer(bars.hints(self, width))])
+        self.status.show(bars.status_lines(self, width))
+        self.arrange()
+
+    def _tick(self) -> None:
+        """Only after something has happened, or while a task runs: an idle app does nothing."""
+        self._ticking = False
+        self._keep_position()
+        if self.tasks.busy():
+            self._bars_are_stale()
+
+    def _keep_position(self) -> None:
+        if self.model.ready and not self._after_replay and not self.tasks.busy("debugger"):
+            self.workspace.set_position(resuming.position_of(self))

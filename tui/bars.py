@@ -1,0 +1,106 @@
+"""The header, the status line and the footer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tui.actions import ACTIONS
+from tui.text import Line, Run, clip, counted, joined, spread, width_of, wrap
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+Hint = tuple[str, str, str]  # A key, what it does, and the action that a click runs.
+
+_STEPPING = ("step_over", "step_into", "step_out", "continue", "step_over_back")
+_AFTER_EDITING = ("apply", "diff", "undo")
+_ANYWHERE = ("back", "history", "findings", "edit", "next_pane", "maximize", "stop")
+_ALWAYS = ("palette", "help", "quit")
+_MAX_MESSAGE_LINES = 4
+
+
+def header(ui: Framestep, width: int) -> Line:
+    """What matters least is dropped first."""
+    workspace, shown, skipped = ui.workspace, ui.model.shown, len(ui.model.skipped)
+    right = [*joined(_progress(ui)), (" ", "")]
+    facts: list[tuple[int, Run]] = [
+        (0, (workspace.name, "strong")),
+        (4, ("{}×{}".format(*shown.size) if shown else "", "")),
+        (3, (counted(ui.events.draws, "draw") if ui.events.listed else "", "")),
+        (1, (f"✗ {skipped:,} skipped" if skipped else "", "warning")),
+        (2, ui.agreement),
+    ]
+    for least in range(4, -1, -1):
+        kept = joined(run for rank, run in facts if rank <= least)
+        left = [(" framestep ", "brand"), (" ", ""), *kept]
+        if width_of(left) + width_of(right) < width:
+            break
+    return spread(clip(left, width - width_of(right) - 1), right, width)
+
+
+def _progress(ui: Framestep) -> list[Run]:
+    workspace, status, progress = ui.workspace, ui.workspace.status, ui.tasks.progress
+    edits = counted(len(workspace.edits), "edit") + ", unsaved" * workspace.unsaved
+    runs: list[Run] = [(edits if workspace.edits else "", "changed")]
+    if progress:
+        share = f" {progress.done * 100 // progress.total}%" if progress.total else "…"
+        return [*runs, (progress.activity[:36] + share, "accent")]
+    if status.problem:
+        return [*runs, ("▲ broken: showing the last good frame", "error")]
+    replayed = f"replayed in {status.seconds * 1000:,.0f} ms"
+    return [*runs, ("" if workspace.stale else replayed, "dim")]
+
+
+def status_lines(ui: Framestep, width: int) -> Sequence[Line]:
+    """A message, in full; else what is under the cursor."""
+    text, role = ui.message
+    if problem := ui.workspace.journal_problem:
+        text, role = text or f"Edits would not survive a crash: {problem}", role or "warning"
+    if not text:
+        return [[(" " + ui.pane.summary(), "dim")]]
+    sign = {"error": "▲ ", "warning": "▲ "}.get(role, "")
+    return wrap([(f" {sign}{text}", role)], width, 1)[:_MAX_MESSAGE_LINES]
+
+
+def hints(ui: Framestep, width: int) -> list[Hint]:
+    """The keys that apply now, as many as fit."""
+
+    def hint(id: str, label: str = "") -> Hint:
+        return ui.keymap.name(id), label or ACTIONS[id].label, id
+
+    if question := ui.prompt.question:
+        choosing = [("↑↓", "choose", "")] * (question.choices is not None)
+        return [*choosing, ("Enter", "accept", ""), hint("cancel", "cancel")]
+    if ui.source.editing:
+        own = [("Ctrl+Z", "undo typing", ""), ("Ctrl+K", "cut to line end", "")]
+        return [hint("apply", "apply and replay"), hint("cancel", "leave the editor"), *own]
+    on_tool = ui.pane is ui.tool
+    wanted = [
+        *_STEPPING * (not on_tool),
+        *ui.pane.hints()[:2],
+        *_AFTER_EDITING * bool(ui.workspace.edits or ui.workspace.drafts),
+    ]
+    wanted += [*ui.pane.hints(), *["save"] * ui.workspace.unsaved, *_ANYWHERE]
+    busy = [hint("cancel", "cancel")] * bool(ui.tasks.progress)
+    listed = busy + [
+        hint(id)
+        for id in dict.fromkeys(wanted)
+        if ui.keymap.keys[id] and not ACTIONS[id].obstacle(ui)
+    ]
+    last = [hint(id) for id in _ALWAYS[width < 100 :]]
+    while listed and width_of(footer([*listed, *last])) > width:
+        listed.pop()
+    return [*listed, *last]
+
+
+def footer(listed: Sequence[Hint]) -> Line:
+    return [run for key, label, _ in listed for run in ((f" {key}", "key"), (f" {label} ", ""))]
+
+
+def hint_at(listed: Sequence[Hint], column: int) -> str:
+    """The action under a click."""
+    for count, (_, _, id) in enumerate(listed, 1):
+        if column < width_of(footer(listed[:count])):
+            return id
+    return ""

@@ -1,0 +1,157 @@
+"""What the user has chosen. Panes never talk to each other: they change this, and follow it."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from engine.capture.model import EventKind
+from engine.capture.resources import Texture, TextureView
+from engine.debug.viewing import Image, Look, Picture
+from engine.replay import Job, Replay
+from engine.workspace.workspace import Workspace
+from tui.tasks import Tasks
+from tui.text import Line
+from tui.widgets.viewport import Point
+
+
+class Topic(Enum):
+    EDITS = auto()  # They have changed, and are not yet replayed.
+    FRAME = auto()  # They have been tried: see `workspace.status`.
+    EVENT = auto()
+    VIEW = auto()  # Which texture is to be shown, or what lies over it.
+    IMAGE = auto()  # `shown` has arrived, or `look` has changed.
+    PIXEL = auto()
+    PLACE = auto()  # The file and line.
+    PAUSE = auto()
+    MARKS = auto()  # Breakpoints, or the source gutter.
+    SKIPPED = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """The image on screen."""
+
+    view: TextureView
+    texture: Texture
+    name: str
+    values: Image
+    srgb: bool
+    skipped: list[int]  # Events that were not replayed, and on which it may depend.
+    layer: "Layer | None" = None
+
+    @property
+    def size(self) -> Point:
+        return self.values.shape[1], self.values.shape[0]
+
+
+class Layer(NamedTuple):
+    """What an overlay puts in the image's place. It has the image's size."""
+
+    picture: Picture
+    legend: Line = ()
+    describe: Callable[[int, int], str] | None = None  # What it says of a pixel.
+
+
+class Overlay(NamedTuple):
+    """`draw` is called on a worker with the replay, the event and the plain image, again whenever
+    one of them changes."""
+
+    name: str
+    draw: Callable[[Replay, int, Shown], Layer]
+
+
+class Model:
+    def __init__(self, workspace: Workspace, tasks: Tasks, event: int | None) -> None:
+        self.workspace = workspace
+        self.tasks = tasks
+        self.event = _last_work(workspace) if event is None else event
+        self.skipped: dict[int, str] = {}
+        self.view: TextureView | None = None  # None follows the event.
+        self.sample = 0
+        self.look = Look()
+        self.overlay: Overlay | None = None
+        self.shown: Shown | None = None
+        self.pixel: Point | None = None  # None until the user or the debugger chooses one.
+        self.file: str | None = None
+        self.line = 1
+        self.gutter: Callable[[str, int], Line] | None = None  # By file and line; all one width.
+        self._followers: dict[Topic, list[Callable[[], object]]] = defaultdict(list)
+
+    def follow(self, follower: Callable[[], object], *topics: Topic) -> None:
+        for topic in topics:
+            self._followers[topic].append(follower)
+
+    def announce(self, *topics: Topic) -> None:
+        for follower in dict.fromkeys(f for topic in topics for f in self._followers[topic]):
+            follower()
+
+    @property
+    def ready(self) -> bool:
+        """Whether the edits that it opened with have been tried."""
+        return self.workspace.status.edits is not None and bool(self.workspace.capture.events)
+
+    def replay(self, job: Job) -> Replay:
+        return self.workspace.replay.with_job(job)
+
+    @property
+    def kind(self) -> EventKind | None:
+        events = self.workspace.capture.events
+        return events[self.event].kind if events else None
+
+    @property
+    def cursor(self) -> Point:
+        """The chosen pixel, kept inside the image; else its middle."""
+        if not self.shown:
+            return self.pixel or (0, 0)
+        width, height = self.shown.size
+        x, y = self.pixel or (width // 2, height // 2)
+        return max(0, min(x, width - 1)), max(0, min(y, height - 1))
+
+    def select(self, event: int) -> None:
+        if event != self.event:
+            self.event = event
+            self.announce(Topic.EVENT)
+
+    def point_at(self, pixel: Point) -> None:
+        self.pixel = pixel
+        self.announce(Topic.PIXEL)
+
+    def show_line(self, file: str, line: int) -> None:
+        self.file, self.line = file, line
+        self.announce(Topic.PLACE)
+
+    def show_view(self, view: TextureView | None) -> None:
+        if view is None or self.shown is None or view.resource != self.shown.view.resource:
+            self.sample, self.look = 0, Look()
+        self.view = view
+        self.announce(Topic.VIEW)
+
+    def show_overlay(self, overlay: Overlay | None) -> None:
+        self.overlay = overlay
+        self.announce(Topic.VIEW)
+
+    def set_look(self, look: Look) -> None:
+        self.look = look
+        self.announce(Topic.IMAGE)
+
+    def edited(self) -> None:
+        """Replays after a change to the workspace's edits. A newer change cancels it."""
+        event = self.event if self.workspace.capture.events else None
+        self.announce(Topic.EDITS)
+        self.tasks.start(
+            "replay",
+            lambda job: self.workspace.refresh(job, event),
+            lambda status: self.announce(Topic.FRAME),
+            activity="Replaying",
+        )
+
+
+def _last_work(workspace: Workspace) -> int:
+    events = workspace.capture.events
+    backwards = range(len(events) - 1, -1, -1)
+    for kinds in (EventKind.DRAW, EventKind.DISPATCH), (EventKind.CLEAR, EventKind.COPY):
+        if (found := next((n for n in backwards if events[n].kind in kinds), None)) is not None:
+            return found
+    return 0

@@ -1,0 +1,240 @@
+"""The image pane: a texture as it is after the selected event, with a cursor on one pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import structs
+from textual.app import ComposeResult
+
+from engine.capture.errors import CaptureError
+from engine.capture.resources import Plane, TextureView
+from engine.debug import viewing
+from engine.debug.readings import format_leaf
+from engine.debug.texels import texture_of
+from engine.debug.viewing import Look
+from engine.replay import Job
+from engine.workspace.pictures import is_srgb
+from tui import subjects
+from tui.model import Shown, Topic
+from tui.panes.pane import Pane
+from tui.pictures import is_grey, visible_part
+from tui.tasks import explain
+from tui.text import Line, rounded, swatch, width_of
+from tui.widgets.canvas import Canvas, Encoded, encode
+from tui.widgets.lines import Lines
+from tui.widgets.prompt import Question
+from tui.widgets.viewport import Point, Viewport
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+
+class ImagePane(Pane):
+    KEY = "image"
+    HELP = (
+        "The selected event's target, after it has run, or any texture that {resources} chooses. "
+        "The arrows move the cursor by a character, and with Shift by one pixel; {go_to} takes "
+        "X,Y. {zoom_in} {zoom_out} and the wheel zoom. Under the image are the pixel's exact "
+        "values. NaN is magenta and infinity cyan, and neither is lost when the image is scaled "
+        "down. {cancel} takes a visualizer off, and then goes back to the event's target."
+    )
+
+    def __init__(self, ui: Framestep) -> None:
+        super().__init__(ui)
+        self.canvas = Canvas(ui, ui.send)
+        self.canvas.on_pick = self._clicked
+        self.canvas.on_wheel = self.zoom
+        self.canvas.on_reshape = self._paint
+        self.readout = Lines(ui)
+        self.viewport = Viewport()
+        self._painted = self.viewport  # That of the picture on screen.
+        self.model.follow(self._load, Topic.EVENT, Topic.FRAME, Topic.VIEW)
+        self.model.follow(self._paint, Topic.IMAGE)
+        self.model.follow(self._cursor_moved, Topic.PIXEL)
+
+    def compose(self) -> ComposeResult:
+        yield self.canvas
+        yield self.readout
+
+    def on_mount(self) -> None:
+        self._blank("Replaying…" if self.ui.workspace.capture.events else "No events", "dim")
+
+    def hints(self) -> Sequence[str]:
+        return "debug", "history", "zoom_in", "visualize", "resources", "view_options", "maximize"
+
+    def look(self, shown: Shown) -> Look:
+        """One channel alone is shown in grey."""
+        look = self.model.look
+        channels = "r" if look.channels == "rgb" and is_grey(shown) else look.channels
+        return structs.replace(look, channels=channels, srgb=shown.srgb)
+
+    def _blank(self, why: str, role: str = "error") -> None:
+        self.model.shown = None
+        self.model.tasks.cancel("paint")
+        self.entitle("Image")
+        self.canvas.show(None, [[(why, role)]])
+        self.readout.show([(), ()])
+
+    def _load(self) -> None:
+        model = self.model
+        event, chosen, sample, overlay = model.event, model.view, model.sample, model.overlay
+
+        def work(job: Job) -> tuple[Shown | str, str]:
+            replay = model.replay(job)
+            view = chosen or replay.default_view(event)
+            if view is None:
+                return "Nothing has been drawn by this event. {resources} shows any texture.", ""
+            if not isinstance(view, TextureView):
+                return "This event writes no texture. {resources} shows its buffers.", ""
+            texture = texture_of(replay, view.resource)
+            values = replay.image(chosen, event, sample=min(sample, texture.samples - 1))
+            name, srgb = replay.capture.resource_name(view.resource), is_srgb(replay.capture, view)
+            shown = Shown(
+                view, texture, name, values, srgb, replay.skipped_inputs(view.resource, event)
+            )
+            try:
+                return replace(shown, layer=overlay and overlay.draw(replay, event, shown)), ""
+            except CaptureError as error:
+                return shown, explain(error)
+
+        def done(result: tuple[Shown | str, str]) -> None:
+            shown, problem = result
+            if isinstance(shown, str):
+                self._blank(self.ui.keymap.fill(shown), "dim")
+            else:
+                model.shown = shown
+            model.announce(Topic.IMAGE)
+            if problem:
+                self.ui.say(problem, "warning")
+            model.tasks.start(
+                "prepare", lambda job: model.replay(job).prepare(event), failed=lambda why: None
+            )
+
+        if model.ready:
+            model.tasks.cancel("prepare")
+            model.tasks.start("image", work, done, self._blank, activity="Replaying")
+
+    def _paint(self) -> None:
+        shown, graphics, colorless = self.model.shown, self.ui.graphics, self.ui.palette.colorless
+        if not (shown and self.canvas.size):
+            return
+        zoom = self.viewport.zoom if shown.size == self.viewport.image else None
+        sized = Viewport(
+            shown.size, self.canvas.room(graphics), graphics.cell, zoom, self.viewport.corner
+        )
+        self.viewport = viewport = sized.following(self.model.cursor)
+        look = self.look(shown)
+
+        def work(job: Job) -> Encoded:
+            return encode(visible_part(shown, look, viewport), graphics, colorless)
+
+        def done(encoded: Encoded) -> None:
+            self._painted = viewport
+            self.canvas.show(encoded)
+            self._entitle(shown, look)
+            self._show_cursor()
+
+        self.model.tasks.start("paint", work, done, self._blank)
+
+    def _entitle(self, shown: Shown, look: Look) -> None:
+        view, overlay = shown.view, self.model.overlay
+        parts = {
+            f"mip {view.first_mip}": view.first_mip,
+            f"slice {view.first_slice}": view.first_slice,
+            f"sample {self.model.sample}": shown.texture.samples > 1,
+            "stencil": view.plane is Plane.STENCIL,
+            self.model.look.channels.upper(): self.model.look.channels != "rgb",
+            f"{rounded(look.low)} to {rounded(look.high)}": (look.low, look.high) != (0, 1),
+            "pinned": self.model.view,
+            "✗ needs skipped calls": shown.skipped,
+        }
+        name = overlay.name if overlay and shown.layer else shown.name
+        scale = self._painted.scale
+        self.entitle(
+            f"{name} · {scale:.0%}", " · ".join(part for part, holds in parts.items() if holds)
+        )
+
+    def _cursor_moved(self) -> None:
+        if self.viewport.following(self.model.cursor) != self.viewport:
+            self._paint()
+        self._show_cursor()
+
+    def _show_cursor(self) -> None:
+        if not (shown := self.model.shown):
+            return
+        x, y = self.model.cursor
+        self.canvas.point_at(self._painted.cell_of((x, y)))
+        color = viewing.picture(shown.values[y : y + 1, x : x + 1], self.look(shown))[0, 0].tolist()
+        first: Line = [(f" {x},{y} ", "strong"), swatch(color), (" ", "")]
+        layer, exact = shown.layer, self._values(shown)
+        about = layer.describe(x, y) if layer and layer.describe else ""
+        if layer and (about or layer.legend):
+            values = about or " ".join(rounded(float(each), 3) for each in exact)
+            self.readout.show([[*first, (values, "")], [(" ", ""), *layer.legend]])
+            return
+        words = [
+            [(f"{c} ", "dim"), (format_leaf(v) + " ", "")]
+            for c, v in zip("RGBA", exact, strict=False)
+        ]
+        lines: list[Line] = [first, [(" " * width_of(first), "")]]
+        on_one_line = sum(map(width_of, [first, *words])) <= self.size.width
+        for index, word in enumerate(words):
+            row = int(index > 1 and not on_one_line)
+            lines[row] = [*lines[row], *word]
+        if max(map(width_of, lines)) > self.size.width:
+            lines = [
+                [*first, *words[0]],
+                [(" ", ""), *((format_leaf(v) + " ", "") for v in exact[1:])],
+            ]
+        self.readout.show(lines)
+
+    def _values(self, shown: Shown) -> list[np.float32]:
+        x, y = self.model.cursor
+        return list(shown.values[y, x, : 1 if is_grey(shown) else 4])
+
+    def summary(self) -> str:
+        if not (shown := self.model.shown):
+            return ""
+        values = ", ".join(map(format_leaf, self._values(shown)))
+        format = (shown.view.format or shown.texture.format).name
+        return "{},{} = ({}) · {}×{} {}".format(*self.model.cursor, values, *shown.size, format)
+
+    def move(self, dx: int, dy: int) -> None:
+        stride = self.viewport.stride
+        self.nudge(dx * stride[0], dy * stride[1])
+
+    def nudge(self, dx: int, dy: int) -> None:
+        if shown := self.model.shown:
+            x, y = self.model.cursor
+            width, height = shown.size
+            self.model.point_at((max(0, min(x + dx, width - 1)), max(0, min(y + dy, height - 1))))
+
+    def zoom(self, steps: int) -> None:
+        self.viewport = self.viewport.zoomed(steps, self.model.cursor)
+        self._paint()
+
+    def _clicked(self, cell: Point, twice: bool) -> None:
+        self.model.point_at(self._painted.pixel_of(cell))
+        if twice:
+            self.debug()
+
+    def open(self) -> None:
+        self.ui.perform("history")
+
+    def debug(self) -> None:
+        self.ui.start_debugging(subjects.under_cursor(self.model))
+
+    def go_to(self) -> None:
+        def answered(text: str) -> None:
+            width, height = self.model.shown.size if self.model.shown else (0, 0)
+            match subjects.numbers_in(text):
+                case [x, y] if 0 <= x < width and 0 <= y < height:
+                    self.model.point_at((x, y))
+                case _:
+                    raise CaptureError(f"A pixel is X,Y within {width}×{height}")
+
+        self.ui.ask(Question("Go to pixel", answered, "{},{}".format(*self.model.cursor)))

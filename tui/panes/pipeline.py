@@ -1,0 +1,154 @@
+"""The state that the selected event sees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.capture.errors import CaptureError
+from engine.replay import Job
+from engine.workspace.events import filter_pattern
+from engine.workspace.nodes import Node, ResourceLink
+from engine.workspace.state import state_tree
+from tui.model import Topic
+from tui.panes.pane import TreePane
+from tui.text import Line
+from tui.widgets.outline import Branch, Path, Shape, flatten
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SHAPE = Shape[Node](
+    key=lambda node: node.key,
+    can_open=lambda node: node.expand is not None,
+    starts_open=lambda node: node.starts_open,
+    children=lambda node: node.children,
+)
+_MAX_CHILDREN_SEARCHED = 512
+
+
+class PipelinePane(TreePane[Node]):
+    KEY = "pipeline"
+    HELP = (
+        "The selected call's arguments, and every stage's state, bindings and constants. {left} "
+        "and {right} fold. {open} shows a shader's source, a texture or a buffer, and {back} "
+        "comes back. {override} overrides a constant, a sampler or a piece of state for this "
+        "event. {search} also finds what is folded away."
+    )
+
+    def __init__(self, ui: Framestep) -> None:
+        super().__init__(ui)
+        self.model.follow(self.regrow, Topic.EVENT, Topic.FRAME)
+
+    def on_mount(self) -> None:
+        self.entitle("Pipeline")
+        self.notice("Waiting for the replay…" if self.ui.workspace.capture.events else "No events")
+
+    def hints(self) -> Sequence[str]:
+        node = self.branch.node if self.branch else None
+        own = ["open"] * bool(node and (node.link or node.expand))
+        return *own, *["override"] * bool(node and node.set), "debug", "search", "state_diff"
+
+    def regrow(self, wanted: Path | None = None) -> None:
+        event, opened = self.model.event, dict(self.opened)
+
+        def work(job: Job) -> list[Branch[Node]]:
+            return list(flatten(state_tree(self.model.replay(job), event).children, _SHAPE, opened))
+
+        def done(branches: list[Branch[Node]]) -> None:
+            self.show(branches, wanted)
+
+        if self.model.ready:
+            self.model.tasks.start(
+                "pipeline", work, done, self.failed, activity="Reading the state"
+            )
+
+    def line_at(self, index: int) -> Line:
+        branch = self.branches[index]
+        node, top = branch.node, len(branch.path) == 1
+        role = (
+            "error"
+            if node.problem
+            else "accent"
+            if node.link
+            else "dim"
+            if node.expand
+            else "number"
+        )
+        text = "! " * node.problem + node.text
+        return [branch.lead, (node.label, "strong" * top), ("  ", ""), (text, role)]
+
+    def text_at(self, index: int) -> str:
+        node = self.branches[index].node
+        return f"{node.label}: {node.text}" if node.text else node.label
+
+    def resource(self) -> int | None:
+        link = self.branch.node.link if self.branch else None
+        return link.view.resource if isinstance(link, ResourceLink) else None
+
+    def open(self) -> None:
+        node = self.branch.node if self.branch else None
+        if node and node.link and not (node.expand and self._holds_constants(node)):
+            self.ui.follow(node.link)
+        elif node and node.set and not node.expand:
+            self.override()
+        else:
+            self.toggle()
+
+    def _holds_constants(self, node: Node) -> bool:
+        """Their names and values say more than their bytes."""
+        return node.label.startswith("b") and node.label[1:2].isdigit()
+
+    def override(self) -> None:
+        if self.branch and self.branch.node.set:
+            self._ask_value(self.branch.node)
+        else:
+            self.choose_override()
+
+    def choose_override(self) -> None:
+        event = self.model.event
+
+        def choices(job: Job) -> list[Choice]:
+            nodes = _walk(state_tree(self.model.replay(job), event), (), ())
+            return [
+                Choice(" › ".join(labels[-2:]), partial(self._ask_value, node), node.text)
+                for _, labels, node in nodes
+                if node.set and not node.expand
+            ]
+
+        self.ui.choose_later(f"At event {event}, override", choices)
+
+    def _ask_value(self, node: Node) -> None:
+        setter = node.set
+        assert setter
+        value = "" if node.expand else node.text.strip("()")
+        self.ui.ask(
+            Question(node.label, lambda text: self.ui.apply(lambda job: setter(text)), value)
+        )
+
+    def find(self, text: str) -> None:
+        self.sought, pattern, event = text, filter_pattern(text), self.model.event
+        here = self.branch.path if self.branch else ()
+
+        def work(job: Job) -> Path:
+            nodes = list(_walk(state_tree(self.model.replay(job), event), (), ()))
+            start = next((n + 1 for n, (path, _, _) in enumerate(nodes) if path == here), 0)
+            for path, _, node in nodes[start:] + nodes[:start]:
+                if pattern.search(f"{node.label} {node.text}"):
+                    return path
+            raise CaptureError(f"Nothing matches {text}")
+
+        def done(path: Path) -> None:
+            self.opened |= {path[:length]: True for length in range(1, len(path))}
+            self.regrow(path)
+
+        self.model.tasks.start("search", work, done, activity="Searching")
+
+
+def _walk(node: Node, path: Path, labels: Path) -> Iterator[tuple[Path, Path, Node]]:
+    for child in node.children[:_MAX_CHILDREN_SEARCHED]:
+        place = (*path, child.key), (*labels, child.label)
+        yield *place, child
+        yield from _walk(child, *place)

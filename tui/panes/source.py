@@ -1,0 +1,386 @@
+"""The source pane: it reads, marks and edits one file at a time."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import partial
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+
+from engine.capture.errors import CaptureError
+from engine.debug.trace import Trace
+from engine.replay import Job
+from engine.replay.shaders import ShaderInfo
+from engine.workspace.events import filter_pattern
+from hlsl.diagnostics import Severity
+from hlsl.options import Stage
+from tui import subjects
+from tui.model import Topic
+from tui.panes.listing import Listing, Row, entry_place, listing_of, problems_of
+from tui.panes.pane import ListPane
+from tui.text import Line, wrap
+from tui.widgets.editor import Editor
+from tui.widgets.lines import Lines
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+_MAX_NOTE_LINES = 4
+_SCROLL_COLUMNS = 8
+
+
+class SourcePane(ListPane):
+    KEY = "source"
+    HELP = (
+        "The selected event's shader. ▶ is the statement about to run, ● a breakpoint and ◆ one "
+        "with a condition. Lines that did not run are dimmed, and have · for a number. {open} "
+        "follows an #include, and {files} lists every file. {edit} edits here: {apply} replays "
+        "with the new text, and {cancel} leaves the editor. A broken edit keeps the last good "
+        "frame."
+    )
+
+    def __init__(self, ui: Framestep) -> None:
+        super().__init__(ui)
+        self.listing: Listing | None = None
+        self.shader: ShaderInfo | None = None
+        self.editor = Editor(ui)
+        self.editing: str | None = None  # The file in the editor.
+        self._loaded = ""  # The applied text that the editor's own comes from.
+        self._notes = Lines(ui)
+        self._rows: list[Row] = []
+        self._left = 0
+        self._visiting = False
+        self._counts: tuple[Trace | None, str, dict[int, int]] = (None, "", {})
+        self.rows.tint = self._tint
+        self.rows.on_reshape = self._lay_out
+        self.model.follow(self._find_shader, Topic.EVENT, Topic.FRAME)
+        self.model.follow(self._place_changed, Topic.PLACE)
+        self.model.follow(self._marks_changed, Topic.PAUSE, Topic.MARKS)
+
+    def compose(self) -> ComposeResult:
+        yield self.rows
+        yield self.editor
+        yield self._notes
+
+    def on_mount(self) -> None:
+        self.entitle("Source")
+        self.notice("Waiting for the replay…" if self.ui.workspace.capture.events else "No events")
+
+    def hints(self) -> Sequence[str]:
+        if self.ui.debugging.active:
+            return "breakpoint", "edit", "watch", "run_to_cursor", "paint", "sample", "run_until"
+        return "debug", "edit", "breakpoint", "run_to_cursor", "files", "search", "edit_outside"
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.shader.stage if self.shader else None
+
+    def running_place(self) -> tuple[str, int]:
+        """The cursor's place in the text that runs."""
+        file, line, listing = self.model.file or "", self.model.line, self.listing
+        return file, listing.running_line(line) if listing and listing.path == file else line
+
+    # Choosing a file.
+
+    def visit(self, file: str, line: int) -> None:
+        """Goes there, and stays there when the shader of an event just selected is found."""
+        self._visiting = self.model.tasks.busy("shader")
+        self.model.show_line(file, line)
+        self.ui.turn_to("source")
+
+    def open_file(self, file: str) -> None:
+        self.ui.remember()
+        self.visit(file, 1)
+
+    def show_shader(self, number: int) -> None:
+        def work(job: Job) -> tuple[ShaderInfo, tuple[str, int] | None]:
+            shader = self.model.replay(job).shader(number)
+            return shader, entry_place(self.ui.workspace, shader)
+
+        self.model.tasks.start("shader", work, lambda found: self._take(*found), self.failed)
+
+    def _find_shader(self) -> None:
+        event, workspace = self.model.event, self.ui.workspace
+
+        def work(job: Job) -> tuple[ShaderInfo | None, tuple[str, int] | None]:
+            shaders = [each.shader for each in self.model.replay(job).state(event).stages]
+            chosen = [each for each in shaders if self.shader and each.id == self.shader.id]
+            shader = next(iter([*chosen, *shaders[::-1]]), None)
+            return shader, entry_place(workspace, shader) if shader else None
+
+        def done(found: tuple[ShaderInfo | None, tuple[str, int] | None]) -> None:
+            shader, place = found
+            same = shader and (
+                shader.id == self.shader.id if self.shader else self.model.file in shader.files
+            )
+            busy = self.editing or self.ui.debugging.active or self._visiting
+            stays, self._visiting = busy or (same and self.model.file), False
+            self._take(shader, None if stays else place, keep=bool(stays))
+
+        if self.model.ready:
+            self.model.tasks.start("shader", work, done, self.failed, activity="Compiling")
+
+    def _take(
+        self, shader: ShaderInfo | None, place: tuple[str, int] | None, keep: bool = False
+    ) -> None:
+        self.shader = shader
+        errors = [p.span for p in problems_of(self.ui.workspace) if p.severity is Severity.ERROR]
+        if errors and errors[0].line and not self.editing:
+            place = errors[0].file, errors[0].line
+        if place:
+            self.model.file, self.model.line = place
+        elif not keep:
+            self.model.file = None
+        self._load()
+
+    def _place_changed(self) -> None:
+        if self.listing and self.listing.path == self.model.file:
+            self._place_cursor()
+        else:
+            self._load()
+
+    def _load(self) -> None:
+        path, shaders = self.model.file, list(filter(None, [self.shader]))
+        if path is None:
+            self.model.tasks.cancel("source")
+            self.listing = None
+            why = self.shader.note if self.shader else "No shader is bound at this event."
+            self.notice(
+                why
+                + self.ui.keymap.fill(
+                    "\n\n{next_draw} goes to the next draw, and {files} opens any file."
+                )
+            )
+            self._annotate()
+            return
+
+        def done(listing: Listing) -> None:
+            self.listing = listing
+            self._lay_out()
+            self._refresh_editor(listing)
+
+        def work(job: Job) -> Listing:
+            return listing_of(self.ui.workspace, self.model.replay(job), path, shaders)
+
+        self.model.tasks.start("source", work, done, self.failed)
+
+    def choose_file(self) -> None:
+        own = self.shader.files if self.shader else ()
+
+        def choices(job: Job) -> list[Choice]:
+            sources = self.model.replay(job).sources()
+            listed = []
+            for path in sorted(sources, key=lambda path: (path not in own, path)):
+                marks = {
+                    "this shader": path in own,
+                    "edited": sources[path].edited,
+                    "lifted": sources[path].lifted,
+                }
+                detail = " · ".join(mark for mark, holds in marks.items() if holds)
+                listed.append(Choice(path, partial(self.open_file, path), detail))
+            return listed
+
+        self.ui.choose_later("Open", choices)
+
+    # Showing it.
+
+    def _lay_out(self) -> None:
+        if self.listing:
+            self._rows = self.listing.rows(self.rows.columns - self._gutter_width() - 1)
+            self.rows.show(len(self._rows), self._index_of(self.model.line))
+        self._annotate()
+
+    def _index_of(self, line: int) -> int:
+        return bisect_left(self._rows, line, key=lambda row: row.line)
+
+    def _place_cursor(self) -> None:
+        self.rows.place(self._index_of(self.model.line))
+
+    def _marks_changed(self) -> None:
+        self.rows.redraw()
+        self._annotate()
+
+    def _annotate(self) -> None:
+        listing, pause = self.listing, self.ui.debugging.pause
+        if not listing:
+            self.entitle("Source")
+            self._notes.show([])
+            return
+        shader = self.shader
+        entry = (
+            shader.options.entry
+            if shader and shader.options and listing.path in shader.files
+            else ""
+        )
+        about = pause.trace.title if pause else entry
+        name = (
+            PurePosixPath(listing.path).name + " ●" * listing.edited + " (lifted)" * listing.lifted
+        )
+        self.entitle(" · ".join(filter(None, (name, about))), "editing" * bool(self.editing))
+        width = max(self.size.width, 20)
+        lines = [part for note in self._remarks(listing) for part in wrap([note], width, 2)]
+        self._notes.show(lines[:_MAX_NOTE_LINES])
+
+    def _remarks(self, listing: Listing) -> list[tuple[str, str]]:
+        workspace, remarks = self.ui.workspace, []
+        for problem in problems_of(workspace):
+            file, line = problem.span[:2]
+            if self.editing or file != listing.path:
+                where = f"line {line}" if file == listing.path else f"{file}:{line}"
+                remarks.append((f"▲ {where}: {problem.message}", problem.severity.value))
+        if workspace.status.problem and not problems_of(workspace):
+            remarks.append((f"▲ {workspace.status.problem}", "error"))
+        if listing.path in workspace.drafts and not self.editing:
+            remarks.append(
+                (
+                    self.ui.keymap.fill(
+                        "Typed text is not applied: {edit} resumes, {apply} applies"
+                    ),
+                    "warning",
+                )
+            )
+        if listing.lifted:
+            why = self.shader.note if self.shader and self.shader.lifted else ""
+            remarks.append((f"Lifted from bytecode, not the author's text. {why}", "note"))
+        return remarks
+
+    def _gutter_width(self) -> int:
+        return len(str(len(self.listing.lines))) + 3 if self.listing else 0
+
+    def _paused_lines(self) -> list[int | None]:
+        """For each level of the call stack, its line if that is in this file."""
+        pause, listing = self.ui.debugging.pause, self.listing
+        if not (pause and listing):
+            return []
+        return [
+            listing.shown_line(c.line) if c.file == listing.path else None for c in pause.step.stack
+        ]
+
+    def _never_ran(self, listing: Listing, line: int) -> bool:
+        if not (pause := self.ui.debugging.pause) or pause.trace.truncated:
+            return False
+        if self._counts[:2] != (pause.trace, listing.path):
+            self._counts = pause.trace, listing.path, pause.trace.lines(listing.path)
+        return listing.text == listing.running and self._counts[2].get(line) == 0
+
+    def _tint(self, index: int) -> str:
+        row = self._rows[index]
+        return "paused" * (row.remark is None and self._paused_lines()[:1] == [row.line])
+
+    def line_at(self, index: int) -> Line:
+        (line, remark), listing = self._rows[index], self.listing
+        assert listing
+        if remark is not None:
+            return [(" " * self._gutter_width(), ""), *remark]
+        stop = self.ui.debugging.breakpoint_at(listing.path, listing.running_line(line))
+        paused, dim = self._paused_lines(), self._never_ran(listing, line)
+        return [
+            *(self.model.gutter(listing.path, line) if self.model.gutter else ()),
+            (" " if not stop else "◆" if stop.condition or stop.hits else "●", "error"),
+            ("▶" if paused[:1] == [line] else "▷" if line in paused else " ", "warning"),
+            (("·" if dim else str(line)).rjust(self._gutter_width() - 3) + " ", "faint"),
+            *listing.coloured(
+                line, self._left, filter_pattern(self.sought) if self.sought else None, dim
+            ),
+        ]
+
+    def text_at(self, index: int) -> str:
+        return self.listing.lines[self._rows[index].line - 1].strip() if self.listing else ""
+
+    def summary(self) -> str:
+        stop = self.ui.debugging.breakpoint_at(*self.running_place())
+        if stop and (stop.condition or stop.hits):
+            return (
+                "Break"
+                + f" if {stop.condition}" * bool(stop.condition)
+                + f" at hit {stop.hits}" * bool(stop.hits)
+            )
+        return "" if self.editing else super().summary()
+
+    # Moving in it.
+
+    def moved(self) -> None:
+        self.model.line = self._rows[self.rows.cursor].line
+
+    def sideways(self, direction: int) -> None:
+        self._left = max(0, self._left + direction * _SCROLL_COLUMNS)
+        self.rows.redraw()
+
+    def clicked(self, index: int, column: int, twice: bool) -> None:
+        super().clicked(index, column, twice)
+        if column < self._gutter_width() and not twice:
+            self.ui.perform("breakpoint")
+
+    def open(self) -> None:
+        named = _INCLUDE.match(self.text_at(self.rows.cursor)) if self.rows.count else None
+        if not named:
+            return
+        name = PurePosixPath(named[1].replace("\\", "/")).name.casefold()
+        paths = [*(self.shader.files if self.shader else ()), *self.ui.workspace.capture.files]
+        found = next((p for p in paths if PurePosixPath(p).name.casefold() == name), None)
+        if found is None:
+            raise CaptureError(f"The capture does not hold {named[1]}")
+        self.open_file(found)
+
+    def go_to(self) -> None:
+        def answered(text: str) -> None:
+            if len(numbers := subjects.numbers_in(text)) != 1:
+                raise CaptureError("A line is one number")
+            self.place(self._index_of(numbers[0]))
+
+        self.ui.ask(Question("Go to line", answered))
+
+    def debug(self) -> None:
+        self.ui.start_debugging(subjects.of_event(self.model, self.stage))
+
+    # Editing it.
+
+    def start_editing(self) -> None:
+        self.editing = path = self.model.file or ""
+        self._loaded = self.ui.workspace.text(path)
+        editor = self.editor
+        editor.load_text(self.ui.workspace.drafts.get(path, self._loaded))
+        row = min(self.model.line, editor.document.line_count) - 1
+        line = editor.document[row]
+        editor.cursor_location = row, len(line) - len(line.lstrip())
+        top = self.rows.scroll_y
+        self.rows.display, editor.display = False, True
+        self.screen.set_focus(editor, scroll_visible=False)
+        self.call_after_refresh(editor.scroll_to, y=top, animate=False)
+        if self.listing:
+            self._refresh_editor(self.listing)
+        self._annotate()
+
+    def stop_editing(self) -> None:
+        if self.editing:
+            self.keep_draft()
+            self.model.line = self.editor.cursor_location[0] + 1
+            self.editing = None
+            self.rows.display, self.editor.display = True, False
+            self.screen.set_focus(None)
+        self._lay_out()
+
+    def keep_draft(self) -> None:
+        if path := self.editing:
+            text = self.editor.text
+            changed = text not in (self._loaded, self.ui.workspace.text(path))
+            self.ui.workspace.set_draft(path, text if changed else None)
+
+    def on_text_area_changed(self) -> None:
+        self.ui.guard(self.keep_draft)
+
+    def _refresh_editor(self, listing: Listing) -> None:
+        """Takes text that was applied from elsewhere, unless the user has typed over the old."""
+        if self.editing == listing.path:
+            if self.editor.text == self._loaded != listing.text:
+                place = self.editor.cursor_location
+                self.editor.load_text(listing.text)
+                self.editor.move_cursor(place)
+            self._loaded = listing.text
+            self.editor.mark([problem.span for problem in listing.problems])

@@ -1,0 +1,205 @@
+"""The pane that shows whichever tool is open."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from engine.capture.errors import CaptureError
+from engine.replay import Job
+from tui import subjects
+from tui.model import Topic
+from tui.panes.pane import ListPane
+from tui.text import Line
+from tui.tools.tool import Effect, Query, Report, Row, Tool
+from tui.widgets.lines import Lines
+from tui.widgets.prompt import Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_FRAME_ROWS = 2
+_LEAST_ROWS = 3
+_ASIDE_SHARE = 0.4
+_ALL_ROWS = 1 << 16
+
+
+class ToolPane(ListPane):
+    KEY = "tool"
+    HELP = (
+        "Pixel history, findings, tables, the diff and the other tools open here, one at a time. "
+        "{open} follows a row, {back} comes back to it, and {cancel} closes the tool."
+    )
+
+    def __init__(self, ui: Framestep) -> None:
+        super().__init__(ui)
+        self.tool: Tool | None = None
+        self.report: Report | None = None
+        self._heading = Lines(ui)
+        self._aside = Lines(ui)
+        self._aside.styles.width = 0
+        self._came_from = "events"
+        self._loaded_for = 0  # The pane's width.
+        self.rows.tint = lambda index: (
+            "selected" * (index == self.rows.cursor and self._acts(index))
+        )
+        for topic in Topic:
+            self.model.follow(partial(self._topic_changed, topic), topic)
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(Vertical(self._heading, self.rows), self._aside)
+
+    @property
+    def rows_wanted(self) -> int:
+        if self.tool is None:
+            return 0
+        if self.tool.fills:
+            return _ALL_ROWS
+        wanted = len(self.report.rows) + bool(self.report.heading) if self.report else 0
+        return min(max(wanted, _LEAST_ROWS) + _FRAME_ROWS, self.ui.size.height * 3 // 5)
+
+    @property
+    def row(self) -> Row | None:
+        return self.report.rows[self.rows.cursor] if self.report and self.rows.count else None
+
+    @property
+    def opening(self) -> bool:
+        return self.report is None and self.model.tasks.busy("tool")
+
+    def hints(self) -> Sequence[str]:
+        row = self.row or Row(())
+        own = {"open": row.open, "debug": row.debug, "remove": row.remove}
+        return (
+            *(id for id in own if own[id]),
+            "cancel",
+            *(self.tool.hints if self.tool else ()),
+            "search",
+        )
+
+    def show(self, tool: Tool, cursor: int | None = None) -> None:
+        if self.ui.pane is not self:
+            self._came_from = self.ui.pane.KEY
+        self.tool, self.report, self.rows.left = tool, None, 0
+        self.entitle(tool.name)
+        self._heading.show([])
+        self._aside.show([])
+        self.notice("Working…")
+        self.ui.turn_to("tool")
+        self.reload(cursor)
+
+    def close(self) -> None:
+        self.tool = self.report = None
+        self.rows.show(0)
+        self.model.tasks.cancel("tool")
+        self.ui.turn_to(self._came_from if self.ui.pane is self else self.ui.pane.KEY)
+
+    def reload(self, cursor: int | None = None) -> None:
+        tool, ui, model = self.tool, self.ui, self.model
+        if tool is None:
+            return
+        self._loaded_for = width = ui.width_of(self) - _FRAME_ROWS
+        self._aside.styles.width = aside = int(width * _ASIDE_SHARE) * tool.has_aside
+        size = max(20, width - aside - 1), ui.size.height - 3 - _FRAME_ROWS
+        shown, event, pixel, pause = model.shown, model.event, model.cursor, ui.debugging.pause
+        look = ui.image.look(shown) if shown else model.look
+
+        def work(job: Job) -> Report:
+            replay, colorless = model.replay(job), ui.palette.colorless
+            return tool.load(
+                Query(ui.workspace, replay, event, shown, look, pixel, pause, size, colorless)
+            )
+
+        def done(report: Report) -> None:
+            same = self.report and (self.report.title, len(self.report.rows)) == (
+                report.title,
+                len(report.rows),
+            )
+            self.report = report
+            self.entitle(report.title, report.footnote)
+            self._show_heading()
+            self.rows.show(
+                len(report.rows), cursor if cursor is not None or same else report.cursor
+            )
+            ui.arrange()
+            self.moved()
+
+        model.tasks.start("tool", work, done, self.failed, activity=tool.name)
+
+    def failed(self, why: str) -> None:
+        self.report = None
+        self.entitle(self.tool.name if self.tool else "")
+        self._heading.show([])
+        self._aside.show([])
+        super().failed(why)
+
+    def on_resize(self) -> None:
+        if self.tool and self.display and self.size.width != self._loaded_for:
+            self.reload(self.rows.cursor if self.report else None)
+        elif self.report:
+            self.moved()
+
+    def _topic_changed(self, topic: Topic) -> None:
+        if self.tool and topic in self.tool.follows:
+            self.reload()
+
+    def _show_heading(self) -> None:
+        heading = self.report.heading if self.report else ()
+        self._heading.show([heading] if heading else [], self.rows.left)
+
+    def _acts(self, index: int) -> bool:
+        return bool(self.report and any(self.report.rows[index][1:]))
+
+    def line_at(self, index: int) -> Line:
+        return self.report.rows[index].line if self.report else ()
+
+    def summary(self) -> str:
+        return (
+            " ".join(super().summary().split()) if self.row and self._acts(self.rows.cursor) else ""
+        )
+
+    def resource(self) -> int | None:
+        return self.tool.resource if self.tool else None
+
+    def moved(self) -> None:
+        if self.report and (aside := self.report.aside):
+            row, size = (
+                self.rows.cursor,
+                (int(self._loaded_for * _ASIDE_SHARE), max(1, self.size.height)),
+            )
+            self.model.tasks.start("aside", lambda job: aside(row, size), self._aside.show)
+
+    def sideways(self, direction: int) -> None:
+        super().sideways(direction)
+        self._show_heading()
+
+    def _follow(self, effect: Effect | None) -> None:
+        if effect:
+            self.ui.remember()
+            effect(self.ui)
+
+    def open(self) -> None:
+        self._follow(self.row and (self.row.open or self.row.debug))
+
+    def debug(self) -> None:
+        if self.row and self.row.debug:
+            self._follow(self.row.debug)
+        else:
+            self.ui.start_debugging(subjects.under_cursor(self.model))
+
+    def drop(self) -> None:
+        if self.row and self.row.remove:
+            self.row.remove(self.ui)
+        else:
+            super().drop()
+
+    def go_to(self) -> None:
+        def answered(text: str) -> None:
+            if len(numbers := subjects.numbers_in(text)) != 1:
+                raise CaptureError("A row is one number, from 0")
+            self.place(numbers[0])
+
+        self.ui.ask(Question("Go to row", answered))

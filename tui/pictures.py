@@ -1,0 +1,57 @@
+"""Brings images to the size at which they are shown."""
+
+import numpy as np
+
+from engine.capture.resources import Plane
+from engine.debug import viewing
+from engine.debug.viewing import Image, Look, Picture
+from engine.formats.table import info
+from engine.workspace.comparison import ImageDifference
+from tui.model import Shown
+from tui.widgets.viewport import Point, Viewport
+
+_SLIGHT, _GREAT = np.array([140, 30, 30]), np.array([255, 240, 120])
+
+
+def is_grey(shown: Shown) -> bool:
+    format = info(shown.view.format or shown.texture.format)
+    return bool(
+        shown.view.plane is Plane.STENCIL
+        or format.has_depth
+        or [field.channel for field in format.fields] == [0]
+    )
+
+
+def visible_part(shown: Shown, look: Look, viewport: Viewport) -> Picture:
+    (left, top), (width, height) = viewport.corner, viewport.extent
+    window = np.s_[top : top + height, left : left + width]
+    if shown.layer:
+        return resized(shown.layer.picture[window], viewport.dots)
+    return at_size(shown.values[window], look, viewport.dots)
+
+
+def at_size(image: Image, look: Look, size: Point) -> Picture:
+    return _enlarged(viewing.picture(viewing.shrink(image, *size), look), size)
+
+
+def resized(picture: Picture, size: Point) -> Picture:
+    small = viewing.shrink(picture.astype(np.float32), *size)
+    return _enlarged(np.rint(small).astype(np.uint8), size)
+
+
+def _enlarged(picture: Picture, size: Point) -> Picture:
+    columns, rows = (
+        (2 * np.arange(wanted) + 1) * held // (2 * wanted)
+        for wanted, held in zip(size, picture.shape[1::-1], strict=True)
+    )
+    enlarged: Picture = picture[np.ix_(rows, columns)]
+    return enlarged
+
+
+def difference_picture(images: ImageDifference, size: Point) -> Picture:
+    """Black where nothing changed, and from red to yellow with the change. One pixel shows."""
+    change = np.where(images.mask, images.difference.max(axis=-1), 0)[..., None]
+    small = viewing.shrink(change, *size)
+    level = np.minimum(small / (small[np.isfinite(small)].max(initial=0) or 1), 1) ** 0.5
+    colors = np.where(small > 0, _SLIGHT + (_GREAT - _SLIGHT) * level, 0)
+    return _enlarged(colors.astype(np.uint8), size)

@@ -1,0 +1,80 @@
+"""Keeps the user's place on disk, and takes it up again after a quit or a crash."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.debug.debugger import Breakpoint
+from engine.workspace.journal import Position, Recovery, SavedBreakpoint
+from tui import subjects
+from tui.text import counted
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+
+def position_of(ui: Framestep) -> Position:
+    model, debugging, pause = ui.model, ui.debugging, ui.debugging.pause
+    return Position(
+        model.event,
+        model.file,
+        ui.source.editor.cursor_location[0] + 1 if ui.source.editing else model.line,
+        model.pixel,
+        pause.trace.invocation if pause else None,
+        pause.step.index if pause else 0,
+        tuple(SavedBreakpoint(b.file, b.line, b.condition, b.hits) for b in debugging.breakpoints),
+        debugging.watches,
+    )
+
+
+def restore_marks(ui: Framestep, position: Position) -> None:
+    saved = position.breakpoints
+    ui.debugging.breakpoints = tuple(Breakpoint(b.file, b.line, b.condition, b.hits) for b in saved)
+    ui.debugging.watches = position.watches
+
+
+def restore_place(ui: Framestep, position: Position) -> None:
+    """Before the frame is ready. The capture may have changed since."""
+    if position.event is not None and 0 <= position.event < len(ui.workspace.capture.events):
+        ui.model.select(position.event)
+        ui.model.pixel, ui.model.file, ui.model.line = position.pixel, position.file, position.line
+
+
+def restore_debugger(ui: Framestep, position: Position) -> None:
+    if position.invocation and position.event == ui.model.event:
+        find = subjects.exactly(position.invocation, position.event)
+        ui.start_debugging(find, subjects.at_step(position.step))
+
+
+def offer(ui: Framestep, recovery: Recovery) -> None:
+    def recover() -> None:
+        ui.debugging.stop()
+        ui.workspace.recover(recovery)
+        restore_place(ui, recovery.position)
+        ui.once_replayed(resume)
+        ui.model.edited()
+
+    def resume() -> None:
+        restore_marks(ui, recovery.position)
+        restore_debugger(ui, recovery.position)
+        if recovery.drafts:
+            path = (
+                ui.model.file if ui.model.file in recovery.drafts else next(iter(recovery.drafts))
+            )
+            ui.model.show_line(path or "", recovery.position.line)
+            ui.perform("edit")
+
+    left = [counted(len(recovery.edits), "edit")] if recovery.edits is not None else []
+    left += [f"text being typed in {', '.join(recovery.drafts)}"] * bool(recovery.drafts)
+    when = time.strftime("%d %b %H:%M", time.localtime(recovery.time))
+    hint = f"Unsaved work from {when}: {' and '.join(left)}."
+    hint += " The capture has changed since." * recovery.file_changed
+    choices = [
+        Choice("Restore it", recover),
+        Choice("Not now", lambda: None, "it is offered again next time"),
+        Choice("Discard it", partial(ui.workspace.discard, recovery)),
+    ]
+    ui.ask(Question("Unsaved work", hint=hint, choices=choices))

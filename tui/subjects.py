@@ -1,0 +1,130 @@
+"""What to debug, given what the user is pointing at. Each way is a function for a worker to run."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.capture.model import EventKind
+from engine.debug import locate
+from engine.debug.debugger import Breakpoint, Debugger
+from engine.debug.errors import DebugError
+from engine.debug.history import last_shaded
+from engine.debug.queries import default_invocation
+from engine.debug.trace import Trace
+from engine.replay import Replay
+from hlsl.options import Stage
+from tui.debugging import Move
+from tui.model import Model
+
+Find = Callable[[Replay], Trace]
+
+
+def exactly(invocation: Invocation, event: int | None) -> Find:
+    return lambda replay: locate.trace(replay, invocation, event)
+
+
+def trace_of(replay: Replay, invocation: Invocation, event: int) -> Trace:
+    """A pixel is the event's fragment there, even a rejected one; else whatever last wrote it."""
+    try:
+        return locate.trace(replay, invocation, event)
+    except DebugError:
+        if not isinstance(invocation, Pixel):
+            raise
+    writer, invocation = last_shaded(replay, invocation, event, None)
+    return locate.trace(replay, invocation, writer)
+
+
+def under_cursor(model: Model) -> Find:
+    if model.pixel is None:
+        return of_event(model, None)
+    event, view, shown = model.event, model.view, model.shown
+    pixel = Pixel(
+        *model.cursor, sample=model.sample if shown and shown.texture.samples > 1 else None
+    )
+
+    def find(replay: Replay) -> Trace:
+        if view is None:
+            return trace_of(replay, pixel, event)
+        writer, invocation = last_shaded(replay, pixel, event, view)
+        return locate.trace(replay, invocation, writer)
+
+    return find
+
+
+def of_event(model: Model, stage: Stage | None) -> Find:
+    """Something that the selected event ran: the pixel under the cursor, if that is one."""
+    event, kind, pixel = model.event, model.kind, Pixel(*model.cursor)
+
+    def find(replay: Replay) -> Trace:
+        if kind not in (EventKind.DRAW, EventKind.DISPATCH):
+            return locate.trace(replay, pixel, event)
+        if stage is Stage.VERTEX:
+            return locate.trace(replay, Vertex(0), event)
+        with suppress(DebugError):
+            if (trace := locate.trace(replay, pixel, event)).event == event:
+                return trace
+        return locate.trace(replay, default_invocation(replay, event), event)
+
+    return find
+
+
+def at_line(file: str | None, line: int | None) -> Move:
+    def move(debugger: Debugger) -> str | None:
+        if not (file and line) or debugger.step.span[:2] == (file, line):
+            return None
+        if not debugger.run_to(file, line):
+            return f"Line {line} does not run for {debugger.trace.title}"
+        return None
+
+    return move
+
+
+def at_step(index: int) -> Move:
+    def move(debugger: Debugger) -> None:
+        debugger.go_to(index)
+
+    return move
+
+
+def where(file: str, line: int, condition: str, remark: str) -> Move:
+    def move(debugger: Debugger) -> str:
+        debugger.go_to(min(debugger.stops(Breakpoint(file, line, condition)), default=0))
+        return remark
+
+    return move
+
+
+def numbers_in(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"-?\d{1,10}", text)]
+
+
+def parse(text: str, kind: EventKind | None) -> Invocation:
+    """Without a word, the event and the count of numbers tell which is meant."""
+    numbers = numbers_in(text)
+    usual = "t" if kind is EventKind.DISPATCH else "v" if len(numbers) == 1 else "p"
+    match text[:1].lower() if text[:1].isalpha() else usual, numbers:
+        case "p", [x, y]:
+            return Pixel(x, y)
+        case "v", [index, *instance] if len(instance) < 2:
+            return Vertex(index, *instance)
+        case "t", [_, *rest] if len(rest) < 3:
+            x, y, z, *_ = *numbers, 0, 0
+            return Thread((x, y, z))
+    raise CaptureError("Name one as pixel X,Y or vertex INDEX or thread X,Y,Z")
+
+
+def flags_for(invocation: Invocation) -> list[str]:
+    """Those of the command line."""
+    match invocation:
+        case Pixel(x=x, y=y):
+            rest = {name: getattr(invocation, name) for name in ("instance", "primitive", "sample")}
+            flags = {"pixel": f"{x},{y}", **rest, "instance": invocation.instance or None}
+        case Vertex(index=index, instance=instance):
+            flags = {"vertex": index, "instance": instance or None}
+        case Thread(id=id):
+            flags = {"thread": ",".join(map(str, id))}
+    return [
+        word for f, value in flags.items() if value is not None for word in (f"--{f}", str(value))
+    ]

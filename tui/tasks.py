@@ -1,0 +1,138 @@
+"""Work that is kept off the UI thread.
+
+Each lane is one thread. A task cancels those before it in its lane, unless it is `queued` behind
+them. Its result, or why it failed, is handed over on the UI thread; a cancelled one hands over
+nothing.
+"""
+
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from engine.capture.errors import CaptureError
+from engine.replay import Job, Progress
+from hlsl.diagnostics import CompileError
+from hlsl.folders import user_folder
+from hlsl.ir.machine import Cancelled
+
+T = TypeVar("T")
+
+CANCELLED = "Cancelled"
+_NOTICEABLE_SECONDS = 0.15
+_MAX_LOG_BYTES = 1 << 20
+
+
+@dataclass(eq=False)
+class _Task:
+    lane: str
+    progress: Progress
+    failed: Callable[[str], None]
+    started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.job = Job(partial(setattr, self, "progress"))
+
+
+class Tasks:
+    """`post` runs a function on the UI thread. `changed` is called as tasks start and end."""
+
+    def __init__(
+        self,
+        post: Callable[[Callable[[], None]], Any],
+        report: Callable[[str], None],
+        changed: Callable[[], None],
+    ) -> None:
+        self._post = post
+        self._report = report
+        self._changed = changed
+        self._lanes: dict[str, ThreadPoolExecutor] = {}
+        self._live: list[_Task] = []
+
+    def start(
+        self,
+        lane: str,
+        work: Callable[[Job], T],
+        done: Callable[[T], object] = lambda result: None,
+        failed: Callable[[str], None] | None = None,
+        *,
+        activity: str = "",
+        queued: bool = False,
+    ) -> None:
+        """A task with an `activity` is one that the user waits for, sees and can cancel."""
+        if not queued:
+            self.cancel(lane)
+        task = _Task(lane, Progress(activity), failed or self._report)
+        self._live.append(task)
+        if lane not in self._lanes:
+            self._lanes[lane] = ThreadPoolExecutor(1, f"framestep {lane}")
+        self._lanes[lane].submit(self._run, task, work, done)
+        self._changed()
+
+    def busy(self, lane: str | None = None) -> bool:
+        return any(lane in (None, task.lane) for task in self._live)
+
+    @property
+    def progress(self) -> Progress | None:
+        """That of the oldest task that has run for long enough to be noticed."""
+        return next((task.progress for task in self._noticeable()), None)
+
+    def cancel(self, lane: str) -> None:
+        for task in [task for task in self._live if task.lane == lane]:
+            task.job.cancel()
+            self._live.remove(task)
+
+    def interrupt(self) -> bool:
+        """Cancels what the user is waiting for. Returns whether there was any."""
+        waited_for = {task.lane: task for task in self._noticeable()}
+        for task in waited_for.values():
+            self.cancel(task.lane)
+            task.failed(CANCELLED)
+        self._changed()
+        return bool(waited_for)
+
+    def close(self) -> None:
+        for lane, thread in self._lanes.items():
+            self.cancel(lane)
+            thread.shutdown(wait=False, cancel_futures=True)
+
+    def _noticeable(self) -> list[_Task]:
+        before = time.monotonic() - _NOTICEABLE_SECONDS
+        return [task for task in self._live if task.progress.activity and task.started < before]
+
+    def _run(self, task: _Task, work: Callable[[Job], T], done: Callable[[T], object]) -> None:
+        outcome: Callable[[], object]
+        try:
+            task.job.check()
+            outcome = partial(done, work(task.job))
+        except Exception as error:
+            outcome = partial(task.failed, explain(error))
+        self._post(partial(self._finish, task, outcome))
+
+    def _finish(self, task: _Task, outcome: Callable[[], object]) -> None:
+        if task in self._live:
+            self._live.remove(task)
+            try:
+                outcome()
+            except Exception as error:
+                self._report(explain(error))
+        self._changed()
+
+
+def explain(error: Exception) -> str:
+    """One line for the user. What is a fault of ours is logged as well."""
+    if isinstance(error, Cancelled):
+        return CANCELLED
+    if isinstance(error, CaptureError | CompileError):
+        return str(error).partition("\n")[0]
+    log = user_folder("state") / "errors.log"
+    with suppress(OSError):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        full = log.exists() and log.stat().st_size > _MAX_LOG_BYTES
+        with log.open("w" if full else "a", encoding="utf-8", errors="replace") as stream:
+            stream.write(f"{time.ctime()}\n{''.join(traceback.format_exception(error))}\n")
+    return f"Internal error: {type(error).__name__}: {error} (details are in {log})"

@@ -1,0 +1,82 @@
+"""Colours, by the role that text plays. Every meaning has a sign or a word as well."""
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+from textual.theme import Theme
+
+from tui.text import Line, printable
+
+THEMES = (
+    Theme(
+        "dark",
+        primary="#5fafff",
+        secondary="#585858",
+        foreground="#d7d7d7",
+        background="#121212",
+        surface="#121212",
+        panel="#262626",
+    ),
+    Theme(
+        "light",
+        primary="#005fd7",
+        secondary="#a8a8a8",
+        foreground="#262626",
+        background="#ffffff",
+        surface="#ffffff",
+        panel="#e4e4e4",
+        dark=False,
+    ),
+)
+
+# On a dark ground, on a light one, and without colour. All are among the 256 indexed colours.
+_ROLES = {
+    "dim": ("#949494", "#6c6c6c", "dim"),
+    "faint": ("#626262", "#a8a8a8", "dim"),
+    "strong": ("bold", "bold", "bold"),
+    "accent": ("#5fafff", "#005fd7", "none"),
+    "key": ("bold #5fafff", "bold #005fd7", "bold"),
+    "brand": ("bold #121212 on #5fafff", "bold #ffffff on #005fd7", "bold reverse"),
+    "heading": ("bold #afafff", "bold #5f00af", "bold"),
+    "good": ("#87d787", "#008700", "none"),
+    "warning": ("#ffd75f", "#af5f00", "bold"),
+    "error": ("#ff8787", "#d70000", "bold"),
+    "note": ("#87d7d7", "#008787", "none"),
+    "changed": ("bold #ffaf5f", "bold #d75f00", "bold"),
+    "cursor": ("on #00305f", "on #d7e7ff", "reverse"),
+    "selected": ("on #303030", "on #eeeeee", "underline"),
+    "paused": ("on #3a3000", "on #ffffaf", "bold"),
+    "match": ("reverse", "reverse", "bold underline"),
+    "mistake": ("underline #ff8787", "underline #d70000", "underline"),
+    "comment": ("italic #87af87", "italic #5f875f", "dim"),
+    "directive": ("#d787d7", "#af00af", "none"),
+    "keyword": ("#d787ff", "#8700d7", "bold"),
+    "type": ("#5fd7d7", "#008787", "none"),
+    "function": ("#87afff", "#005fd7", "none"),
+    "number": ("#ffaf87", "#af5f00", "none"),
+    "string": ("#afd787", "#5f8700", "none"),
+    "name": ("none", "none", "none"),
+}
+
+
+class Palette:
+    def __init__(self, *, dark: bool, colorless: bool) -> None:
+        self.dark = dark
+        self.colorless = colorless
+        column = 2 if colorless else int(not dark)
+        self._styles = {role: Style.parse(each[column]) for role, each in _ROLES.items()}
+
+    def style(self, roles: str | Style) -> Style:
+        if isinstance(roles, Style):
+            return roles
+        if roles not in self._styles:
+            self._styles[roles] = sum((self._styles[role] for role in roles.split()), Style())
+        return self._styles[roles]
+
+    def strip(self, line: Line, base: Style, width: int, left: int = 0) -> Strip:
+        """Exactly `width` cells, from column `left`. An ellipsis says that there is more."""
+        strip = Strip([Segment(printable(text), base + self.style(role)) for text, role in line])
+        if strip.cell_length <= left + width or not strip.crop(left + width).text.strip():
+            return strip.crop_extend(left, left + width, base)
+        more = Strip([Segment("…", base + self.style("dim"))])
+        return Strip.join([strip.crop(left, left + width - 1), more])

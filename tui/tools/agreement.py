@@ -1,0 +1,68 @@
+"""How far the replay can be trusted: its agreement with the screenshot, and what it skips."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.replay import Job
+from engine.workspace.comparison import Agreement, screenshot_agreement
+from engine.workspace.skipping import skipped_events
+from tui.pictures import difference_picture, resized
+from tui.tools.gallery import gallery
+from tui.tools.tool import Query, Report, Row, Tool, selecting
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+
+def measure(ui: Framestep) -> None:
+    """For the header."""
+
+    def work(job: Job) -> Agreement | None:
+        return screenshot_agreement(ui.workspace.original.with_job(job))
+
+    def done(found: Agreement | None) -> None:
+        if found:
+            what = "thumbnail" if found.lossy else "screenshot"
+            ui.agreement = (
+                (f"✓ matches {what}", "good") if found.matches else (f"≠ {what}", "warning")
+            )
+
+    if ui.workspace.capture.screenshot:
+        ui.tasks.start("agreement", work, done)
+
+
+def _load(query: Query) -> Report:
+    found = screenshot_agreement(query.workspace.original.with_job(query.replay.job))
+    if found is None:
+        rows = query.paragraph("The file holds no screenshot to compare the replay with.", "dim")
+    else:
+        images = found.images
+        pictures = {
+            "The author's GPU": partial(resized, images.before),
+            "Our replay, unedited": partial(resized, images.after),
+            "Difference": partial(difference_picture, images),
+        }
+        rows = gallery(pictures, images.mask.shape, query)
+        rows += query.paragraph(found.summary, "good" if found.matches else "warning")
+    skipped = skipped_events(query.replay, query.workspace.events)
+    skipped |= {f.event: f.message for f in query.replay.skipped() if f.event is not None}
+    rows += [
+        Row(()),
+        *query.paragraph("Skipped calls" if skipped else "No call is skipped", "heading"),
+    ]
+    for event, why in sorted(skipped.items()):
+        rows += query.paragraph(
+            f"✗ {event} {query.replay.capture.events[event].name}: {why}", open=selecting(event)
+        )
+    return Report("How faithful the replay is", rows)
+
+
+AGREEMENT = Tool(
+    "Agreement",
+    "Our frame against the screenshot in the file, and every call that is not replayed. {open} "
+    "selects one; {stand_in} then puts a file in place of its output.",
+    _load,
+    fills=True,
+)

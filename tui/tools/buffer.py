@@ -1,0 +1,50 @@
+"""A buffer as a typed table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from engine.capture.resources import BufferView
+from engine.debug.tables import buffer_table
+from tui.model import Topic
+from tui.tools.cells import table_rows
+from tui.tools.tool import Query, Report, Tool
+from tui.widgets.prompt import Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_HELP = (
+    "The buffer after the selected event, typed as the nearest event to use it has it. "
+    "{view_options} gives it another type, {go_to} goes to a row, and {left} {right} scroll."
+)
+
+
+def buffer_tool(view: BufferView, element: str = "") -> Tool:
+    def load(query: Query) -> Report:
+        buffer = view.resource if view == BufferView(view.resource) else view
+        table = buffer_table(query.replay, buffer, query.event, element)
+        heading, rows = table_rows(table)
+        name = query.replay.capture.resource_name(view.resource)
+        skipped = query.replay.skipped_inputs(view.resource, query.event)
+        footnote = " · ".join(
+            filter(None, [table.description, "✗ needs skipped calls" * bool(skipped)])
+        )
+        return Report(
+            f"{name} · {table.count:,} rows",
+            rows or query.paragraph("It is empty.", "dim"),
+            heading,
+            0,
+            footnote,
+        )
+
+    def retype(ui: Framestep) -> None:
+        hint = "float4, or members such as float3 p; uint id; or a format such as R16G16_FLOAT"
+        ui.ask(
+            Question("Row type", lambda text: ui.tool.show(buffer_tool(view, text)), element, hint)
+        )
+
+    hints = ("view_options", "go_to", "usage")
+    return Tool(
+        "Buffer", _HELP, load, (Topic.FRAME, Topic.EVENT), hints, retype, resource=view.resource
+    )

@@ -1,0 +1,118 @@
+"""The edited frame against the original."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.capture.edits import Edit, ReplaceSource
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Invocation, Pixel
+from engine.debug import locate
+from engine.debug.matching import first_parting
+from engine.replay import Replay
+from engine.workspace.comparison import ImageDifference, diff_with_original
+from engine.workspace.history import describe_edit
+from tui import subjects
+from tui.model import Topic
+from tui.pictures import at_size, difference_picture
+from tui.text import counted
+from tui.tools.gallery import gallery
+from tui.tools.tool import Query, Report, Row, Tool
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from tui.app import Framestep
+
+_ROLES = {"+": "good", "-": "error", "@": "dim"}
+
+# Further rows for the diff, given the query and the original's replay.
+SECTIONS: list[Callable[[Query, Replay], list[Row]]] = []
+
+
+def _load(query: Query) -> Report:
+    workspace, replay = query.workspace, query.replay
+    original = workspace.original.with_job(replay.job)
+    view = query.shown.view if query.shown else None
+    found = diff_with_original(original, replay, workspace.edits, query.event, view)
+    rows = []
+    if problem := workspace.status.problem:
+        rows += query.paragraph(f"▲ The images are of the last good frame: {problem}", "error")
+    if found.image:
+        rows += _image_rows(found.image, query)
+    rows += _parting_rows(original, query, found.image)
+    rows += [row for section in SECTIONS for row in section(query, original)]
+    for edit in workspace.edits:
+        remove = partial(_remove, edit)
+        rows += [Row(()), Row([(f" {describe_edit(edit)}", "heading")], remove=remove)]
+        if isinstance(edit, ReplaceSource):
+            rows += _source_rows(edit.path, found.sources.get(edit.path, ""))
+    return Report(f"Diff with original · {counted(len(workspace.edits), 'edit')}", rows)
+
+
+def _image_rows(images: ImageDifference, query: Query) -> list[Row]:
+    pictures = {
+        "Before": partial(at_size, images.before, query.look),
+        "After": partial(at_size, images.after, query.look),
+        "Difference": partial(difference_picture, images),
+    }
+    share = f"{images.changed / images.mask.size:.2%}"
+    text = f"{images.changed:,} of {counted(images.mask.size, 'pixel')} changed ({share})"
+    if bounds := images.bounds:
+        text += f", within {bounds[0]},{bounds[1]} to {bounds[2] - 1},{bounds[3] - 1}"
+    return [*gallery(pictures, images.mask.shape, query), *query.paragraph(text, "strong")]
+
+
+def _parting_rows(original: Replay, query: Query, images: ImageDifference | None) -> list[Row]:
+    """For what is being debugged, else for the pixel under the cursor."""
+    invocation: Invocation = query.pause.trace.invocation if query.pause else Pixel(*query.pixel)
+    try:
+        new = subjects.trace_of(query.replay, invocation, query.event)
+        parting = first_parting(locate.trace(original, new.invocation, new.event), new)
+    except CaptureError as error:
+        return query.paragraph(f"No statements to compare: {error}", "dim") if images else []
+    if parting is None:
+        return query.paragraph(
+            f"For {new.title}, event {new.event} computes the same values.", "dim"
+        )
+
+    def debug(ui: Framestep) -> None:
+        ui.start_debugging(
+            subjects.exactly(new.invocation, new.event), subjects.at_step(parting.step)
+        )
+
+    text = f"For {new.title}, they first part at {parting.file}:{parting.line}: {parting.message}"
+    return query.paragraph(text, "changed", debug=debug)
+
+
+def _source_rows(path: str, diff: str) -> Iterator[Row]:
+    line = 1
+    for text in diff.split("\n")[2:-1]:
+        if text.startswith("@@"):
+            line = subjects.numbers_in(text.partition("+")[2])[0]
+        yield Row(
+            [(" " + text.expandtabs(4), _ROLES.get(text[:1], ""))], partial(_visit, path, line)
+        )
+        line += text[:1] in " +"
+
+
+def _visit(path: str, line: int, ui: Framestep) -> None:
+    ui.source.visit(path, line)
+
+
+def _remove(edit: Edit, ui: Framestep) -> None:
+    ui.changed(ui.workspace.remove(lambda each: each == edit))
+
+
+DIFF = Tool(
+    "Diff with original",
+    "The image before and after all the edits, the first statement at which the chosen pixel's "
+    "values part, and each edit. {open} goes to a statement or line, and {remove} on an edit's "
+    "name drops it. {visualize} shows the original or the difference at full size.",
+    _load,
+    (Topic.IMAGE, Topic.PIXEL),
+    ("undo", "save"),
+    fills=True,
+)

@@ -1,0 +1,55 @@
+"""What is wrong with the frame."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.capture.findings import Finding, Severity
+from engine.workspace.findings import all_findings
+from tui.text import counted, wrap
+from tui.tools.tool import Query, Report, Row, Tool, debugging
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_SIGNS = {Severity.ERROR: "▲", Severity.WARNING: "△", Severity.NOTE: "·"}
+
+
+def _load(query: Query) -> Report:
+    findings = sorted(all_findings(query.replay), key=lambda f: list(Severity).index(f.severity))
+    rows = [row for finding in findings for row in _rows(finding, query.size[0])]
+    counts = Counter(finding.severity for finding in findings)
+    title = " · ".join(["Findings", *(counted(n, severity) for severity, n in counts.items())])
+    return Report(
+        title, rows or query.paragraph("✓ Nothing was found wrong with this frame.", "good")
+    )
+
+
+def _rows(finding: Finding, width: int) -> list[Row]:
+    place = f"{finding.file}:{finding.line} " if finding.file else ""
+    line = [
+        (f" {_SIGNS[finding.severity]} {finding.kind} ", finding.severity.value),
+        ("" if finding.event is None else f"event {finding.event} ", "dim"),
+        (place, "accent"),
+        (finding.message, ""),
+    ]
+    debug = debugging(finding.invocation, finding.event, finding.file, finding.line)
+    return [Row(part, debug or partial(_visit, finding), debug) for part in wrap(line, width, 3)]
+
+
+def _visit(finding: Finding, ui: Framestep) -> None:
+    if finding.event is not None:
+        ui.model.select(finding.event)
+    if finding.file:
+        ui.source.visit(finding.file, finding.line or 1)
+
+
+FINDINGS = Tool(
+    "Findings",
+    "NaNs and where they were born, races, bad reads, what a debug layer would report, and what is "
+    "not replayed. {open} opens the debugger on the lane and line, or else selects the event. The "
+    "list is made again after each edit.",
+    _load,
+)

@@ -1,0 +1,34 @@
+"""Help: what the current pane is for, then every key."""
+
+from tui.actions.registry import ACTIONS, Action, Keymap, Section
+from tui.text import wrap
+from tui.tools.tool import Query, Report, Row, Tool, rows_of
+
+_KEY_COLUMNS = 13
+
+
+def help_tool(keymap: Keymap, subject: str, about: str) -> Tool:
+    def rows_for(action: Action, width: int) -> list[Row]:
+        keys = keymap.names(action.id)
+        line = [
+            (f"   {keys or keymap.name('palette'):<{_KEY_COLUMNS}} ", "key" if keys else "faint"),
+            (action.title, ""),
+        ]
+        return rows_of(wrap(line, width, _KEY_COLUMNS + 4))
+
+    def load(query: Query) -> Report:
+        rows = [*query.paragraph(subject, "heading"), *query.paragraph(keymap.fill(about))]
+        for section in Section:
+            rows += [Row(()), *query.paragraph(section, "heading")]
+            listed = (each for each in ACTIONS.values() if each.section is section)
+            rows += [row for each in listed for row in rows_for(each, query.size[0])]
+        return Report("Help", rows)
+
+    return Tool(
+        "Help",
+        "{search} searches it, and {cancel} closes it.",
+        load,
+        (),
+        ("page_down",),
+        fills=True,
+    )

@@ -1,0 +1,59 @@
+"""Pixel history."""
+
+from functools import partial
+
+from engine.debug.fragments import Fate
+from engine.debug.history import Entry, pixel_history
+from tui.model import Shown, Topic
+from tui.pictures import is_grey
+from tui.text import Line, Run
+from tui.tools.cells import aligned, colour, numbers
+from tui.tools.tool import Query, Report, Row, Tool, debugging, selecting
+
+_HELP = (
+    "All that touched the pixel in the whole frame, with its fate, the value after it and what its "
+    "shader put out; the value before is on the row above. It follows the image's cursor. {debug} "
+    "debugs a fragment, even a rejected one, and {open} selects its event."
+)
+
+
+def history_tool(shown: Shown, sample: int) -> Tool:
+    return Tool("Pixel history", _HELP, partial(_load, shown, sample), (Topic.FRAME, Topic.PIXEL))
+
+
+def _load(shown: Shown, sample: int, query: Query) -> Report:
+    x, y = query.pixel
+    found = pixel_history(query.replay, x, y, shown.view, sample=sample)
+    channels, digits = (1, None) if is_grey(shown) else (4, 3)
+
+    def cells(entry: Entry) -> list[Line | Run]:
+        written = entry.fate is Fate.WRITTEN
+        outputs = "  ".join(numbers(value, None) for value in entry.outputs.values())
+        return [
+            (str(entry.event), "dim"),
+            (query.name_of(entry.event).partition(" · ")[0][:20], ""),
+            (("✓ " if written else "✗ ") + entry.text, "good" if written else "warning"),
+            colour(entry.after[:channels], digits) if written else ("unchanged", "dim"),
+            (outputs, "dim"),
+        ]
+
+    titles: list[Line | Run] = [
+        (t, "heading") for t in ("", "Event", "Fate", "After", "Shader output")
+    ]
+    start: list[Line | Run] = [
+        (),
+        ("Start of frame", "dim"),
+        (),
+        colour(found.initial[:channels], digits),
+        (),
+    ]
+    heading, first, *lines = aligned([titles, start, *map(cells, found.history)])
+    rows = [Row(first)] + [
+        Row(line, selecting(entry.event), debugging(entry.invocation, entry.event))
+        for line, entry in zip(lines, found.history, strict=True)
+    ]
+    if found.skipped:
+        events = ", ".join(map(str, found.skipped[:8]))
+        rows += query.paragraph(f"✗ Skipped calls may have changed it too: {events}", "warning")
+    so_far = [n for n, entry in enumerate(found.history, 1) if entry.event <= query.event]
+    return Report(f"History of {x},{y} in {shown.name}", rows, heading, max(so_far, default=0))

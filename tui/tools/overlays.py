@@ -1,0 +1,88 @@
+"""What can lie over the image: the visualizers, the comparisons, and a painted expression."""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from engine.debug import queries, viewing
+from engine.debug.viewing import Look
+from engine.debug.visualizers import Visualizer, visualize
+from engine.replay import Replay
+from engine.workspace.comparison import compare_images
+from engine.workspace.workspace import Workspace
+from tui.model import Layer, Overlay, Shown
+from tui.pictures import difference_picture
+from tui.text import rounded, swatch
+from tui.tools.cells import numbers
+
+_UNREACHED = 0.25  # How bright the image stays where a painted line did not run.
+
+Looking = Callable[[Shown], Look]
+
+
+def visualizer(which: Visualizer, look: Looking) -> Overlay:
+    def draw(replay: Replay, event: int, shown: Shown) -> Layer:
+        found = visualize(replay, event, which, target=shown.view, look=look(shown))
+        present = [key for key in found.legend if key.pixels]
+        legend = [run for key in present for run in (swatch(key.color), (f" {key.label} ", "dim"))]
+
+        def describe(x: int, y: int) -> str:
+            key = found.legend[found.keys[y, x]] if found.keys[y, x] >= 0 else None
+            return f"{key.label} · {key.pixels:,} pixels" if key else ""
+
+        return Layer(found.picture, legend or [("no pixel is marked", "dim")], describe)
+
+    return Overlay(which.value.replace("-", " "), draw)
+
+
+def comparisons(workspace: Workspace, look: Looking) -> list[Overlay]:
+    def before(replay: Replay, event: int, shown: Shown) -> viewing.Image:
+        view = shown.view if workspace.original.capture is replay.capture else None
+        return workspace.original.with_job(replay.job).image(view, event)
+
+    def original(replay: Replay, event: int, shown: Shown) -> Layer:
+        values = before(replay, event, shown)
+        return Layer(
+            viewing.picture(values, look(shown)),
+            [("without the edits", "dim")],
+            lambda x, y: numbers(values[y, x].tolist()),
+        )
+
+    def difference(replay: Replay, event: int, shown: Shown) -> Layer:
+        images = compare_images(before(replay, event, shown), shown.values)
+        return Layer(
+            difference_picture(images, shown.size),
+            [(f"{images.changed:,} pixels changed", "dim")],
+            lambda x, y: "by " + numbers(images.difference[y, x].tolist(), 3),
+        )
+
+    return [Overlay("original", original), Overlay("difference from original", difference)]
+
+
+def painting(file: str, line: int, expression: str, look: Looking) -> Overlay:
+    """Values between 0 and 1 are shown as they are, and others are stretched to fit."""
+
+    def draw(replay: Replay, event: int, shown: Shown) -> Layer:
+        found = queries.paint(replay, event, file, line, expression)
+        height, width = np.minimum(found.reached.shape, shown.values.shape[:2]).tolist()
+        padding = (0, shown.size[1] - height), (0, shown.size[0] - width)
+        reached = np.pad(found.reached[:height, :width], padding)
+        values = np.pad(found.image[:height, :width], (*padding, (0, 0)))
+        low, high = viewing.auto_range(values[reached][None])
+        low, high = (0, 1) if low >= 0 and high <= 1 else (low, high)
+        ground = viewing.picture(shown.values, replace(look(shown), mark_special=False))
+        dimmed = (ground.mean(axis=-1, keepdims=True) * _UNREACHED).astype(np.uint8)
+        picture = np.where(
+            reached[..., None], viewing.picture(values, Look("rgb", low, high)), dimmed
+        )
+        count = int(found.type[-1]) if found.type[-1:] in ("2", "3", "4") else 1
+
+        def describe(x: int, y: int) -> str:
+            return numbers(values[y, x, :count].tolist(), 5) if reached[y, x] else "not reached"
+
+        return Layer(
+            picture, [(f"line {line} · {rounded(low)} to {rounded(high)}", "dim")], describe
+        )
+
+    return Overlay(expression, draw)

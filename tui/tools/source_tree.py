@@ -1,0 +1,48 @@
+"""Which of the user's files stand for the capture's sources."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from engine.workspace.local_sources import LocalFile
+from tui.text import Run
+from tui.tools.cells import aligned
+from tui.tools.tool import Query, Report, Row, Tool
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_NONE = "No source tree is in use. Start framestep with --shader-dir DIR to work from one."
+
+
+def _load(query: Query) -> Report:
+    files = sorted(query.workspace.local.files.items())
+    lines = aligned([(path, ""), _state(file), (_where(file), "dim")] for path, file in files)
+    rows = [Row(line, partial(_visit, path)) for line, (path, _) in zip(lines, files, strict=True)]
+    return Report("Source tree", rows or query.paragraph(_NONE, "dim"))
+
+
+def _state(file: LocalFile) -> Run:
+    if file.match.local is None:
+        return f"✗ {file.match.how}", "warning"
+    return ("● differs", "changed") if file.differs else ("✓ same", "good")
+
+
+def _where(file: LocalFile) -> str:
+    match = file.match
+    if match.candidates:
+        return "settle it with --source-map: " + ", ".join(map(str, match.candidates))
+    return f"{match.local} ({match.how} match)" if match.local else ""
+
+
+def _visit(path: str, ui: Framestep) -> None:
+    ui.source.visit(path, 1)
+
+
+SOURCE_TREE = Tool(
+    "Source tree",
+    "Each captured source, the local file that stands for it, and whether the two differ. {open} "
+    "shows one; {write_back} writes its edited text to the local file.",
+    _load,
+)

@@ -1,0 +1,34 @@
+"""The state of two events, side by side."""
+
+from functools import partial
+
+from engine.workspace.nodes import differences
+from engine.workspace.state import state_tree
+from tui.model import Topic
+from tui.text import wrap
+from tui.tools.tool import Query, Report, Tool, rows_of
+
+
+def state_diff_tool(other: int) -> Tool:
+    help = "What differs between the other event's state and the selected one's, which it follows."
+    return Tool(
+        "State diff", help, partial(_load, other), (Topic.FRAME, Topic.EVENT), ("next_draw",)
+    )
+
+
+def _load(other: int, query: Query) -> Report:
+    changes = differences(*(state_tree(query.replay, event) for event in (other, query.event)))
+    lines = [
+        [
+            (f" {path}  ", "dim"),
+            (before or "nothing", "error"),
+            (" → ", "dim"),
+            (after or "nothing", "good"),
+        ]
+        for path, before, after in changes
+    ]
+    rows = rows_of(part for line in lines for part in wrap(line, query.size[0], 3))
+    return Report(
+        f"State of event {other} → {query.event}",
+        rows or query.paragraph("They are the same.", "dim"),
+    )

@@ -1,0 +1,124 @@
+"""A tool turns a `Query` into a `Report`, on a worker. The tool pane does the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
+
+from engine.capture.findings import Invocation
+from engine.debug.errors import DebugError
+from engine.debug.viewing import Look
+from engine.replay import Replay
+from engine.workspace.workspace import Workspace
+from tui import subjects
+from tui.debugging import Pause
+from tui.model import Shown, Topic
+from tui.text import Line, wrap
+from tui.widgets.viewport import Point
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+Effect: TypeAlias = Callable[["Framestep"], object]  # It runs on the UI thread.
+
+
+class Query(NamedTuple):
+    """What the user had chosen when the work started."""
+
+    workspace: Workspace
+    replay: Replay  # It reports progress, and is cancelled with the tool.
+    event: int
+    shown: Shown | None
+    look: Look
+    pixel: Point
+    pause: Pause | None
+    size: Point  # The columns that a row has, and the most rows that the pane can show.
+    colorless: bool
+
+    def paused(self) -> Pause:
+        if self.pause is None:
+            raise DebugError("Nothing is being debugged")
+        return self.pause
+
+    def image(self) -> Shown:
+        if self.shown is None:
+            raise DebugError("No image is shown")
+        return self.shown
+
+    def name_of(self, event: int) -> str:
+        row = self.workspace.events.all[event]
+        return f"{row.kind.capitalize()} {row.detail}" if row.detail else row.name
+
+    def paragraph(self, text: str, role: str = "", **effects: Effect | None) -> list[Row]:
+        return [Row(line, **effects) for line in wrap([(" " + text, role)], self.size[0], 1)]
+
+
+class Row(NamedTuple):
+    line: Line
+    open: Effect | None = None  # Without one, opening the row debugs it.
+    debug: Effect | None = None
+    remove: Effect | None = None
+
+
+class Report(NamedTuple):
+    title: str
+    rows: Sequence[Row]
+    heading: Line = ()  # It stays above the rows.
+    cursor: int = 0
+    footnote: str = ""
+    # Lines to show beside the rows, given the cursor's row and their columns and rows.
+    aside: Callable[[int, Point], Sequence[Line]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    help: str  # `{name}` stands for that action's key.
+    load: Callable[[Query], Report]
+    follows: Sequence[Topic] = (Topic.FRAME,)  # It is loaded again after each of these.
+    hints: Sequence[str] = ()  # Actions for the footer.
+    options: Effect | None = None  # What the "view options" key does in it.
+    fills: bool = False  # It takes all the room that it can, when it has the focus.
+    has_aside: bool = False
+    resource: int | None = None  # The one that it shows.
+
+
+class LazyRows(Sequence[Row]):
+    """Any number of rows, each made as it comes into sight."""
+
+    def __init__(self, count: int, make: Callable[[int], Row]) -> None:
+        self._indices = range(count)
+        self._make = make
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        found = self._indices[index]
+        return self._make(found) if isinstance(found, int) else list(map(self._make, found))
+
+
+def rows_of(lines: Iterable[Line]) -> list[Row]:
+    return [Row(line) for line in lines]
+
+
+def selecting(event: int) -> Effect:
+    return lambda ui: ui.model.select(event)
+
+
+def debugging(
+    invocation: Invocation | None,
+    event: int | None,
+    file: str | None = None,
+    line: int | None = None,
+) -> Effect | None:
+    if invocation is None:
+        return None
+    return lambda ui: ui.start_debugging(
+        subjects.exactly(invocation, event), subjects.at_line(file, line)
+    )

@@ -1,0 +1,28 @@
+"""Every event that reads or writes a resource."""
+
+from functools import partial
+
+from tui.tools.cells import aligned
+from tui.tools.tool import Query, Report, Row, Tool, selecting
+
+
+def usage_tool(resource: int) -> Tool:
+    help = "Every event that reads or writes the resource, in order. {open} selects one."
+    return Tool("Usage", help, partial(_load, resource), resource=resource)
+
+
+def _load(resource: int, query: Query) -> Report:
+    uses = query.replay.uses(resource)
+    lines = aligned(
+        [
+            (str(use.event), "dim"),
+            ("writes", "changed") if use.writes else ("reads", "note"),
+            (" ".join(filter(None, (use.how, use.name, use.stage and f"({use.stage})"))), "dim"),
+            (query.name_of(use.event), ""),
+        ]
+        for use in uses
+    )
+    rows = [Row(line, selecting(use.event)) for line, use in zip(lines, uses, strict=True)]
+    here = next((n for n, use in enumerate(uses) if use.event >= query.event), 0)
+    title = f"Uses of {query.replay.capture.resource_name(resource)}"
+    return Report(title, rows or query.paragraph("No event uses it.", "dim"), cursor=here)

@@ -1,0 +1,34 @@
+"""How much of a draw survives each stage."""
+
+from engine.debug.why_nothing import why_nothing
+from tui.model import Topic
+from tui.text import wrap
+from tui.tools.tool import Query, Report, Row, Tool, debugging
+
+
+def _load(query: Query) -> Report:
+    found = why_nothing(query.replay, query.event)
+    debug = debugging(found.invocation, found.event)
+    sign, role = ("✓", "good") if found.visible else ("✗", "warning")
+    rows = query.paragraph(f"{sign} {found.verdict}", role, debug=debug)
+    width = max((len(each.stage) for each in found.stages), default=0)
+    for each in found.stages:
+        line = [
+            (f"   {each.stage:<{width}} ", "dim"),
+            (f"{each.count:>10,} ", "strong" if each.count else "warning"),
+            (f"{each.unit:<11}", "dim"),
+            (f"−{each.lost:,} {each.reason}" if each.lost else each.reason, "warning"),
+        ]
+        rows += [Row(part, debug=debug) for part in wrap(line, query.size[0], width + 26)]
+    return Report(f"What became of {query.event} {query.name_of(query.event)}", rows)
+
+
+WHY_NOTHING = Tool(
+    "Why nothing?",
+    "How much of the selected draw is left after each stage, and the state that stopped the rest. "
+    "It follows the selection. {override} overrides that state, and {debug} debugs a fragment or "
+    "vertex that shows it.",
+    _load,
+    (Topic.FRAME, Topic.EVENT),
+    ("override",),
+)
