@@ -28,7 +28,7 @@ class Compiled:
 
     @property
     def function(self) -> Function:
-        """With the marks that debuggers read. They are slow to make, so this is lowered on demand."""
+        """With the marks that debuggers read. Those take time, so it is lowered on demand."""
         return self._marked.function
 
     @property

@@ -1,6 +1,6 @@
 """The state of one lowering that places, intrinsics and methods all work with."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ from hlsl.lower.describe import Placement, placement
 from hlsl.lower.footprint import Footprint
 from hlsl.lower.scalars import Leaves
 from hlsl.options import Stage
-from hlsl.reflection import Binding, Layout, Parameter, RegisterClass, Shape
+from hlsl.reflection import Layout, Parameter, RegisterClass, Shape
 
 MAX_WORK = 1_000_000  # Leaves and statements, after inlining.
 
@@ -38,14 +38,13 @@ class Context:
         self,
         b: Builder,
         program: tree.Program,
-        bindings: Mapping[tree.Variable, Binding],
         tables: Sequence[Value],
         lanes: int,
         marking: bool = False,
     ) -> None:
         self.b = b
         self.program = program
-        self.bindings = bindings
+        self.bindings = program.bindings
         self.descriptors, self.binding_table = tables
         self.lanes = lanes
         self.marking = marking  # Whether to leave marks and a variable table for debuggers.
@@ -58,7 +57,7 @@ class Context:
         self.unset: dict[Variable, Region | None] = {}
         # While both sides of a choice are being computed: the lanes that want this side.
         self.guard: Value | None = None
-        self._binding_index = {variable: index for index, variable in enumerate(bindings)}
+        self._binding_index = {variable: index for index, variable in enumerate(self.bindings)}
         self._origins: dict[Value, tree.Variable] = {}
         self._placements: dict[int, Placement] = {}
         self._built: dict[tuple[object, ...], Value] = {}

@@ -74,7 +74,7 @@ class _Shader:
         self.b = b = Builder(program.entry.name, abi.shader_signature(self.reflection))
         b.span = program.entry.span
         lanes = self.reflection.lanes
-        self.context = Context(b, program, program.bindings, b.parameters[:2], lanes, marking)
+        self.context = Context(b, program, b.parameters[:2], lanes, marking)
         self.lowerer = Lowerer(self.context, usage)
 
     def build(self) -> Lowered:

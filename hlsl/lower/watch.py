@@ -17,7 +17,7 @@ from hlsl.lower.describe import leaf_layout
 from hlsl.lower.places import Place, Translate
 from hlsl.lower.scalars import Leaves
 from hlsl.lower.usage import Usage
-from hlsl.reflection import Binding, Layout
+from hlsl.reflection import Layout
 
 # The beginnings of the names of the intrinsics and methods that have effects.
 _EFFECTS = (
@@ -31,12 +31,10 @@ class Watch:
     """A checked expression, and what it needs."""
 
     layout: Layout  # Its type, in leaves.
-    bindings: tuple[Binding, ...]  # More than the shader's. They follow those in the table.
     compiled: Compiled
     frame: Frame
     expression: tree.Expression
     usage: Usage
-    resources: dict[tree.Variable, Binding]
     existing: dict[tree.Variable, Place]  # The shader's variables that it names.
     fresh: tuple[tree.Variable, ...]  # Statics that the shader itself never uses.
 
@@ -52,15 +50,12 @@ def compile_watch(compiled: Compiled, text: str, frame: Frame, scope: Scope | No
     changes = None in usage.assigned or not usage.assigned.isdisjoint(existing)
     if changes or any(name.startswith(_EFFECTS) for name in usage.builtins):
         raise error(checked.expression.span, "a watch cannot change anything")
-    more = {v: binding for v, binding in checked.bindings.items() if v not in program.bindings}
     return Watch(
         leaf_layout(checked.expression.type),
-        tuple(more.values()),
         compiled,
         frame,
         checked.expression,
         usage,
-        program.bindings | more,
         existing,
         fresh,
     )
@@ -81,7 +76,7 @@ def lower_expression(
     """
     compiled = watch.compiled
     tables = (descriptors, bindings)
-    context = Context(b, compiled.program, watch.resources, tables, compiled.function.lanes)
+    context = Context(b, compiled.program, tables, compiled.reflection.lanes)
     lowerer = Lowerer(context, watch.usage)
     lowerer.variables.frame = watch.frame
     for variable, place in watch.existing.items():

@@ -42,7 +42,7 @@ def tables(bindings, resources):
 
 
 def _run(call, shader, buffers):
-    """As in the product, the interpreter runs the function with marks, and the JIT the plain one."""
+    """As in the product, the interpreter runs the marked function and the JIT the plain one."""
     outcomes = []
     for machine, function in ((Interpreter(), shader.function), (Jit(), shader.plain)):
         callee, b = Routine.of(function), Builder("caller", Signature())

@@ -88,7 +88,7 @@ def watched(text, line=11):
         def stand_in(self, old):
             return self.variables[old] if isinstance(old, Variable) else self.new(old)
 
-    buffers = tables(shader.reflection.bindings + watch.bindings, {"Settings": np.float32([0, 7])})
+    buffers = tables(shader.reflection.bindings, {"Settings": np.float32([0, 7])})
     machine, painted = Interpreter(), np.zeros(16, np.float32)
     for handle, array in (buffers | {99: painted}).items():
         machine.bind(handle, array)
