@@ -37,7 +37,7 @@ class EventRow(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.name} {self.detail}".rstrip()
+        return f"{self.name}{':' * (self.kind == EventKind.SKIPPED)} {self.detail}".rstrip()
 
 
 class EventTree:

@@ -4,24 +4,27 @@ Each command imports the engine inside its body, so that `--help` and usage erro
 """
 
 import difflib
+import gc
 import io
 import os
 import re
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import framestep
 from engine.capture.errors import CaptureError
 from framestep.cli import asking, browsing, comparing, debugging, files, looking, running
+from framestep.cli.inputs import Input, takes_input
 from framestep.cli.output import NO, UNUSABLE, printable, tell
 
-_COMMANDS = {
-    "open": running.open_ui,
+_DEFAULT_FILE = "demo"
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "open": takes_input(running.open_ui, default=_DEFAULT_FILE),
     "events": browsing.events,
     "state": browsing.state,
     "resources": browsing.resources,
@@ -45,7 +48,7 @@ _COMMANDS = {
     "capture": running.capture,
 }
 # These hand the words that they do not know to something else.
-_PASSING_ON = {
+_PASSING_ON: dict[str, dict[str, Any]] = {
     "compile": {"ignore_unknown_options": True, "help_option_names": ["--help"]},
     "capture": {"allow_interspersed_args": False},
 }
@@ -71,7 +74,8 @@ def _root(
     """
 
 
-def build_app() -> typer.Typer:
+def build_app(only: str | None = None) -> typer.Typer:
+    """typer takes some milliseconds over each command, so a run builds only its own."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -80,11 +84,14 @@ def build_app() -> typer.Typer:
     )
     app.callback()(_root)
     for name, command in _COMMANDS.items():
-        app.command(name, context_settings=_PASSING_ON.get(name))(command)
+        if only in (None, name):
+            app.command(name, context_settings=_PASSING_ON.get(name))(command)
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _tune_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or words[0] not in (*_COMMANDS, *_OWN_FLAGS):
         if meant := _misspelt_command(words):
@@ -98,7 +105,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            build_app()(words, prog_name="framestep")
+            _dispatch(words)
         finally:
             sys.stdout.flush()
     except SystemExit as exit:
@@ -108,6 +115,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         return _report(error)
     return 0
+
+
+def _dispatch(words: list[str]) -> None:
+    command, *rest = words
+    if command == "open" and len(rest) < 2 and not any(word.startswith("-") for word in rest):
+        # The usual launch has nothing to parse, and typer's parser is slow to load.
+        running.open_ui(Input(rest[0] if rest else _DEFAULT_FILE))
+    else:
+        build_app(command if command in _COMMANDS else None)(words, prog_name="framestep")
+
+
+def _tune_process() -> None:
+    """We call no BLAS routine, yet its threads would spin as NumPy loads. And a full collection in
+    the middle of an edit takes longer than the edit."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000, 20, 100)
 
 
 def _misspelt_command(words: list[str]) -> str | None:

@@ -160,9 +160,8 @@ def paint(
     elif output:
         write_png(output, viewing.picture(image, look_of(values[np.newaxis], "rgb", span)))
     nans = int(np.isnan(values).any(axis=1).sum())
-    least, most = (
-        pick.reduce(values).tolist() if len(values) else [] for pick in (np.fmin, np.fmax)
-    )
+    least = np.fmin.reduce(values).tolist() if len(values) else []
+    most = np.fmax.reduce(values).tolist() if len(values) else []
     if json:
         say_json({"type": type, "reached": len(values), "nans": nans, "min": least, "max": most})
     else:
@@ -190,9 +189,8 @@ def find(
             {"event": event} | (match._asdict() if match else {"invocation": None, "matches": 0})
         )
     elif match:
-        say(
-            f"{match.file}:{match.line}: {name_of(match.invocation)} is the first of {match.matches:,}"
-        )
+        who = name_of(match.invocation)
+        say(f"{match.file}:{match.line}: {who} is the first of {match.matches:,}")
         say(f"    debug {_flags(event, match.invocation)}")
     else:
         say("It holds nowhere.")

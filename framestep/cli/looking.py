@@ -187,9 +187,8 @@ def _texels_near(image: "Image", x: int, y: int, radius: int) -> list[dict[str, 
 def _say_histogram(histogram: "Histogram") -> None:
     for channel, counts in histogram.counts.items():
         steps = (-(-count * (len(_BARS) - 1) // max(*counts, 1)) for count in counts)
-        say(
-            f"{channel} {histogram.low:.6g} │{''.join(_BARS[n] for n in steps)}│ {histogram.high:.6g}"
-        )
+        bars = "".join(_BARS[step] for step in steps)
+        say(f"{channel} {histogram.low:.6g} │{bars}│ {histogram.high:.6g}")
     outside = {"below": histogram.below, "above": histogram.above}
     tallies = outside | {"NaN": histogram.nans, "infinite": histogram.infinities}
     say(", ".join(f"{count:,} {name}" for name, count in tallies.items()))

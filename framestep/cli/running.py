@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +19,6 @@ from framestep.cli.inputs import (
     VertexAt,
     invocation_of,
     option,
-    takes_input,
 )
 from framestep.cli.output import Json, say, say_json
 
@@ -32,7 +30,6 @@ class Images(StrEnum):
     BLOCKS = "blocks"
 
 
-@partial(takes_input, default="demo")
 def open_ui(
     source: Input,
     event: Annotated[int | None, option("--event", "N", "Start at this event.", min=0)] = None,

@@ -367,7 +367,7 @@ def test_capture_converts_what_it_captured(run, monkeypatch, saved):
         run("capture", "--frame", 3, "-o", "a.fstep", "--", "./game", "--frame", 9, "-o").out
         == "a.fstep\n"
     )
-    assert (open_document("a.fstep").native, os.listdir()) == (True, ["a.fstep"])
+    assert (open_document("a.fstep").native, list(Path().iterdir())) == (True, [Path("a.fstep")])
 
 
 def test_a_closed_pipe_or_an_ascii_terminal_is_no_error(saved):
