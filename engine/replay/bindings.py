@@ -66,10 +66,10 @@ def constants_size(binding: Binding) -> int:
 
 
 class TableBuilder:
-    def __init__(self, session: Session, blocks: Sequence[bytes] = ()) -> None:
+    def __init__(self, session: Session) -> None:
         self.entries: list[Resolved] = []  # One for each row.
         self._session = session
-        self._blocks = list(blocks)
+        self._blocks: list[bytes] = []
         self._inline: dict[Supply, Resolved] = {}
         self._fills: list[Fill] = []
 

@@ -123,10 +123,10 @@ class Descriptions:
         key = (shader.id, shader.interface, signature)
         if key not in self._binders:
             bindings = shader.code.reflection.bindings
-            self._binders[key] = [self.binder(each, shader, signature) for each in bindings]
+            self._binders[key] = [self._binder(each, shader, signature) for each in bindings]
         return self._binders[key]
 
-    def binder(self, binding: Binding, shader: ShaderInfo, signature: int) -> Binder:
+    def _binder(self, binding: Binding, shader: ShaderInfo, signature: int) -> Binder:
         found, demand = locator(binding, shader, signature, self._timeline), Demand.of(binding)
         return Binder(binding, found, demand, self._known[demand])
 

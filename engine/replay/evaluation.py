@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterable
 
 from engine.capture.errors import CaptureError
-from engine.pipeline.texture.stored import zeroed
+from engine.pipeline.texture.stored import unfilled, zeroed
 from engine.replay.job import Job
 from engine.replay.plan import Plan
 from engine.replay.steps import Memory, Runner, Step, Version
+from engine.replay.work import Transfer
 from hlsl.ir.machine import Bytes
 
-MAX_STEP_BYTES = 16 << 30  # That one step may bind.
+MAX_STEP_BYTES = 8 << 30  # That one step may bind.
 
 # A version that is about to be written over is copied, and kept for later edits to start from,
 # if making it again would take several times as long as the copy does.
@@ -23,7 +24,7 @@ _SECONDS_TO_KEEP_A_BYTE = 4e-9
 
 
 def copy_of(array: Bytes) -> Bytes:
-    copy = zeroed(len(array))
+    copy = unfilled(len(array))
     copy[:] = array
     return copy
 
@@ -75,7 +76,8 @@ class Evaluation:
         if sum(sizes.values()) > MAX_STEP_BYTES:
             event = self._session.timeline.order[work.rank]
             raise CaptureError(f"event {event} uses more than {MAX_STEP_BYTES >> 30} GiB at once")
-        memory = Memory({owner: zeroed(sizes[owner]) for owner in work.overwrites}, {})
+        allocate = unfilled if isinstance(work, Transfer) and work.every_byte else zeroed
+        memory = Memory({owner: allocate(sizes[owner]) for owner in work.overwrites}, {})
         seconds = {}
         for version in self._plan.sources(step, self._job):
             owner = version.owner

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from engine.capture.commands import WriteDescriptors
 from engine.capture.record import Record
@@ -23,6 +24,7 @@ class HeapRun(Record, frozen=True):
 class Heaps:
     def __init__(self, heaps: Mapping[int, DescriptorHeap]) -> None:
         self.writes = 0
+        self.read = lru_cache(256)(self._read)  # A long run is not copied again for each draw.
         self._heaps = heaps
         self._filled = {number: len(heap.descriptors) for number, heap in heaps.items()}
         # For each heap and slot: the numbers of the writes to it, and what they wrote.
@@ -49,7 +51,7 @@ class Heaps:
         count = bisect_right(numbers, writes) if numbers else 0
         return HeapRun(heap, first, length, numbers[count - 1] if numbers and count else 0)
 
-    def read(self, run: HeapRun) -> tuple[Descriptor | None, ...]:
+    def _read(self, run: HeapRun) -> tuple[Descriptor | None, ...]:
         """Stops short at the last slot that is ever filled."""
         heap = self._heaps.get(run.heap)
         if heap is None or not 0 <= run.first < MAX_HEAP_SIZE:

@@ -1,8 +1,7 @@
 """Draws or a dispatch, ready to run on a throw-away copy of memory, for debuggers and profilers."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from engine.capture.commands import Rect
@@ -14,18 +13,14 @@ from engine.pipeline.draw import DrawBatch
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program, ShaderCode
 from engine.pipeline.observer import Observer
 from engine.pipeline.texture import access
-from engine.replay.bindings import TableBuilder
-from engine.replay.checkpoints import evaluate, memory_at, writable_copy
+from engine.replay.checkpoints import memory_at, writable_copy
 from engine.replay.job import Job
 from engine.replay.paging import Pager
 from engine.replay.plan import Plan
 from engine.replay.session import Executor
-from engine.replay.state import state_at
 from engine.replay.steps import Memory, Step, reporting_loops
 from engine.replay.work import Dispatching, Draws, Shading
 from hlsl.ir.machine import Bytes, Machine, Resolver
-from hlsl.options import Stage
-from hlsl.reflection import Binding
 
 
 class DispatchCall(NamedTuple):
@@ -53,6 +48,7 @@ class Rehearsal:
         work = step.work
         assert isinstance(work, Shading)
         self._tables = work.tables
+        self._made: tuple[Machine, Memory] | None = None
         self._draws = work if isinstance(work, Draws) else None
         self.events = list(dict.fromkeys(action.event for action in work.actions[start:stop]))
         self.writes = work.writes  # Resources; for aliases, the buffers that own their memory.
@@ -82,13 +78,10 @@ class Rehearsal:
         assert self._draws, "a dispatch has no batch"
         return self._draws.batch
 
-    @cached_property
+    @property
     def machine(self) -> Machine:
         """It has the descriptors, bindings and resources bound, and stops if the job does."""
-        machine = self._plan.session.machine(self._job, None, self.resolver)
-        self._memory.bind(machine, self._plan.session, self._tables)
-        self._pager.bind(machine, self._step.work.paged, self._memory.current)
-        return machine
+        return self._ready()[0]
 
     def new_machine(
         self, executor: Executor | None = None, resolver: Resolver | None = None
@@ -126,35 +119,6 @@ class Rehearsal:
                     machine, chosen, self.start, self.stop, observer=observer, region=region
                 )
 
-    def bind_more(self, event: int, stage: Stage, bindings: Sequence[Binding]) -> bytes:
-        """The BINDING records that the event's shader would have for these, if it used them.
-        What they reach is bound to `machine`."""
-        plan, session, job = self._plan, self._plan.session, self._job
-        action = next(each for each in self._step.work.actions if each.event == event)
-        state = state_at(plan, action, job)
-        own = state.stage(stage)
-        if own is None:
-            raise CaptureError(f"event {event} has no {stage} shader")
-        signature = state.root_signature_id
-        binders = [session.descriptions.binder(each, own.shader, signature) for each in bindings]
-        builder = TableBuilder(session, self._tables.blocks)
-        builder.add(builder.lookups(binders, stage, plan.overrides.at(event))[0], action)
-        owners = {
-            owner
-            for entry in builder.entries
-            for owner in (*entry.reads, *entry.uavs, *entry.paged)
-        }
-        for owner in owners - self._memory.current.keys():
-            array = evaluate(plan, plan.version(owner, action.rank, job), job)
-            self._memory.current[owner] = array
-        more = builder.finish()
-        self._tables = more._replace(
-            rows=self._tables.rows, fills=[*self._tables.fills, *more.fills]
-        )
-        self._memory.bind(self.machine, session, self._tables)
-        self._pager.bind(self.machine, owners - self._step.work.paged, self._memory.current)
-        return more.rows.tobytes()
-
     def descriptor(self, handle: int) -> Descriptor | None:
         """The view or sampler that a shader knows by this handle."""
         return self._plan.session.descriptions.descriptor(handle)
@@ -165,17 +129,25 @@ class Rehearsal:
 
     def storage(self, resource: int) -> Bytes:
         block = self._plan.session.resources.require(resource)
-        if block.owner not in self._memory.current:
-            if block.owner in self._step.work.paged:
-                return self._pager.contents(block.owner)
-            name = self._plan.session.capture.resource_name(resource)
-            raise CaptureError(f"event {self.events[0]} does not use {name}")
-        return block.within(self._memory.current[block.owner]).data
+        arrays = self._ready()[1].current
+        if block.owner in arrays:
+            return block.within(arrays[block.owner]).data
+        if block.owner in self._step.work.paged:
+            return self._pager.contents(block.owner)
+        name = self._plan.session.capture.resource_name(resource)
+        raise CaptureError(f"event {self.events[0]} does not use {name}")
 
-    @cached_property
-    def _memory(self) -> Memory:
-        memory = memory_at(self._plan, self._step, self.start, self._job)
-        return writable_copy(memory, self._step) if self._writable else memory
+    def _ready(self) -> tuple[Machine, Memory]:
+        """Not a cached_property, which before Python 3.12 would block every other rehearsal."""
+        if self._made is None:
+            session, step = self._plan.session, self._step
+            memory = memory_at(self._plan, step, self.start, self._job)
+            memory = writable_copy(memory, step) if self._writable else memory
+            machine = session.machine(self._job, None, self.resolver)
+            memory.bind(machine, session, self._tables)
+            self._pager.bind(machine, step.work.paged, memory.current)
+            self._made = machine, memory
+        return self._made
 
 
 def rehearsals(

@@ -159,10 +159,7 @@ class Replay:
 
     def uses(self, resource: int) -> list[Use]:
         """In the order that they run, with those of any buffer that shares its memory."""
-        resources = self.session.resources
-        owner = resources.owners(resource)
-        every = usage.uses_between(self._plan, 0, len(self.order), self.job)
-        return [use for use in every if owner & resources.owners(use.resource)]
+        return usage.uses_of_resource(self._plan, resource, self.job)
 
     def writers(self, resource: int) -> list[int]:
         """The events that run and may change it, in order. Quicker than `uses`."""

@@ -1,6 +1,6 @@
 """An event's bound state, with each shader binding followed to its descriptors."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -53,7 +53,6 @@ class EventState:
     compute: bool  # Which of the two bound pipelines the rest is about.
     pipeline_id: int
     pipeline: Pipeline | None  # After edits.
-    root_signature_id: int
     root_signature: RootSignature | None
     root_arguments: tuple[RootArgument | None, ...]
     stages: tuple[StageState, ...]
@@ -116,10 +115,27 @@ def state_at(plan: Plan, action: Action, job: Job) -> EventState:
         compute,
         number,
         pipeline,
-        signature,
         root,
         arguments,
         stages,
+    )
+
+
+def binding_key(plan: Plan, action: Action) -> Hashable:
+    """Draws, or dispatches, with equal keys bind the same views to the same shaders and targets.
+    Of their constants only the size counts."""
+    state, compute = action.state, not action.draws
+    signature, values = state.root(compute)
+    return (
+        state.pipeline(compute),
+        signature,
+        tuple(len(value) if isinstance(value, bytes) else value for value in values),
+        len(state.push_constants),
+        id(state.slots),
+        state.heaps,
+        action.descriptor_writes,
+        id(state.targets),
+        id(plan.overrides.at(action.event)),
     )
 
 

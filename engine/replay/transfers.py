@@ -51,6 +51,7 @@ def prepare_transfer(resources: Resources, action: Action) -> Iterator[Work]:
         writes=writes,
         overwrites=writes if whole else frozenset(),
         command=command,
+        every_byte=whole and isinstance(command, Clear) and _is_dense(destination),
     )
 
 
@@ -83,6 +84,15 @@ def _covers(command: Clear | Copy, destination: Block, source: Block | None) -> 
         has_stencil = about.planes == 2 or about.has_stencil
         every_plane = command.depth is not None and (command.stencil is not None or not has_stencil)
     return every_plane and not about.compressed and _clears_all(command, resource)
+
+
+def _is_dense(block: Block) -> bool:
+    if not isinstance(block.resource, Texture):
+        return False
+    level = layout_of(block.resource).mip()
+    return (
+        level.width * level.height * level.layers * level.samples * level.texel_bytes == block.size
+    )
 
 
 def _clears_all(command: Clear, texture: Texture) -> bool:

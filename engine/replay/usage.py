@@ -1,14 +1,14 @@
 """Which events use a resource, which of them it depends on, and which image stands for a frame."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from engine.capture import commands
 from engine.capture.resources import Buffer, BufferView, Texture, TextureView
 from engine.replay.job import Job
 from engine.replay.plan import Plan
 from engine.replay.resources import View
-from engine.replay.state import How, Use, uses_of
+from engine.replay.state import How, Use, binding_key, uses_of
 from engine.replay.steps import Step, Version
 from engine.replay.timeline import Action, Timeline
 from engine.replay.work import Replacement
@@ -31,11 +31,37 @@ def actions_at(plan: Plan, first: int, stop: int, job: Job) -> Iterator[Action]:
 def uses_between(plan: Plan, first: int, stop: int, job: Job) -> list[Use]:
     timeline = plan.session.timeline
     uses = [use for a in actions_at(plan, first, stop, job) for use in uses_of(plan, a, job)]
-    uses += [
+    return _in_order(timeline, uses + _presentations(timeline, first, stop))
+
+
+def uses_of_resource(plan: Plan, resource: int, job: Job) -> list[Use]:
+    timeline, resources = plan.session.timeline, plan.session.resources
+    owner = resources.owners(resource)
+    sharers = {each for each in timeline.capture.resources if owner & resources.owners(each)}
+    known: dict[Hashable, list[Use]] = {}
+    uses = []
+    for action in actions_at(plan, 0, len(timeline.order), job):
+        job.check()
+        key: Hashable = id(action)
+        if isinstance(draw := action.command, commands.Draw):
+            streams = action.state.vertex_buffers, draw.indexed and action.state.index_buffer
+            key = binding_key(plan, action), streams
+        if key not in known:
+            known[key] = [use for use in uses_of(plan, action, job) if use.resource in sharers]
+        uses += [Use(action.event, *use[1:]) for use in known[key]]
+    presented = _presentations(timeline, 0, len(timeline.order))
+    return _in_order(timeline, [*uses, *(use for use in presented if use.resource in sharers)])
+
+
+def _presentations(timeline: Timeline, first: int, stop: int) -> list[Use]:
+    return [
         Use(timeline.order[rank], How.PRESENT, resource)
         for rank, resource in timeline.presentations
         if first <= rank < stop
     ]
+
+
+def _in_order(timeline: Timeline, uses: list[Use]) -> list[Use]:
     real = (use for use in dict.fromkeys(uses) if use.resource)
     return sorted(real, key=lambda use: timeline.ranks[use.event])
 

@@ -108,6 +108,7 @@ class Dispatching(Shading):
 @dataclass(eq=False, kw_only=True)
 class Transfer(Work):
     command: Clear | Copy
+    every_byte: bool = False  # It overwrites a texture that has no padding.
 
 
 @dataclass(eq=False, kw_only=True)

@@ -29,9 +29,17 @@ class Stored(NamedTuple):
 
 
 def zeroed(size: int) -> Bytes:
+    return _aligned(np.zeros(size + _CACHE_LINE, np.uint8))
+
+
+def unfilled(size: int) -> Bytes:
+    """For a caller that writes every byte. Zeroing first can take longer than that does."""
+    return _aligned(np.empty(size + _CACHE_LINE, np.uint8))
+
+
+def _aligned(data: Bytes) -> Bytes:
     """Starts on a cache line, so that no tile's row straddles two."""
-    data = np.zeros(size + _CACHE_LINE, np.uint8)
-    return data[-data.ctypes.data % _CACHE_LINE :][:size]
+    return data[-data.ctypes.data % _CACHE_LINE :][: len(data) - _CACHE_LINE]
 
 
 def checked_layout(texture: Texture) -> Layout:

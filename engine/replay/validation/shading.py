@@ -12,13 +12,15 @@ from engine.capture.rules.states import ResourceStates
 from engine.formats.dxgi import Format
 from engine.replay.job import Job
 from engine.replay.plan import Plan
-from engine.replay.state import EventState, How, Use, binding_uses, state_at
+from engine.replay.state import EventState, How, Use, binding_key, binding_uses, state_at
 from engine.replay.targets import resolve_targets
 from engine.replay.timeline import Action
 from engine.replay.validation.bindings import binding_problems
 from engine.replay.validation.linkage import fetched, linkage_problems
 from engine.replay.validation.vertices import VertexRules
 from hlsl.options import Stage
+
+_LONGEST_CHECKED = 64  # Nothing can be said of a longer array without running the shader.
 
 _Linked = tuple[list[Problem], tuple[InputElement, ...], Sequence[TextureView]]
 
@@ -45,7 +47,7 @@ class ShadingRules:
 
     def check(self, action: Action) -> Iterator[Problem]:
         """The action is one that runs."""
-        key = self._key(action)
+        key = binding_key(self._plan, action)
         if key not in self._verdicts:
             self._verdicts[key] = self._judge(action)
         problems, uses, pipeline, elements = self._verdicts[key]
@@ -54,22 +56,6 @@ class ShadingRules:
             yield from self._state_problems(self._session.capture.events[action.event].queue, uses)
         if pipeline and elements:
             yield from self._vertices.check(action, pipeline, elements)
-
-    def _key(self, action: Action) -> Hashable:
-        """All that a verdict rests on. Of constants, only the size matters."""
-        state, compute = action.state, not action.draws
-        signature, values = state.root(compute)
-        return (
-            state.pipeline(compute),
-            signature,
-            tuple(len(value) if isinstance(value, bytes) else value for value in values),
-            len(state.push_constants),
-            id(state.slots),
-            state.heaps,
-            action.descriptor_writes,
-            id(state.targets),
-            id(self._plan.overrides.at(action.event)),
-        )
 
     def _judge(self, action: Action) -> _Verdict:
         state = state_at(self._plan, action, self._job)
@@ -89,6 +75,8 @@ class ShadingRules:
     def _binding_problems(self, state: EventState) -> Iterator[Problem]:
         for stage in state.stages:
             for number, bound in enumerate(stage.bindings):
+                if len(bound.descriptors) > _LONGEST_CHECKED:
+                    continue
                 given = bound.descriptors if bound.data is None else len(bound.data)
                 key = (stage.shader.id, number, bound.origin, bound.is_set, given)
                 if key not in self._bindings:

@@ -7,16 +7,14 @@ import pytest
 from engine.capture.errors import CaptureError
 from engine.pipeline import handles
 from engine.pipeline.observer import Observer
-from hlsl.abi import BINDING
+from hlsl.abi import BINDING, DESCRIPTOR
 from hlsl.ir.machine import Halted
-from hlsl.options import Stage
-from hlsl.reflection import Binding, RegisterClass, Shape
 from tests.engine.replay.frames import ADDITIVE, color, computing, drawing, replayed, words
 
 
 def adding(count):
     recorder, image = drawing(blend=ADDITIVE)
-    recorder.bind(b0=[1.0] * 4, b3=[6.0] * 4)
+    recorder.bind(b0=[1.0] * 4)
     draws = [recorder.draw(3) for _ in range(count)]
     return replayed(recorder), image, draws
 
@@ -71,13 +69,15 @@ def test_memory_can_be_read_after_an_observer_halts():
     assert words(replay, marks) == [1, 1, 1]
 
 
-def test_bindings_that_the_shader_does_not_use_can_be_added():
+def test_handles_lead_back_to_their_views_and_resources():
     replay, _, draws = adding(1)
     rehearsal = replay.rehearse(draws[0])
-    unused = Binding("Unused", RegisterClass.CBV, 3, 0, Shape.CONSTANTS)
-    row = np.frombuffer(rehearsal.bind_more(draws[0], Stage.PIXEL, [unused]), BINDING)[0]
-    view = rehearsal.descriptor(int(row["first"]))
-    assert rehearsal.storage(view.resource).tobytes() == struct.pack("4f", 6, 6, 6, 6)
+    buffers = rehearsal.machine.buffers
+    handle = int(buffers[handles.BINDINGS].view(BINDING)["first"][0])
+    view = rehearsal.descriptor(handle)
+    assert rehearsal.storage(view.resource).tobytes() == struct.pack("4f", 1, 1, 1, 1)
+    buffer = int(buffers[handles.DESCRIPTORS].view(DESCRIPTOR)["buffer"][handle])
+    assert rehearsal.resource_of(buffer) == view.resource
 
 
 def test_an_event_without_shaders_cannot_be_rehearsed():
