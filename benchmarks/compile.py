@@ -35,9 +35,10 @@ def best_time(compiler: Compiler, path: str, versions: Iterator[Files], options:
 
 
 def with_new_line(files: Files, path: str, line: str, *, at_top: bool = False) -> Iterator[Files]:
-    """Versions with one more line, at the top of the file or in the body of its `main`."""
+    """Versions with one more line, after the includes or in the body of its `main`."""
     text = files[path]
-    place = 0 if at_top else text.index("{", text.rindex(" main(")) + 1
+    after_includes = text.index("\n", text.rindex("#include")) if "#include" in text else 0
+    place = after_includes if at_top else text.index("{", text.rindex(" main(")) + 1
     for number in range(EDITS):
         yield files | {path: f"{text[:place]}\n{line} = {number};\n{text[place:]}"}
 
@@ -77,9 +78,8 @@ def main() -> int:
                 files, source, "static int added" if at_top else "int added", at_top=at_top
             )
             seconds = results[name, at_top] = best_time(compiler, source, versions, settings)
-            print(
-                f"{f'{name}, after {edit}':<44}{seconds * 1000:6.1f} ms {seconds / cold:6.1%} of cold"
-            )
+            label = f"{name}, after {edit}"
+            print(f"{label:<44}{seconds * 1000:6.1f} ms {seconds / cold:6.1%} of cold")
     return int(cold > MAX_COLD_SECONDS or results["large, to IR", False] > MAX_EDIT_SECONDS)
 
 

@@ -36,7 +36,7 @@ def assign_registers(unit: Unit, used: Set[Variable]) -> dict[Variable, Binding]
         count = _count(variable) or _REGISTERS
         registers[variable] = _first_gap(ranges, count)
         ranges.append((registers[variable], registers[variable] + count, variable))
-    declared = wishes | {v: Reservation() for v in unit.implicit.values() if v not in wishes}
+    declared = wishes | {heap: Reservation() for heap in unit.heaps.values()}
     return {
         variable: _binding(unit, variable, wish, registers.get(variable, 0))
         for variable, wish in declared.items()

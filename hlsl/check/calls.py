@@ -123,7 +123,7 @@ def _prefers_intrinsic(
     """DXC takes an intrinsic that fits over a global function of the same name. FXC does not."""
     if not candidates or not _ranked(cx, name, candidates, values):
         return not candidates or intrinsics.accepts(cx, name.text, values)
-    is_global = isinstance(symbol, Overloads) and symbol.scope is cx.unit.scope
+    is_global = isinstance(symbol, Overloads) and symbol.scope.parent is None
     is_newer = not cx.unit.is_2021 and name.text in ("select", "and", "or")
     return (
         is_global

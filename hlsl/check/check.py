@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 
-from hlsl.check import declarations, entry, expressions, uniforms
+from hlsl.check import entry, expressions
 from hlsl.check.bindings import assign_registers
 from hlsl.check.conversions import concrete, contents
 from hlsl.check.reach import Reach
@@ -17,6 +17,7 @@ from hlsl.check.scope import Routine, Scope, Uses
 from hlsl.check.statements import check_body
 from hlsl.check.tree import Expression, Function, Program, Variable
 from hlsl.check.unit import Context, Unit
+from hlsl.check.units import build_unit
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.options import Options
 from hlsl.reflection import Binding
@@ -61,27 +62,25 @@ def check(path: str, sources: Sources, options: Options) -> Program:
 
 @contextmanager
 def exclusively() -> Iterator[None]:
-    """One check at a time, and without the cycle collector, which would take a third of it."""
+    """One check at a time, with room to recurse, and without the cost of the cycle collector."""
     with _lock:
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
-        was_collecting = gc.isenabled()
+        frames, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        sys.setrecursionlimit(max(frames, _PYTHON_FRAMES))
         gc.disable()
         try:
             yield
         finally:
+            sys.setrecursionlimit(frames)
             if was_collecting:
                 gc.enable()
 
 
 def _check(transcript: Transcript, options: Options) -> Program:
     key = transcript.main, transcript.options
-    unit = _units.take(key)
-    if unit is None or unit.transcript is not transcript:
-        excerpts = outline(transcript.tokens)
-        if unit is None or not revise(unit, transcript, excerpts):
-            unit = declare_all(transcript, excerpts, options)
+    last = _units.take(key)
+    instances = len(last.origins) if last else 0
+    unit = build_unit(transcript, options, last)
     unit.options = options
-    instances = len(unit.origins)
     try:
         program = _link(unit)
     except CompileError:
@@ -93,37 +92,8 @@ def _check(transcript: Transcript, options: Options) -> Program:
 
 
 def _keep(key: tuple[str, Options], unit: Unit) -> None:
-    """Keeps a unit for the next edit, unless checking its bodies has declared things in it."""
-    if not unit.has_local_methods and not unit.has_uniform_parameters:
+    if unit.is_reusable and (unit.headers or unit).is_reusable:
         _units.put(key, unit)
-
-
-def declare_all(transcript: Transcript, excerpts: list[Excerpt], options: Options) -> Unit:
-    """Checks every declaration, but no function's body. Errors are left in the unit."""
-    unit = Unit(options, transcript)
-    unit.excerpts = excerpts
-    for number, excerpt in enumerate(unit.excerpts, 1):
-        scope = _namespace(unit, excerpt.namespace)
-        cx = Context(unit, scope, excerpt, number, unit.diagnostics)
-        try:
-            if excerpt.tokens:
-                declarations.declare(cx, parse(excerpt.tokens, cx))
-        except CompileError as failure:
-            unit.diagnostics += failure.diagnostics
-            unit.excused.update(token[0] for token in excerpt.tokens)
-    uniforms.seal_globals(unit)
-    return unit
-
-
-def _namespace(unit: Unit, path: tuple[str, ...]) -> Scope:
-    scope = unit.scope
-    for name in path:
-        inner, _ = scope.tags.get(name, (None, 0))
-        if not isinstance(inner, Scope):
-            inner = Scope(scope, f"{scope.prefix}{name}::")
-            scope.tags[name] = inner, 0
-        scope = inner
-    return scope
 
 
 def _link(unit: Unit) -> Program:
@@ -134,7 +104,7 @@ def _link(unit: Unit) -> Program:
     try:
         routine = entry.find_entry(unit)
         uses = {routine: routine.function.span}
-        interface = entry.describe(routine, stage)
+        interface = entry.describe(unit, routine, stage)
     except CompileError as failure:
         # A declaration that failed may have been the entry point itself.
         problems += [] if _errors(unit.diagnostics) else failure.diagnostics
@@ -167,7 +137,7 @@ def _link(unit: Unit) -> Program:
 
 def _check_unreached(unit: Unit) -> list[Routine]:
     """DXC reports errors in functions that nothing calls, and so do we where that is cheap."""
-    routines = [routine for routine in unit.routines if not routine.context.instance_depth]
+    routines = [routine for routine in unit.all_routines() if not routine.context.instance_depth]
     if len(unit.transcript.tokens) > THOROUGH_TOKENS:
         routines = [r for r in routines if r.function.span.file == unit.transcript.main]
         sizes = (len(r.context.excerpt.bodies.get(_body_index(r), ())) for r in routines)
@@ -200,13 +170,13 @@ def check_expression(
     function, transcript = function or program.entry, program.unit.transcript
     routine = function.scope
     assert isinstance(routine, Routine)
-    home = routine.context
+    home, unit = routine.context, program.unit.original
     scope = Scope(home.scope)
     scope.names = {v.name: (v, 0) for v in (*function.parameters, *visible) if v.name != "this"}
     try:
         with exclusively():
-            if home.unit.transcript is not transcript:  # Calls must run this program's functions.
-                revise(home.unit, transcript, outline(transcript.tokens))
+            if not unit.is_current(transcript):  # Calls must run this program's functions.
+                revise(unit, transcript, outline(transcript.tokens))
             cx = replace(home, scope=scope, routine=routine, uses={}, diagnostics=[])
             cx.excerpt = Excerpt(transcript.expand(tokenize(text, WATCH_FILE, 1)))
             return _watch(cx, program)
@@ -221,7 +191,7 @@ def _watch(cx: Context, program: Program) -> Watch:
         raise error(whole, "expected an expression")
     node = parse(cx.excerpt.tokens, cx, is_expression=True)
     expression = contents(cx, concrete(expressions.value(cx, node)))
-    reach = Reach(cx.unit, cx.uses)
+    reach = Reach(program.unit, cx.uses)
     if errors := _errors(d for r in reach.routines for d in r.diagnostics) or reach.diagnostics:
         raise CompileError(errors)
     for resource in reach.resources - program.bindings.keys():

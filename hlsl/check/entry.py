@@ -61,7 +61,9 @@ def find_entry(unit: Unit) -> Routine:
     symbol = scope.find(name, EVERYTHING)
     candidates = symbol.candidates if isinstance(symbol, Overloads) else []
     routines = [candidate for candidate in candidates if isinstance(candidate, Routine)]
-    routines = routines or [r for r in unit.routines if r.function.name == name and not r.owner]
+    routines = routines or [
+        r for r in unit.all_routines() if r.function.name == name and not r.owner
+    ]
     defined = [routine for routine in routines if routine.node.body is not None]
     if not routines:
         raise error(Span(unit.transcript.main, 1, 1), f"there is no entry point named '{name}'")
@@ -70,9 +72,9 @@ def find_entry(unit: Unit) -> Routine:
     return (defined or routines)[-1]
 
 
-def describe(routine: Routine, stage: Stage) -> Interface:
+def describe(unit: Unit, routine: Routine, stage: Stage) -> Interface:
     interface = Interface(routine, routine.function, {routine: routine.function.span})
-    cx = replace(routine.context, uses=interface.uses)
+    cx = replace(routine.context, unit=unit, uses=interface.uses)
     for attribute, home in routine.attributes:
         _read_attribute(home.on_behalf_of(cx), interface, stage, attribute)
     if stage is Stage.COMPUTE and all(a.name != "numthreads" for a, _ in routine.attributes):
@@ -150,7 +152,7 @@ def _uniform_parameters(
         declarator = replace(node.declarators[0], initializer=None)
         named = replace(typenames.specified(cx, node.specifier), type=variable.type)
         notes = annotations.read(cx, declarator.annotations, node.attributes)
-        cx.unit.has_uniform_parameters = True
+        cx.unit.is_reusable = False
         buffer = uniforms.implicit_buffer(cx.unit, "$Params", variable.span)
         symbols[variable] = (
             uniforms.make_uniform(cx, named, declarator, notes, buffer),

@@ -5,13 +5,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hlsl.check import entry
-from hlsl.check.check import declare_all, exclusively
+from hlsl.check.check import exclusively
 from hlsl.check.scope import Routine
+from hlsl.check.unit import Unit
+from hlsl.check.units import build_unit
 from hlsl.diagnostics import CompileError
 from hlsl.options import Options, Stage
 from hlsl.sources import Sources
 from hlsl.span import Span
-from hlsl.syntax.outline import outline
 from hlsl.syntax.preprocessor import run_preprocessor
 
 
@@ -32,25 +33,25 @@ def entry_points(path: str, sources: Sources, options: Options | None = None) ->
         transcript = run_preprocessor(path, sources, options)
         transcript.raise_errors()
         try:
-            unit = declare_all(transcript, outline(transcript.tokens), options)
+            unit = build_unit(transcript, options)
         except CompileError as failure:
             raise CompileError(transcript.quote(failure.diagnostics)) from None
         found = [
             EntryPoint(routine.function.name, stage, routine.function.span)
-            for routine in list(unit.routines)
-            if (stage := _stage(routine)) is not None
+            for routine in unit.all_routines()
+            if (stage := _stage(unit, routine)) is not None
         ]
     if not found:
         transcript.raise_errors(unit.diagnostics)
     return found
 
 
-def _stage(routine: Routine) -> Stage | None:
+def _stage(unit: Unit, routine: Routine) -> Stage | None:
     if routine.node.body is None or routine.context.scope.struct or routine.context.instance_depth:
         return None
     for stage in (Stage.COMPUTE, Stage.PIXEL, Stage.VERTEX):
         try:
-            interface = entry.describe(routine, stage)
+            interface = entry.describe(unit, routine, stage)
         except CompileError:
             continue
         semantics = {port.parameter.semantic for port in interface.inputs}

@@ -216,7 +216,7 @@ def _undeclared(cx: Context, node: ast.Name) -> Expression:
         return Constant(UINT, span, (builtins.CONSTANTS[name],))
     if name in builtins.HEAPS:
         heap = Variable(name, builtins.HEAPS[name], Storage.RESOURCE, NO_SPAN)
-        return named(cx, cx.unit.implicit.setdefault(name, heap), node)
+        return named(cx, cx.unit.heaps.setdefault(name, heap), node)
     if typenames.as_type(cx, node) is not None:
         raise cx.error(node, f"'{node}' is a type, not a value")
     raise cx.unknown(node, "use of undeclared identifier")

@@ -27,7 +27,7 @@ def declare_function(cx: Context, node: ast.Function) -> None:
         _check_defaults(cx, routine)
         overloads.candidates.append(routine)
         cx.unit.routines.append(routine)
-        cx.unit.has_local_methods |= cx.routine is not None
+        cx.unit.is_reusable &= cx.routine is None
 
 
 def _check_defaults(cx: Context, routine: Routine) -> None:

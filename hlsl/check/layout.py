@@ -19,6 +19,8 @@ _LOW_HALVES = {
 
 def leaf_offsets(layout: Layout, start: int = 0) -> list[tuple[int, Scalar]]:
     """The byte offset and the type of each leaf, in order."""
+    if not layout.size:
+        return []
     match layout:
         case NumericLayout():
             return [

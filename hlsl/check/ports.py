@@ -83,7 +83,8 @@ class Signature:
     def add(self, type_: Type, place: Place) -> None:
         match type_:
             case Struct():
-                self._add_struct(type_, place)
+                if type_.size:
+                    self._add_struct(type_, place)
             case Array() if type_.size:
                 for index in range(type_.count or 0):
                     slot = place.slot + index * type_.element.size

@@ -23,7 +23,7 @@ def revise(unit: Unit, transcript: Transcript, excerpts: list[Excerpt]) -> bool:
     }
     if not all(_declares_the_same(old, new) for old, new in changes.values()):
         return False
-    edited = [r for r in unit.routines if _is_edited(r, changes)]
+    edited = [r for r in unit.all_routines() if _is_edited(r, changes)]
     stale = _with_users(unit, edited)
     if any(isinstance(user, Variable) and user not in unit.static_locals for user in stale):
         return False
@@ -32,7 +32,7 @@ def revise(unit: Unit, transcript: Transcript, excerpts: list[Excerpt]) -> bool:
     for user in stale:
         if isinstance(user, Routine):
             _forget_body(user)
-    unit.transcript, unit.instance_count = transcript, 0
+    unit.adopt(transcript)
     return True
 
 
@@ -56,7 +56,7 @@ def _is_edited(routine: Routine, changes: dict[int, tuple[Excerpt, Excerpt]]) ->
 def _with_users(unit: Unit, edited: list[Routine]) -> list[Routine | Variable]:
     """The edited functions, and every function and static that refers to one, however distantly."""
     users: dict[Routine | Variable, list[Routine | Variable]] = defaultdict(list)
-    for routine in unit.routines:
+    for routine in unit.all_routines():
         for used in routine.uses:
             users[used].append(routine)
     for variable, uses in unit.statics.items():

@@ -293,7 +293,7 @@ def function_instance(
         if arguments not in template.instances:
             routine = functions.make_routine(inner, template.node)
             template.instances[arguments] = routine
-            cx.unit.routines.append(routine)
+            inner.unit.routines.append(routine)
         return template.instances[arguments]
     except TemplateLimit:
         raise

@@ -181,7 +181,7 @@ def leaf_types(type_: Type) -> list[Numeric | Resource]:
             return [numeric(type_.base, ())] * type_.size
         case Array():
             return leaf_types(type_.element) * (type_.count or 0)
-        case Struct():
+        case Struct() if type_.size:
             stored = (m for m in type_.members if m.bits is None or m.bits[0] == 0)
             return [leaf for member in stored for leaf in leaf_types(member.type)]
         case Resource():

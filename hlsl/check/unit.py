@@ -56,14 +56,15 @@ class Unit:
         # FXC and glslang accept a good deal that DXC does not.
         self.is_glslang = options.spirv and not self.is_2021
         self.is_lenient = self.is_fxc or self.is_glslang
+        self.headers: Unit | None = None  # The unit that this one continues, if it is split off.
+        self.original = self  # A program holds a copy.
         self.scope = Scope(None)
         self.layouts = Layouts(options, is_dxil=not (self.is_fxc or options.spirv))
         self.diagnostics: list[Diagnostic] = []
         self.excerpts: list[Excerpt] = []
         self.routines: list[Routine] = []
         self.static_locals: set[Variable] = set()
-        self.has_local_methods = False
-        self.has_uniform_parameters = False
+        self.is_reusable = True  # Until checking a body or the entry point declares something here.
         self.resources: dict[Variable, Reservation] = {}
         self.pixel_position = Variable(
             "$position", numeric(Base.FLOAT, (4,)), Storage.STATIC, NO_SPAN
@@ -76,10 +77,22 @@ class Unit:
         self.excused: set[str] = set()  # Names that a declaration with an error may have declared.
         self.type_names: set[str] = set()
         self.template_names: set[str] = set()
-        self.implicit: dict[str, Variable] = {}  # $Globals, $Params and the descriptor heaps.
+        self.implicit: dict[str, Variable] = {}  # $Globals and $Params.
+        self.heaps: dict[str, Variable] = {}
         self.unplaced: list[Contents] | None = []  # Uses of $Globals while it can still grow.
         self.pack_row_major: bool | None = None  # From #pragma pack_matrix.
         self.instance_count = 0
+
+    def all_routines(self) -> list[Routine]:
+        return [*(self.headers.routines if self.headers else ()), *self.routines]
+
+    def adopt(self, transcript: Transcript) -> None:
+        """Records that the declarations and bodies are now those of `transcript`."""
+        for unit in (self, self.headers or self):
+            unit.transcript, unit.instance_count = transcript, 0
+
+    def is_current(self, transcript: Transcript) -> bool:
+        return self.transcript is transcript is (self.headers or self).transcript
 
     def annotate(self, failure: CompileError) -> CompileError:
         """The same errors, with their source lines."""

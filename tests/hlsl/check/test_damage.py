@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 
 import pytest
 
@@ -71,3 +72,9 @@ def test_limits(case):
 def test_deep_code_within_the_limit():
     body = "int a = 0;" + "if (a) a++; else " * 300 + "a = a" + " + a" * 400 + ";"
     assert len(program(pixel_shader("", body)).entry.body.statements) == 3
+
+
+def test_the_recursion_limit_is_put_back():
+    limit = sys.getrecursionlimit()
+    errors("wrong")
+    assert sys.getrecursionlimit() == limit < 30_000

@@ -2,8 +2,10 @@
 
 import pytest
 
-from hlsl.check.check import check_expression
+from hlsl.check.check import check, check_expression
 from hlsl.diagnostics import CompileError
+from hlsl.options import Options
+from hlsl.sources import MemorySources
 from tests.hlsl.check.shaders import errors, program
 
 TEXT = """\
@@ -61,6 +63,55 @@ def test_an_edit_reaches_the_initializer_of_a_global():
     program(text)
     (variable,) = program(text.replace("10", "20")).globals
     assert returned(variable.initializer.function) == (20,)
+
+
+HEADER = """
+struct Thing { float weight; };
+Buffer<float> table;
+float helper() { return 1; }
+float promised();
+template <typename T> float weigh(T thing) { return weight_of(thing); }
+"""
+
+
+def with_header(declarations, result, header=HEADER):
+    text = f'#include "h.h"\n{declarations}\nfloat main() : SV_Depth {{ return {result}; }}'
+    return check("b.hlsl", MemorySources({"b.hlsl": text, "h.h": header}), Options())
+
+
+def test_new_declarations_keep_the_headers():
+    before = with_header("Buffer<float> old;", "helper() + old[0] + table[0]")
+    after = with_header("float k; Buffer<float> new;", "helper() + new[0] + k")
+    assert functions(after)["helper"] is functions(before)["helper"]
+    assert [binding.name for binding in after.bindings.values()] == ["$Globals", "new"]
+    assert [
+        binding.register for binding in check_expression("old[0]", before).bindings.values()
+    ] == [1]
+    with pytest.raises(CompileError, match="undeclared identifier 'old'"):
+        with_header("", "old[0]")
+
+
+def test_a_header_edit_after_new_declarations():
+    first = with_header("static int a;", "helper()")
+    with_header("static int b;", "helper()")
+    edited = with_header("static int b;", "helper()", HEADER.replace("1", "2"))
+    assert returned(functions(edited)["helper"]) == (2,)
+    assert returned(check_expression("helper()", first).expression.function) == (1,)
+
+
+@pytest.mark.parametrize(
+    ("declaration", "call", "name"),
+    [
+        ("float promised() { return 5; }", "promised()", "promised"),
+        ("float helper(int x) { return 5; }", "helper(0)", "helper"),
+        ("float weight_of(Thing t) { return 5; }", "weigh((Thing)0)", "weight_of"),
+    ],
+)
+def test_the_main_file_can_complete_its_headers(declaration, call, name):
+    with_header("", "helper()")
+    assert returned(functions(with_header(declaration, call))[name]) == (5,)
+    with pytest.raises(CompileError):
+        with_header("", call)
 
 
 def test_a_watch_sees_locals_and_macros():
