@@ -13,7 +13,7 @@ from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
 from hlsl.ir.types import U32
 
-REQUEST, RESULTS, WAVES, SLOTS, BINDINGS, SHADOW, SHADOW_PLACES, SUBJECT = handles.OBSERVED[:8]
+REQUEST, RESULTS, WAVES, SLOTS, SHADOW, SHADOW_PLACES = handles.OBSERVED[:6]
 
 
 def bind_zeros(machine: Machine, handle: int, shape: Any, dtype: Any) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """A cursor in a trace. Moving it runs nothing, so backwards is as cheap as forwards."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from engine.debug.watches import Watches
 from hlsl.abi import Method
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import SourceVariable
+from hlsl.span import Span
 
 
 class Breakpoint(Struct, frozen=True, omit_defaults=True):
@@ -117,7 +118,7 @@ class Debugger:
         if breakpoint not in self._stops:
             file = breakpoint.file
             line = min((n for n in self.trace.lines(file) if n >= breakpoint.line), default=0)
-            hits = [s for s in self.trace.steps if s.span[:2] == (file, line) and _is_visit(s)]
+            hits = list(_visits(self.trace, file, line))
             if breakpoint.condition:
                 hits = self._watches.where(breakpoint.condition, hits)
             if breakpoint.hits:
@@ -188,13 +189,17 @@ class Debugger:
         raise DebugError(f"{path} is not a variable here, or a part of one")
 
 
-def _is_visit(step: Step) -> bool:
-    """Of several statements in a row on one line, only the first counts, unless it loops."""
-    if step.kind is StepKind.RESUME:
-        return False
-    before = step.trace.steps[step.index - 1]
-    same_line = before.frame is step.frame and before.span[:2] == step.span[:2]
-    return not (step.index and same_line and before.span.column < step.span.column)
+def _visits(trace: Trace, file: str, line: int) -> Iterator[Step]:
+    """Of several statements in a row on the line only the first counts, until one runs again."""
+    run: dict[marks.Frame, set[Span]] = {}
+    for step in trace.steps:
+        if step.span[:2] != (file, line):
+            run.pop(step.frame, None)
+        elif step.kind is not StepKind.RESUME:
+            if step.frame not in run or step.span in run[step.frame]:
+                run[step.frame] = set()
+                yield step
+            run[step.frame].add(step.span)
 
 
 def _reads_texture(step: Step) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from engine.capture import commands
+from engine.capture.edits import SkipEvent
 from engine.capture.model import EventKind
 from engine.capture.resources import BufferView, Plane, Sampler, Texture, TextureView
 from engine.capture.values import Member
@@ -177,6 +178,9 @@ def _causes(pair: _Pair) -> Iterator[Cause]:
     a, b = (replay.state(event) for replay, event in pair)
     shades = isinstance(a.command, commands.Draw | commands.Dispatch | commands.ExecuteIndirect)
     details = {"state": list(_changed_fields("call", a.command, b.command))}
+    skipped = [SkipEvent(event) in replay.edits for replay, event in pair]
+    if skipped[0] != skipped[1]:
+        yield Cause("events", f"the {'first' if skipped[0] else 'second'} skips it")
     if shades:
         stages = list(zip(a.stages, b.stages, strict=False))
         details["source"] = [text for each in stages for text in _changed_source(pair, *each)]

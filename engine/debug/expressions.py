@@ -4,18 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from engine.debug.errors import DebugError
-from engine.replay.rehearsal import Rehearsal
-from hlsl.abi import BINDING
 from hlsl.diagnostics import CompileError
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import Frame, Scope
-from hlsl.ir.machine import Bytes
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import BOOL
-from hlsl.reflection import Binding, NumericLayout
+from hlsl.reflection import NumericLayout
 
 if TYPE_CHECKING:
     from hlsl.compiler import Compiled
@@ -41,14 +36,13 @@ class Expression:
         with _as_debug_error(text):
             self._watch: Watch = compile_watch(compiled, text, frame, scope)
         self.layout = self._watch.layout
-        self.bindings: tuple[Binding, ...] = self._watch.bindings  # More than the shader's.
 
-    def emit(self, b: Builder, tables: Sequence[Value], translate: "Translate") -> list[Value]:
-        """`tables` are the descriptors and the bindings."""
+    def emit(self, b: Builder, translate: "Translate") -> list[Value]:
+        """The builder's parameters start as a shader's do."""
         from hlsl.lower.watch import lower_expression
 
         with _as_debug_error(self.text):
-            return lower_expression(self._watch, b, tables[0], tables[1], translate)
+            return lower_expression(self._watch, b, b.parameters[0], b.parameters[1], translate)
 
     def require_numbers(self) -> None:
         if not isinstance(self.layout, NumericLayout):
@@ -60,12 +54,3 @@ def any_true(leaves: Sequence[Value]) -> Value:
     for leaf in leaves[1:]:
         holds |= leaf.to(BOOL)
     return holds
-
-
-def binding_table(
-    rehearsal: Rehearsal, event: int, compiled: "Compiled", own: Bytes, more: Sequence[Binding]
-) -> Bytes:
-    """The shader's bindings, which `own` starts with, and then those that expressions add."""
-    size = len(compiled.reflection.bindings) * BINDING.itemsize
-    added = rehearsal.bind_more(event, compiled.reflection.stage, more) if more else b""
-    return np.frombuffer(bytearray(own[:size].tobytes() + added), np.uint8)

@@ -72,7 +72,9 @@ def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]
     recipes = {
         n: _AllChecks(False, may_race and c.reflection.writes_memory) for n, c in codes.items()
     }
-    words = [races.word_size(codes[n].routine.function) for n, r in recipes.items() if r.uav_races]
+    words = [
+        races.word_size(replay.compiled(n).function) for n, r in recipes.items() if r.uav_races
+    ]
     too_large: set[int] = set()
 
     def rehearse() -> Rehearsal:
@@ -82,15 +84,15 @@ def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]
             too_large.update(races.bind_shadows(replay, rehearsal, min(words)))
         return rehearsal
 
-    seen = sight(rehearse, recipes, Sightings())
+    seen = sight(replay, rehearse, recipes, Sightings())
     if special := {each.shader for each in seen if _KINDS[each.reporter] == "nan"}:
         recipes |= {shader: replace(recipes[shader], follow_nans=True) for shader in special}
-        seen = sight(rehearse, recipes, Sightings(serial=True))
+        seen = sight(replay, rehearse, recipes, Sightings(serial=True))
     racing = {each.site for each in seen if _KINDS[each.reporter] == "race"}
     seen = [s for s in seen if _KINDS[s.reporter] != "uninitialized" or s.site not in racing]
     for sighting in sorted(seen, key=lambda each: each.order):
-        code = codes[sighting.shader]
-        yield _finding(sighting, code.reflection, sites_of(code.routine.function))
+        compiled = replay.compiled(sighting.shader)
+        yield _finding(sighting, compiled.reflection, sites_of(compiled.function))
     for resource in too_large:
         message = f"{replay.capture.resource_name(resource)} is too large to be checked for races"
         yield message, Finding("unsupported", Severity.NOTE, unused.events[0], message)

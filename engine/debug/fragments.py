@@ -1,6 +1,6 @@
 """Every fragment that some draws make at one pixel, and what became of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,6 +21,7 @@ from engine.debug.variations import (
     writes_memory,
 )
 from engine.debug.waves import save_wave
+from engine.pipeline.inputs import Program
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome
 from engine.replay.rehearsal import Rehearsal
 from hlsl.ir.builder import Builder
@@ -165,20 +166,22 @@ class Seen(NamedTuple):
 
 
 def fragments_at(
-    unused: Rehearsal,
+    rehearsal: Rehearsal,
     x: int,
     y: int,
     wave_shape: tuple[int, int] = (0, 0),
+    *,
     halt_at: int = _NEVER,
+    programs: Mapping[int, Program] | None = None,
 ) -> Seen:
     """Shaders that write memory may depend on other pixels, so only others keep to this one."""
+    region = None if writes_memory(rehearsal) else Rect(x, y, x + 1, y + 1)
 
-    def run(rehearsal: Rehearsal) -> None:
-        region = None if writes_memory(rehearsal) else Rect(x, y, x + 1, y + 1)
+    def run(fresh: Rehearsal) -> None:
         with suppress(Halted):
-            rehearsal.run(observer=_AtPixel(), region=region)
+            fresh.run(observer=_AtPixel(), region=region, programs=programs)
 
-    return _collect(lambda: unused.again(), run, {"x": x, "y": y, "halt_at": halt_at}, wave_shape)
+    return _collect(rehearsal.again, run, {"x": x, "y": y, "halt_at": halt_at}, wave_shape)
 
 
 def _collect(

@@ -186,15 +186,16 @@ def _backwards(texel: Texel, horizon: int) -> Iterator[Entry]:
 
 def _entries(texel: Texel, events: Sequence[int], rejected: bool) -> Iterator[Entry]:
     """Those of primitives that were `rejected` before they made fragments have no values."""
-    replay, rehearsed = texel.replay, False
+    replay, rehearsed = texel.replay, set[int]()
     for rehearsal in replay.rehearsals(events):
-        rehearsed = True
+        unseen = [event for event in rehearsal.events if event not in rehearsed]
+        rehearsed.update(unseen)
         if found := _as_target(texel, rehearsal):
             yield from _fragments(texel, rehearsal, *found, rejected)
         elif rehearsal.dispatch or any(
             c.reflection.writes_memory for c in shaders_of(rehearsal).values()
         ):
-            yield from (entry for event in rehearsal.events for entry in _stores(texel, event))
+            yield from (entry for event in unseen for entry in _stores(texel, event))
     if not rehearsed:
         yield from (entry for event in events for entry in _transfer(texel, event))
 
@@ -317,7 +318,7 @@ def _stores(texel: Texel, event: int) -> Iterator[Entry]:
         return rehearsal
 
     writers = [n for n, code in shaders_of(first).items() if code.reflection.writes_memory]
-    seen = sight(rehearse, dict.fromkeys(writers, _FindStores()), Sightings(last=True))
+    seen = sight(replay, rehearse, dict.fromkeys(writers, _FindStores()), Sightings(last=True))
     before, after = texel.value(event, before=True), texel.value(event)
     if seen or repr(before) != repr(after):
         invocation = max(seen, key=lambda each: each.order).invocation if seen else None

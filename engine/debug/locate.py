@@ -1,9 +1,11 @@
 """Finds the wave that holds a pixel, vertex or thread, and traces it."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,17 +23,22 @@ from engine.debug.history import last_shaded
 from engine.debug.recording import MAX_ENTRIES, Lane, Recording
 from engine.debug.subject import Subject, name_of
 from engine.debug.trace import Trace
-from engine.debug.variations import chosen_calls
+from engine.debug.variations import changed_programs, chosen_calls
 from engine.debug.waves import save_wave, saved_start, start_of, wave_shape
+from engine.pipeline.inputs import Program
 from engine.pipeline.observer import Observer, VertexWave
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
+from engine.replay.steps import EndlessLoop
+from hlsl.abi import shader_signature
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import ThreadId
-from hlsl.ir.machine import Halted
-from hlsl.ir.nodes import Value
+from hlsl.ir.machine import Halted, Routine
+from hlsl.ir.nodes import Function, Value
 from hlsl.ir.records import record_type
 from hlsl.ir.types import U32
+
+_ENDLESS_ENTRIES = 20_000  # Enough to see why a loop does not end.
 
 
 def trace(
@@ -84,20 +91,39 @@ def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
     if not shader:
         raise DebugError(f"event {event} has no pixel shader")
     compiled = replay.compiled(shader)
-    search = (rehearsal, pixel.x, pixel.y, wave_shape(compiled.function))
-    seen = fragments_at(*search)
+    search = partial(fragments_at, rehearsal, pixel.x, pixel.y, wave_shape(compiled.function))
+    note = ""
+    try:
+        seen = search()
+    except EndlessLoop as loop:
+        search = partial(search, programs=changed_programs(rehearsal, _without_shading))
+        seen, note, limit = search(), loop.finding.message, min(limit, _ENDLESS_ENTRIES)
     if (fragment := _chosen(seen.fragments, pixel)) is None:
         raise DebugError(_why_none(with_rejected(seen, pixel.x, pixel.y), event, pixel))
     wave, bindings = int(fragment["wave"]), rehearsal.calls[fragment["call"]].pixel_bindings
     if compiled.reflection.writes_memory:
-        seen = fragments_at(*search, halt_at=wave)
+        seen = search(halt_at=wave)
     start, places = saved_start(seen.rehearsal, compiled, bindings, seen.waves[wave - 1])
     pixel = replace(pixel, instance=int(fragment["instance"]), primitive=int(fragment["primitive"]))
     pixels = [place and replace(pixel, x=place[0], y=place[1]) for place in places]
     subject = Subject(replay, seen.rehearsal, event, shader, compiled, start, pixels)
-    fate = FATES[fragment["fate"]]
-    note = "" if fate is Fate.WRITTEN else f"this fragment {REASONS[fate]}"
+    if not note and (fate := FATES[fragment["fate"]]) is not Fate.WRITTEN:
+        note = f"this fragment {REASONS[fate]}"
     return Trace(subject, Recording(start, limit), pixels.index(pixel), note)
+
+
+def _without_shading(_: int, program: Program) -> Program:
+    """Its pixel shader is still given its inputs, but returns at once."""
+    assert program.pixel
+    reflection = program.pixel.reflection
+
+    def build() -> Function:
+        b = Builder("no shading", shader_signature(reflection))
+        zeros = [0] * (len(b.signature.results) - 1)
+        return b.finish(b.parameters[2], *zeros, lanes=reflection.lanes)
+
+    code = dataclasses.replace(program.pixel, routine=Routine(build))
+    return dataclasses.replace(program, pixel=code)
 
 
 def _chosen(fragments: NDArray[Any], pixel: Pixel) -> np.void | None:

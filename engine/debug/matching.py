@@ -18,6 +18,7 @@ Path: TypeAlias = tuple[tuple[str, str, int], ...]
 class _Lines(NamedTuple):
     nearest: dict[int, int]  # From every old line to a new one.
     kept: frozenset[int]  # The old lines that are still there, changed or not.
+    inherited: frozenset[int]  # The new lines that those have become.
 
 
 @lru_cache(maxsize=32)
@@ -31,7 +32,7 @@ def _line_map(old_text: str, new_text: str) -> _Lines:
             if place < j_end:
                 kept.add(line + 1)
                 j = place + 1
-    return _Lines(nearest, frozenset(kept))
+    return _Lines(nearest, frozenset(kept), frozenset(nearest[line] for line in kept))
 
 
 def _likest(line: str, lines: list[str], start: int, stop: int) -> int:
@@ -67,13 +68,8 @@ class _Edit:
         return any(f in self._lines and n not in self._lines[f].kept for _, f, n in _path(step))
 
     def inserted(self, step: Step) -> bool:
-        return any(
-            file in self._lines and line not in self._targets(file) for _, file, line in _path(step)
-        )
-
-    def _targets(self, file: str) -> set[int]:
-        lines = self._lines[file]
-        return {lines.nearest[line] for line in lines.kept}
+        lines = self._lines
+        return any(f in lines and n not in lines[f].inherited for _, f, n in _path(step))
 
 
 def _path(step: Step) -> Path:

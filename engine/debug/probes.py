@@ -16,7 +16,7 @@ from engine.pipeline.inputs import ShaderCode
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome, VertexWave
 from hlsl.abi import DESCRIPTOR, Access, shader_signature
 from hlsl.ir.builder import Builder
-from hlsl.ir.debug_info import ThreadId
+from hlsl.ir.debug_info import Discard, ThreadId
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value, Variable, walk
 from hlsl.ir.ops import Op
@@ -119,6 +119,7 @@ class Probe(Rewriter):
         self.site = 0  # That of the latest mark.
         self.descriptors = self.b.parameters[0]
         self.thread_id = [self.b.variable(U32) for _ in range(3)]
+        self.discarded = self.b.variable(BOOL, False)  # From then on it only helps its quad.
         self._is_thread = self.b.variable(BOOL, False)
         self._instruments: Sequence[Instrument] = ()
 
@@ -141,7 +142,9 @@ class Probe(Rewriter):
         return super().copy(old)
 
     def after(self, old: Value, new: Value) -> None:
-        if type(old.detail) is ThreadId:
+        if type(old.detail) is Discard:
+            self.discarded.set(self.discarded.get() | new.operands[0])
+        elif type(old.detail) is ThreadId:
             self._is_thread.set(True)
             for variable, value in zip(self.thread_id, new.operands, strict=True):
                 variable.set(value)
@@ -167,13 +170,31 @@ class Probe(Rewriter):
         return [result.get() for result in results]
 
 
-def probed(code: ShaderCode, recipe: Recipe, collector: Collector) -> ShaderCode:
+def passing_reports(reports: int) -> ShaderCode:
+    """A pixel shader whose reports are a probed vertex shader's: the first as it is, and the others
+    as floats across the primitive."""
+    rows = _report_rows(reports)
+    inputs = (rows[0], *(structs.replace(row, scalar=Scalar.FLOAT) for row in rows[1:]))
+    reflection = Reflection(Stage.PIXEL, (), inputs, rows)
+
+    def build() -> Function:
+        b = Builder("reports", shader_signature(reflection))
+        live, *values = b.parameters[2:]
+        return b.finish(live, *(value.bitcast(U32) for value in values), lanes=reflection.lanes)
+
+    return ShaderCode(reflection, Routine(build, f"passing {reports} reports"))
+
+
+def _report_rows(count: int) -> tuple[Parameter, ...]:
+    return tuple(Parameter("", _SEMANTIC, number, Scalar.UINT, 1) for number in range(count))
+
+
+def probed(code: ShaderCode, marked: Function, recipe: Recipe, collector: Collector) -> ShaderCode:
+    """`marked` is the same shader with its debug marks."""
     reflection = code.reflection
     if reflection.stage is not Stage.COMPUTE:
-        rows = (Parameter("", _SEMANTIC, n, Scalar.UINT, 1) for n in range(recipe.reports))
-        reflection = structs.replace(reflection, outputs=(*reflection.outputs, *rows))
+        outputs = reflection.outputs + _report_rows(recipe.reports)
+        reflection = structs.replace(reflection, outputs=outputs)
     identity = code.routine.identity and f"{recipe!r} {collector!r} {code.routine.identity}"
-    routine = Routine(
-        lambda: Probe(code.routine.function, reflection).build(recipe, collector), identity
-    )
+    routine = Routine(lambda: Probe(marked, reflection).build(recipe, collector), identity)
     return replace(code, reflection=reflection, routine=routine)

@@ -1,7 +1,6 @@
 """An expression at one line, over a whole draw or dispatch: as an image, or as a search."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from engine.capture.findings import Invocation, Thread, Vertex
 from engine.debug import buffers
-from engine.debug.corners import in_draw_order, shaded_places
 from engine.debug.coverage import (
     Measure,
     bind_canvas,
@@ -19,14 +17,12 @@ from engine.debug.coverage import (
     typical_pixel,
 )
 from engine.debug.errors import DebugError
-from engine.debug.expressions import Expression, any_true, binding_table
-from engine.debug.probes import Collector, Instrument, Probe, Who
+from engine.debug.expressions import Expression, any_true
+from engine.debug.probes import Collector, Instrument, Probe, Who, passing_reports
 from engine.debug.sightings import Reporter, Sightings, run_probed, shaders_of, sight
 from engine.debug.viewing import Image
-from engine.pipeline import handles
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
-from hlsl.abi import BINDING
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import Statement
 from hlsl.ir.nodes import Value
@@ -51,20 +47,7 @@ class _Question:
     expressions: dict[Statement, Expression] = field(repr=False)
 
     def emit(self, probe: Probe, statement: Statement) -> list[Value]:
-        b, expression = probe.b, self.expressions[statement]
-        bindings = b.buffer(buffers.BINDINGS) if expression.bindings else b.parameters[1]
-        return expression.emit(b, (probe.descriptors, bindings), probe.translate)
-
-    def bind(self, replay: Replay, rehearsal: Rehearsal) -> None:
-        if more := next(iter(self.expressions.values())).bindings:
-            index = 0
-            if not rehearsal.dispatch:
-                call = rehearsal.calls[rehearsal.start]
-                index = call.pixel_bindings if self.stage is Stage.PIXEL else call.vertex_bindings
-            own = rehearsal.machine.buffers[handles.BINDINGS][index * BINDING.itemsize :]
-            compiled = replay.compiled(self.shader)
-            table = binding_table(rehearsal, rehearsal.events[0], compiled, own, more)
-            rehearsal.machine.bind(buffers.BINDINGS, table)
+        return self.expressions[statement].emit(probe.b, probe.translate)
 
 
 def _ask(
@@ -89,14 +72,16 @@ def _compile_near(
     own = [each for each in compiled.debug_info.statements if each.frame is first.frame]
     candidates = own[own.index(first) :]
     count = next((n for n, each in enumerate(candidates) if each.span.line != first.span.line), 0)
+    errors = []
     for statement in candidates[: count + 1]:
-        with suppress(DebugError):
+        try:
             expression = Expression(compiled, text, statement.frame, statement.scope)
-            break
-    else:
-        statement, expression = first, Expression(compiled, text, first.frame, first.scope)
-    expression.require_numbers()
-    return statement, expression
+        except DebugError as error:
+            errors.append(error)
+        else:
+            expression.require_numbers()
+            return statement, expression
+    raise errors[-1]
 
 
 # Painting.
@@ -136,7 +121,7 @@ class Canvas(Collector):
 
     def collect(self, b: Builder, who: Who, reports: Sequence[Value]) -> None:
         index, inside = canvas_index(b, who.x, who.y, who.z)
-        with b.if_(inside):
+        with b.if_(inside & (who.stage is not Stage.VERTEX)):
             reached = (reports[0] >= self.hits).to(U32)
             for number, word in enumerate((reached, *reports[1:])):
                 b.store(b.buffer(buffers.RESULTS), index * PAINT.itemsize, word, 4 * number)
@@ -151,9 +136,10 @@ class _ExpressionPainter(Painter):
         question, hit = self._recipe.question, self._recipe.hit
         if isinstance(old.detail, Statement) and old.detail in question.expressions:
             leaves = question.emit(self.probe, old.detail)
-            self.hits.set(self.hits.get() + 1)
-            with self.b.if_(self.hits.get().eq(hit) if hit else True):
-                self.paint(leaves)
+            with self.b.if_(~self.probe.discarded.get()):
+                self.hits.set(self.hits.get() + 1)
+                with self.b.if_(self.hits.get().eq(hit) if hit else True):
+                    self.paint(leaves)
 
 
 @dataclass(frozen=True)
@@ -179,32 +165,23 @@ def paint(
 ) -> Painting:
     """Its value the last time that the line runs, or the time that `hit` counts from 1.
 
-    Each pixel shows the last fragment that passed the depth and stencil tests. A dispatch gives a
-    pixel for each thread with `layer` as its z, and a vertex shader one row, for that instance.
+    Each pixel shows the last fragment that passed the depth and stencil tests. The values of a
+    vertex shader are interpolated. A dispatch gives a pixel for each thread whose z is `layer`.
     """
     rehearsal = replay.rehearse(event)
     question = _ask(replay, rehearsal, expression, file, line, stage)
-    canvas = bind_canvas(rehearsal, _extent(rehearsal, question.stage), layer, None, PAINT)
-    question.bind(replay, rehearsal)
-    collector = Canvas(every_index=question.stage is Stage.VERTEX, hits=max(hit, 1))
-    run_probed(rehearsal, {question.shader: _Paint(question, max(hit, 0))}, collector)
-    if question.stage is Stage.VERTEX:
-        call = rehearsal.calls[rehearsal.start]
-        canvas = in_draw_order(canvas[0], shaded_places(rehearsal, call), call.arguments.count)[
-            None
-        ]
+    canvas = bind_canvas(rehearsal, _extent(rehearsal), layer, None, PAINT)
+    recipe = _Paint(question, max(hit, 0))
+    stand_in = passing_reports(recipe.reports) if question.stage is Stage.VERTEX else None
+    run_probed(replay, rehearsal, {question.shader: recipe}, Canvas(hits=max(hit, 1)), stand_in)
     reached, name = canvas["reached"] != 0, next(iter(question.expressions.values())).layout.name
     return Painting(np.where(reached[..., None], canvas["value"], np.float32(0)), reached, name)
 
 
-def _extent(rehearsal: Rehearsal, stage: Stage) -> Sequence[int]:
+def _extent(rehearsal: Rehearsal) -> Sequence[int]:
     if rehearsal.dispatch:
         size = rehearsal.dispatch.code.reflection.group_size
         return [rehearsal.dispatch.groups[axis] * size[axis] for axis in (0, 1)]
-    if stage is Stage.VERTEX:
-        call = rehearsal.calls[rehearsal.start]
-        places = shaded_places(rehearsal, call)
-        return call.arguments.count if places is None else len(places), 1
     return rehearsal.framebuffer[:2]
 
 
@@ -242,15 +219,11 @@ def find_first(
 ) -> Match | None:
     """Pixels are in reading order, hidden fragments included; threads go by z, y and x; vertices by
     instance and position."""
-    unused = replay.rehearse(event)
-    question = _ask(replay, unused, condition, file, line, stage)
-
-    def rehearse() -> Rehearsal:
-        rehearsal = unused.again()
-        question.bind(replay, rehearsal)
-        return rehearsal
-
-    seen = sight(rehearse, {question.shader: _Find(question)}, Sightings(every_fragment=True))
+    rehearsal = replay.rehearse(event)
+    question = _ask(replay, rehearsal, condition, file, line, stage)
+    seen = sight(
+        replay, rehearsal.again, {question.shader: _Find(question)}, Sightings(every_fragment=True)
+    )
     if not seen:
         return None
     first = min(seen, key=lambda each: each.order)

@@ -161,7 +161,9 @@ class Reading:
 
     def _part(self, field: Field) -> "Reading":
         first = self.offset + field.offset
-        changes = frozenset(at for at in self.changes if 0 <= at - first < field.layout.size)
+        changes = self.changes and self.changes.intersection(
+            range(first, first + field.layout.size)
+        )
         return replace(
             self,
             name=field.name,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -121,11 +121,17 @@ class Start:
     new_machine: Callable[[], Interpreter]
 
 
+def _before(times: Sequence[int], time: int) -> Iterator[int]:
+    """The latest first."""
+    return (times[index] for index in range(bisect_left(times, time) - 1, -1, -1))
+
+
 class Recording:
     def __init__(self, start: Start, limit: int = MAX_ENTRIES) -> None:
         self.start = start
         self.lanes = start.function.lanes
         self._traceable = _traceable(start.function)
+        self._cells: dict[tuple[Variable, Lane], dict[int | None, list[int]]] = {}
         self._shared: dict[Value, tuple[int, Bytes]] = {}
         log = _Log(limit, limit * _PATIENCE)
         self.results = self._run(start.new_machine(), log)  # None if it was given up on.
@@ -172,21 +178,35 @@ class Recording:
         return times
 
     def _earlier(self, written: object, wave: int | None, time: int) -> Iterator[int]:
-        times = self._times.get((written, wave), [])
-        return (times[index] for index in range(bisect_left(times, time) - 1, -1, -1))
+        return _before(self._times.get((written, wave), []), time)
 
     def last_write(self, slot: Slot, time: int, lane: Lane) -> tuple[int, Lane] | None:
         """When the slot last got its value before this time, and from which lane."""
         if isinstance(slot, SharedCell):
             return self._last_shared_write(slot, time)
-        position = slot.position if isinstance(slot, Cell) else None
-        for when in self._earlier(slot.array if isinstance(slot, Cell) else slot, lane.wave, time):
-            entry = self.log[when]
-            if entry.instruction.op is Op.DECLARE or (
-                lane.runs(entry) and (position is None or lane.of(entry.operands[1]) == position)
-            ):
+        if isinstance(slot, Cell):
+            cells = self._cell_times(slot.array, lane)
+            writes = [
+                *islice(_before(cells[None], time), 1),
+                *islice(_before(cells[slot.position], time), 1),
+            ]
+            return (max(writes), lane) if writes else None
+        for when in self._earlier(slot, lane.wave, time):
+            if self.log[when].instruction.op is Op.DECLARE or lane.runs(self.log[when]):
                 return when, lane
         return None
+
+    def _cell_times(self, array: Variable, lane: Lane) -> dict[int | None, list[int]]:
+        """When a lane set each element, and under None when the array was declared."""
+        if (array, lane) not in self._cells:
+            cells = self._cells[array, lane] = defaultdict(list)
+            for when in self._times.get((array, lane.wave), ()):
+                entry = self.log[when]
+                if entry.instruction.op is Op.DECLARE:
+                    cells[None].append(when)
+                elif lane.runs(entry):
+                    cells[lane.of(entry.operands[1]).item()].append(when)
+        return self._cells[array, lane]
 
     def declaration(
         self, variable: SourceVariable, time: int, lane: Lane

@@ -14,6 +14,7 @@ from engine.debug.corners import shaded_places
 from engine.debug.probes import Collector, Instrument, Probe, Recipe, Who, probed, sites_of
 from engine.debug.variations import changed_programs, chosen_programs
 from engine.pipeline.inputs import Program, ShaderCode
+from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Operand, Value
@@ -44,7 +45,7 @@ class Reporter(Instrument):
     def report(self, when: Value, detail: Operand = 0, site: Operand | None = None) -> None:
         b = self.b
         if when.constant is not False:
-            first = when & self._site.get().eq(0)
+            first = when & self._site.get().eq(0) & ~self.probe.discarded.get()
             self._detail.set(b.select(first, detail, self._detail.get()))
             self._site.set(
                 b.select(first, self.probe.site if site is None else site, self._site.get())
@@ -113,37 +114,49 @@ def shaders_of(rehearsal: Rehearsal) -> dict[int, ShaderCode]:
     }
 
 
-def run_probed(rehearsal: Rehearsal, recipes: Mapping[int, Recipe], collector: Collector) -> None:
-    """`recipes` says which shaders to probe, and how."""
+def run_probed(
+    replay: Replay,
+    rehearsal: Rehearsal,
+    recipes: Mapping[int, Recipe],
+    collector: Collector,
+    pixel_shader: ShaderCode | None = None,
+) -> None:
+    """`recipes` says which shaders to probe, and how. `pixel_shader` stands in for the draws'."""
     own = shaders_of(rehearsal)
-    codes = own | {n: probed(own[n], recipe, collector) for n, recipe in recipes.items()}
+    codes = own | {
+        n: probed(own[n], replay.compiled(n).function, recipe, collector)
+        for n, recipe in recipes.items()
+    }
     if rehearsal.dispatch:
         rehearsal.run(observer=collector, code=codes[rehearsal.dispatch.shader])
         return
 
     def with_probes(number: int, program: Program) -> Program:
         vertex, pixel = rehearsal.shaders[number]
-        return replace(program, vertex=codes[vertex], pixel=codes.get(pixel))
+        return replace(program, vertex=codes[vertex], pixel=pixel_shader or codes.get(pixel))
 
     rehearsal.run(observer=collector, programs=changed_programs(rehearsal, with_probes))
 
 
 def sight(
-    rehearse: Callable[[], Rehearsal], recipes: Mapping[int, Recipe], collector: Sightings
+    replay: Replay,
+    rehearse: Callable[[], Rehearsal],
+    recipes: Mapping[int, Recipe],
+    collector: Sightings,
 ) -> list[Sighting]:
     """The recipes' instruments are Reporters. `rehearse` may be called twice, and binds whatever
     else they need."""
     rehearsal = rehearse()
     codes = shaders_of(rehearsal)
-    sites = {shader: sites_of(codes[shader].routine.function) for shader in recipes}
+    sites = {shader: sites_of(replay.compiled(shader).function) for shader in recipes}
     sizes = [(len(sites[shader]) + 1) * recipe.reports // 2 for shader, recipe in recipes.items()]
     bases = dict(zip(recipes, accumulate([0, *sizes]), strict=False))
     slots = buffers.bind_zeros(rehearsal.machine, buffers.RESULTS, sum(sizes), _SLOT)
     rehearsal.machine.bind(buffers.SLOTS, _bases_by_call(rehearsal, bases))
     vertices = any(codes[shader].reflection.stage is Stage.VERTEX for shader in recipes)
-    run_probed(rehearsal, recipes, replace(collector, every_index=vertices))
+    run_probed(replay, rehearsal, recipes, replace(collector, every_index=vertices))
     if not collector.serial and rehearsal.machine.threads > 1 and (slots["waves"] > 1).any():
-        return sight(rehearse, recipes, replace(collector, serial=True))
+        return sight(replay, rehearse, recipes, replace(collector, serial=True))
     found = []
     for (shader, base), size in zip(bases.items(), sizes, strict=True):
         stage = codes[shader].reflection.stage

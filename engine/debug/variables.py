@@ -7,14 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
+from engine.capture.values import Member
 from engine.debug.readings import Leaf, Reading, as_scalar, bytes_source, vector_reading
 from engine.debug.recording import Entry, Lane, Recording, Stored
 from engine.debug.subject import Subject
-from hlsl.abi import Method, port_type
+from hlsl.abi import port_type
 from hlsl.ir import debug_info as marks
-from hlsl.ir.debug_info import Cell, Frame, SharedCell, SourceVariable
+from hlsl.ir.debug_info import Cell, Frame, SharedCell, Slot, SourceVariable
 from hlsl.ir.evaluate import Lanes
-from hlsl.ir.nodes import Variable
+from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op
 from hlsl.reflection import Binding, Layout, NumericLayout, Parameter, Scalar, Shape
 
@@ -26,6 +27,23 @@ def _described(binding: Binding, text: str) -> Reading:
     return Reading(binding.name, layout, lambda *_: text)
 
 
+def _place_of(slot: Slot) -> object:
+    return (slot[0], slot[1]) if isinstance(slot, Cell | SharedCell) else slot
+
+
+def _part_at(layout: Layout, offset: int, size: int) -> str:
+    """The members and elements that lead to the smallest part which holds these bytes."""
+    for part in Member("", layout).parts():
+        if part.offset <= offset and offset + size <= part.offset + part.layout.size:
+            dot = "" if part.name.startswith("[") else "."
+            return dot + part.name + _part_at(part.layout, offset - part.offset, size)
+    if isinstance(layout, NumericLayout) and layout.rows == 1 and size < layout.size:
+        return (
+            "." + "xyzw"[offset // layout.column_stride : (offset + size) // layout.column_stride]
+        )
+    return f" from byte {offset}" if offset else ""
+
+
 class Variables:
     def __init__(self, subject: Subject, recording: Recording, lane: Lane) -> None:
         self._subject = subject
@@ -33,16 +51,20 @@ class Variables:
         self._lane = lane
 
     def read(self, variable: SourceVariable, time: int, changes: frozenset[int]) -> Reading:
-        slots, recording, lane = variable.slots, self._recording, self._lane
+        slots = variable.slots
 
         def source(offset: int, layout: NumericLayout) -> Leaf:
-            if not slots or not (
-                variable.initialized or recording.is_set(slots[offset], time, lane)
-            ):
+            if not slots or self._is_unset(slots[offset], time):
                 return None
-            return self._leaf(recording.read(slots[offset], time, lane), layout)
+            return self._leaf(self._recording.read(slots[offset], time, self._lane), layout)
 
         return Reading(variable.name, variable.layout, source, changes=changes)
+
+    def _is_unset(self, slot: Slot, time: int) -> bool:
+        """An output parameter may share the slot of a variable that has no value yet."""
+        owners = self._owners.get(_place_of(slot), ())
+        began_unset = any(not variable.initialized for variable, _ in owners)
+        return began_unset and not self._recording.is_set(slot, time, self._lane)
 
     def of_values(self, name: str, layout: Layout, values: Sequence[Lanes]) -> Reading:
         """From a value across the wave for each leaf."""
@@ -76,10 +98,13 @@ class Variables:
     def written(self, start: int, stop: int) -> dict[SourceVariable, set[int]]:
         """The leaves that this lane gave a value between two times."""
         found: dict[SourceVariable, set[int]] = defaultdict(set)
-        for _, entry in self._recording.between(start, stop, self._lane):
-            detail = entry.instruction.detail
-            if isinstance(detail, marks.Declared) and detail.variable.initialized:
-                found[detail.variable].update(range(len(detail.variable.slots)))
+        for time, entry in self._own_entries(start, stop):
+            if isinstance(mark := entry.instruction.detail, marks.Declared):
+                for leaf, slot in enumerate(
+                    mark.variable.slots if mark.variable.initialized else ()
+                ):
+                    if not self._is_unset(slot, time):
+                        found[mark.variable].add(leaf)
             for variable, leaf in self._owners.get(self._place_written(entry), ()):
                 found[variable].add(leaf)
         return found
@@ -121,41 +146,61 @@ class Variables:
         owners: dict[object, list[tuple[SourceVariable, int]]] = defaultdict(list)
         for variable in dict.fromkeys([*self._subject.compiled.debug_info.globals, *declared]):
             for leaf, slot in enumerate(variable.slots):
-                if isinstance(slot, Cell | SharedCell):
-                    owners[slot[0], slot[1]].append((variable, leaf))
-                elif isinstance(slot, Variable):
-                    owners[slot].append((variable, leaf))
+                if not isinstance(slot, Value):
+                    owners[_place_of(slot)].append((variable, leaf))
         return owners
 
+    def _own_entries(self, start: int, stop: int) -> Iterator[tuple[int, Entry]]:
+        """An atomic operation makes each lane's store with all of them active."""
+        own_address, lane = None, self._lane
+        for time, entry in self._recording.between(start, stop, lane):
+            mark, operands = entry.instruction.detail, entry.operands
+            if isinstance(mark, marks.MemoryAccess | marks.TextureAccess):
+                own_address = None
+                if mark.use is marks.Use.ATOMIC and isinstance(mark, marks.MemoryAccess):
+                    own_address = lane.of(operands[1]).item() + mark.parts[0][0]
+                elif mark.use is marks.Use.ATOMIC:
+                    own_address = lane.of(operands[-1]).item()
+            if not isinstance(mark, Stored) or own_address in (None, lane.of(operands[0]).item()):
+                yield time, entry
+
     def _stores(self, start: int, stop: int) -> Iterator[Reading]:
-        stores: dict[str, list[np.generic]] = {}
+        stores: dict[str, dict[int, np.generic]] = defaultdict(dict)
         place = None
-        for _, (_, instruction, operands, _) in self._recording.between(start, stop, self._lane):
-            match instruction.detail:
-                case marks.MemoryAccess() as access:
-                    inside, offset, _ = map(self._lane.of, operands)
-                    writes = access.space is marks.Space.BUFFER and access.use != marks.Use.READ
-                    place = self._buffer_place(access.name, offset) if writes and inside else None
-                    stores.pop(place or "", None)
-                case Stored(buffer=buffer) if place and buffer.op is not Op.SCRATCH:
-                    stores.setdefault(place, []).append(self._lane.of(operands[1]))
-                case marks.TextureAccess(name=name, access=use) if use.method is Method.STORE:
-                    own = [self._lane.of(operand) for operand in operands]
-                    coordinates = ", ".join(map(str, own[2:-5]))
-                    stores[f"{name}[{coordinates}]"] = self._texel(name, own[-4:])
-        for name, leaves in stores.items():
+        for _, (_, instruction, operands, _) in self._own_entries(start, stop):
+            mark = instruction.detail
+            if isinstance(mark, Stored) and place:
+                offset, value = map(self._lane.of, operands)
+                stores[place][offset.item() + mark.at] = value
+            elif isinstance(mark, marks.MemoryAccess):
+                inside, offset, _ = map(self._lane.of, operands)
+                writes = mark.space is marks.Space.BUFFER and mark.use is not marks.Use.READ
+                place = self._buffer_place(mark, offset.item()) if writes and inside else None
+            elif isinstance(mark, marks.TextureAccess):
+                own = [self._lane.of(operand) for operand in operands[2:]]
+                coordinates = own[: mark.access.dimensions + mark.access.arrayed]
+                texel = f"{mark.name}[{', '.join(map(str, coordinates))}]"
+                place = texel if mark.use is marks.Use.ATOMIC else None
+                if mark.use is marks.Use.WRITE:
+                    stores[texel] = dict(enumerate(self._texel(mark.name, own[-4:])))
+            elif instruction.op is Op.MARK:
+                place = None
+        for name, words in stores.items():
+            leaves = list(words.values())
             yield vector_reading(name, Scalar(leaves[0].dtype.name), leaves)
 
     def _element(self, name: str) -> tuple[Shape | None, Layout | None]:
         bindings = self._subject.compiled.reflection.bindings
         return next(((b.shape, b.element) for b in bindings if b.name == name), (None, None))
 
-    def _buffer_place(self, name: str, offset: np.generic) -> str:
-        shape, element = self._element(name)
+    def _buffer_place(self, access: marks.MemoryAccess, offset: int) -> str:
+        shape, element = self._element(access.name)
+        offset += access.parts[0][0] if access.parts else 0
         if shape is not Shape.STRUCTURED or not element:
-            return f"{name} at byte {offset}"
-        index, rest = divmod(offset.item(), element.size)
-        return f"{name}[{index}]" + (f" at byte {rest}" if rest else "")
+            return f"{access.name} at byte {offset}"
+        index, rest = divmod(offset, element.size)
+        size = max(map(sum, access.parts), default=0) - min(access.parts, default=(0, 0))[0]
+        return f"{access.name}[{index}]" + _part_at(element, rest, size)
 
     def _texel(self, name: str, words: list[np.generic]) -> list[np.generic]:
         _, element = self._element(name)

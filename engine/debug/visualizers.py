@@ -269,7 +269,7 @@ def _mip_level(scene: _Scene) -> Iterator[Layer]:
         canvas = bind_canvas(rehearsal, rehearsal.framebuffer[:2], scene.layer, canvas, PAINT)
         codes = shaders_of(rehearsal).items()
         shaders = [shader for shader, code in codes if code.reflection.stage is Stage.PIXEL]
-        run_probed(rehearsal, dict.fromkeys(shaders, _FindLevels()), Canvas())
+        run_probed(scene.replay, rehearsal, dict.fromkeys(shaders, _FindLevels()), Canvas())
     assert canvas is not None
     starts = {"magnified": -np.inf, "mip 0": -0.5} | {f"mip {n}": n - 0.5 for n in range(1, 6)}
     return _bands(canvas["value"][..., 0], canvas["reached"] != 0, starts | {"mip 6+": 5.5}, _HEAT)

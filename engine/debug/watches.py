@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from engine.debug.errors import DebugError
-from engine.debug.expressions import Expression, binding_table
+from engine.debug.expressions import Expression
 from engine.debug.readings import Reading, same_leaf, split_style
 from engine.debug.recording import Lane, Recording
 from engine.debug.subject import Subject
 from engine.debug.trace import Step
 from engine.debug.variables import Variables
-from engine.pipeline import handles
 from hlsl.abi import STEP_LIMIT
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import Frame, MemoryAccess, Scope, TextureAccess
@@ -37,13 +36,9 @@ class _Evaluator:
         self._named: list[Variable | Value] = []
         self._size = 0
         self._b = b = Builder("watch", Signature(uniform(BUFFER, BUFFER, BUFFER)))
-        leaves = expression.emit(b, b.parameters, self._translate)
+        leaves = expression.emit(b, self._translate)
         b.signature = b.signature._replace(results=varying(*(leaf.type for leaf in leaves)))
         self._function = b.finish(*leaves, lanes=self._lanes, step_limit=_WATCH_STEP_LIMIT)
-        own = subject.start.arguments[1]
-        self._bindings = binding_table(
-            subject.rehearsal, subject.event, subject.compiled, own, expression.bindings
-        )
         details = (getattr(node, "detail", None) for node in walk(self._function.body))
         self.reads_uav = any(
             isinstance(mark, TextureAccess | MemoryAccess)
@@ -84,8 +79,7 @@ class _Evaluator:
         ]
         data: Bytes = np.frombuffer(b"".join(part.tobytes() for part in parts), np.uint8)
         try:
-            arguments = machine.buffers[handles.DESCRIPTORS], self._bindings, data
-            return machine.call(self._function, arguments, active)
+            return machine.call(self._function, (*recording.start.arguments[:2], data), active)
         except StepLimitExceeded as error:
             raise DebugError(f"{self.expression.text}: {error}") from None
 
@@ -166,8 +160,6 @@ class Watches:
         if key not in self._evaluators:
             expression = Expression(self._subject.compiled, text, frame, scope)
             self._evaluators[key] = _Evaluator(self._subject, expression)
-            if expression.bindings:
-                self._machine = None
         return self._evaluators[key]
 
     def _evaluate(self, evaluator: _Evaluator, time: int) -> list[Lanes]:

@@ -18,7 +18,6 @@ from tests.engine.debug.frames import FILE, Frame, line_of
 
 SHADER = """
 cbuffer Paint : register(b0) { float4 color; };
-cbuffer Unused : register(b2) { float other; };
 float4 PSMain(Corner c) : SV_Target {
     float sum = 0;
     for (int i = 0; i < int(c.position.x); i++)
@@ -31,14 +30,14 @@ float4 PSMain(Corner c) : SV_Target {
 @pytest.fixture(scope="module")
 def drawn():
     frame = Frame()
-    frame.bind(b0=[1.0, 0.5, 0.25, 1.0], b2=[3.0])
+    frame.bind(b0=[1.0, 0.5, 0.25, 1.0])
     event = frame.cover(SHADER)
     return frame.replay(), event
 
 
 def test_painting(drawn):
     y, x = np.mgrid[:8, :8]
-    painted = paint(*drawn, FILE, line_of(SHADER, "float scaled"), "float2(scaled, other)")
+    painted = paint(*drawn, FILE, line_of(SHADER, "float scaled"), "float2(scaled, color.x * 3)")
     assert painted.reached.all()
     assert np.array_equal(
         painted.image, np.dstack([2 * x * (y + 0.5), 3 + 0 * x, 0 * x, 1 + 0 * x])
@@ -46,7 +45,7 @@ def test_painting(drawn):
     last, third = (paint(*drawn, FILE, line_of(SHADER, "sum +="), "i", hit=hit) for hit in (0, 3))
     assert last.image[0, :, 0].tolist() == [0, 0, 1, 2, 3, 4, 5, 6]
     assert third.reached[0].tolist() == [False] * 3 + [True] * 5
-    assert paint(*drawn, FILE, 1, "id * 2").image[0, :, 0].tolist() == [0, 2, 4]
+    assert paint(*drawn, FILE, 1, "16 * (id == 1)").image[2, :3, 0].tolist() == [0.5, 1.5, 2.5]
     with pytest.raises(DebugError, match="no statement"):
         paint(*drawn, FILE, 2, "1")
     with pytest.raises(DebugError, match="absent"):
@@ -208,12 +207,14 @@ def test_where_two_frames_part():
     assert first_divergence(replay, other, tolerance=2.2).event_a == events[4]
     assert first_divergence(replay, other, tolerance=21) is None
     text = replay.source(FILE).text.replace("1 + scaled", "2 + scaled")
+    constants = "Paint.color: [1.0, 1.0, 1.0, 1.0] → [0.0, 1.0, 1.0, 1.0]"
+    culled = "rasterizer.cull: NONE → BOTH"
     for edit, event, cause in [
         (ReplaceSource(FILE, text), 0, ("source", f"{FILE}:{line_of(SHADER, 'return')}")),
-        (OverrideState("rasterizer.cull", 4, (events[22],)), 22, ("state", "rasterizer.cull: NONE → BOTH")),
-        (OverrideConstant("Paint", 0, bytes(4), (events[7],)), 7, ("constants", "Paint.color: [1.0, 1.0, 1.0, 1.0] → [0.0, 1.0, 1.0, 1.0]")),
+        (OverrideState("rasterizer.cull", 4, (events[22],)), 22, ("state", culled)),
+        (OverrideConstant("Paint", 0, bytes(4), (events[7],)), 7, ("constants", constants)),
         (SkipEvent(events[9]), 9, ("events", "the second skips it")),
-    ]:  # fmt: skip
+    ]:
         found = first_divergence(replay, twin.with_edits([edit]))
         assert (found.event_a, [(c.kind, c.detail) for c in found.causes]) == (
             events[event],

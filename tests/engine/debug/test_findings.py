@@ -69,21 +69,36 @@ CASES = {
         f"tile[i] = i; {SYNC} float x = tile[0];\nif (i == 31) tile[0] = 1; data[id] = x;",
         ("race", "error", 2, 31),
     ),
-    "two writers": ("if (i % 31 == 0) tile[0] = i;", ("race", "error", 1, 31)),
+    "two writers": ("if (i % 31 == 0) tile[0] = i;", ("race", "error", 1, 0)),
     "across groups": ("if (i == 3) counts[0] += 1;", ("race", "error", 1, 35)),
     "texels": ("if (i == 3) canvas[uint2(1, 0)] = id;", ("race", "error", 1, 35)),
     "barrier": (f"if (i >= 20) {SYNC}", ("divergent-barrier", "error", 1, 20)),
-    "unset local": ("float x; if (id != 9) x = 1;\ndata[id] = x;", ("uninitialized", "error", 2, 9)),
-    "unset element": ("float a[3]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];", ("uninitialized", "error", 2, 2)),
-    "unset shared": (f"if (i < 30) tile[i] = 1; {SYNC}\ndata[id] = tile[i];", ("uninitialized", "error", 2, 30)),
-    "past an array": ("float a[2] = { 1, 2 };\ndata[id] = a[id / 25];", ("out-of-bounds", "error", 2, 50)),
-    "past a buffer": ("float x = data[id + 60]; canvas[uint2(id, 0)] = x;", ("out-of-bounds", "warning", 1, 4)),
+    "unset local": (
+        "float x; if (id != 9) x = 1;\ndata[id] = x;",
+        ("uninitialized", "error", 2, 9),
+    ),
+    "unset element": (
+        "float a[40]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];",
+        ("uninitialized", "error", 2, 2),
+    ),
+    "unset shared": (
+        f"if (i < 30) tile[i] = 1; {SYNC}\ndata[id] = tile[i];",
+        ("uninitialized", "error", 2, 30),
+    ),
+    "past an array": (
+        "float a[2] = { 1, 2 };\ndata[id] = a[id / 25];",
+        ("out-of-bounds", "error", 2, 50),
+    ),
+    "past a buffer": (
+        "float x = data[id + 60]; canvas[uint2(id, 0)] = x;",
+        ("out-of-bounds", "warning", 1, 4),
+    ),
     "past a texture": ("data[id] = image[uint2(id, 1)];", ("out-of-bounds", "warning", 1, 40)),
     "through groupshared": (
         f"tile[i] = log(id - 0.5 * (id == 0));\n{SYNC} data[id] = tile[31 - i];",
         ("nan", "error", 1, 31),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)

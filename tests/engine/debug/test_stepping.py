@@ -15,7 +15,6 @@ from tests.engine.debug.frames import FILE, Frame, line_of
 
 SHADER = """
 cbuffer Material : register(b0) { float gain; float spare; };
-cbuffer Unused : register(b2) { float other; };
 static int calls;
 struct Pair { float a; float2 b; };
 float twice(float x, out float halved) {
@@ -48,7 +47,7 @@ def at(text):
 @pytest.fixture(scope="module")
 def replay():
     frame = Frame()
-    frame.bind(b0=[10.0, 0.0], b2=[42.0])
+    frame.bind(b0=[10.0, 2.0])
     frame.cover(SHADER)
     return frame.replay()
 
@@ -126,14 +125,14 @@ def test_breakpoints(debugger, condition, hits, expected):
 def test_variables_that_have_no_value_say_so(debugger):
     debugger.run_to(FILE, at("if (x > 2)"))
     assert local(debugger, "pair").text == "{2.5, (?, ?)}"
-    assert local(debugger, "Material").value == {"gain": 10, "spare": 0}
+    assert local(debugger, "Material").value == {"gain": 10, "spare": 2}
     assert local(debugger, "calls").value == 3
 
 
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        ("table[calls - 1] * gain + other", "172"),
+        ("table[calls - 1] * gain + spare", "132"),
         ("x, x", "0x40400000"),
         ("calls, b", "0b" + "0" * 30 + "11"),
         ("-calls, u", "4294967293"),
@@ -209,7 +208,7 @@ def test_an_edit_keeps_the_statement_and_its_hit(replay, debugger):
         ("x * 2", "x * 3", ("value", "return x", "return", 6, 9)),
         ("x > 2", "x > 3", ("branch", "x > 2", "", None, None)),
         ("Pair pair;", "Pair pair;\nx += 1;", ("value", "float table", "x", 3, 4)),
-        ("    calls++;\n", "", ("value", "calls++", "calls", 1, 0)),
+        ("    halved = x / 2;\n", "", ("value", "halved = ", "halved", 1.5, None)),
         ("Pair pair;", "// Note\nfloat extra = 1;\nPair pair;", None),
     ],
 )
@@ -230,6 +229,38 @@ def test_a_long_trace_is_cut_but_keeps_its_outputs(replay, debugger):
     short = trace(replay, Pixel(3, 5), limit=len(debugger.trace.recording.log) // 2)
     assert short.truncated and 0 < len(short.steps) < len(debugger.trace.steps)
     assert short.outputs == debugger.trace.outputs
+
+
+def test_an_endless_loop_can_be_stepped():
+    source = """
+    float4 PSMain(Corner c) : SV_Target {
+        float x = c.position.x;
+        while (x != 0) x = 1 - x;
+        return x;
+    }"""
+    frame = Frame()
+    event = frame.cover(source)
+    found = trace(frame.replay(), Pixel(2, 2), event, limit=200)
+    assert found.truncated and not found.outputs and "did not end" in found.note
+    assert [step.changes["x"] for step in found.steps[:8:2]] == [2.5, -1.5, 2.5, -1.5]
+    debugger = Debugger(found, [Breakpoint(FILE, line_of(source, "while"), hits=3)])
+    assert debugger.resume() and debugger.step.index == 5
+
+
+def test_stores_are_named_by_member():
+    source = """
+    struct Item { int id; float3 place; };
+    RWStructuredBuffer<Item> items : register(u0); RWByteAddressBuffer raw : register(u1);
+    [numthreads(2, 1, 1)] void CSMain(uint i : SV_GroupIndex) {
+        items[i].place.yz = float2(1, 2);
+        items[i].id = 5;
+        raw.Store(4 * i, 9u);
+    }"""
+    frame = Frame()
+    frame.bind(u0=frame.buffer(32), u1=frame.buffer(8))
+    frame.compute(source, 1)
+    changes = [step.changes for step in trace(frame.replay(), Thread((1, 0, 0))).steps[:3]]
+    assert changes == [{"items[1].place.yz": [1, 2]}, {"items[1].id": 5}, {"raw at byte 4": 9}]
 
 
 def test_a_sample_shows_its_texels_and_weights():
