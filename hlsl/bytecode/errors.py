@@ -19,5 +19,3 @@ def reading(what: str) -> Iterator[None]:
         raise
     except (struct.error, zlib.error, LookupError, ValueError, ArithmeticError) as error:
         raise BytecodeError(f"{what} is cut short or damaged") from error
-    except RecursionError as error:
-        raise BytecodeError(f"{what} is nested too deeply") from error

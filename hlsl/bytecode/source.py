@@ -69,11 +69,7 @@ def dxc_pdb_container(streams: list[bytes]) -> Container | None:
 
 def missing_source_advice(container: Container) -> str:
     """Says how the shader would have kept its source."""
-    flags = (
-        "DXC's -Zi -Qembed_debug"
-        if container.is_dxil
-        else "FXC's /Zi (D3DCOMPILE_DEBUG) and without /Qstrip_debug"
-    )
+    flags = "DXC's -Zi -Qembed_debug" if container.is_dxil else "FXC's /Zi (D3DCOMPILE_DEBUG)"
     if container.pdb_name:
         return (
             f"The shader's source is in {container.pdb_name}: name its folder with --pdb-dir, "

@@ -8,11 +8,14 @@ A layout is a list of fields, `name:type`, stored one after another with no padd
 - `rest` takes whatever is left. A field named `_` is read and dropped.
 """
 
+import re
 import struct
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
+
+MAX_ITEMS = 1 << 22
 
 Fields = dict[str, Any]
 _Read = Callable[[bytes, int], tuple[Any, int]]
@@ -20,6 +23,9 @@ _Fill = Callable[[bytes, int, Fields], int]
 
 _SCALARS = {"u8": "B", "u16": "H", "u32": "I", "i32": "i", "u64": "Q", "f32": "f", "guid": "16s"}
 _COUNT = struct.Struct("<Q")
+# A descriptor heap can have a million empty slots, so equal items of all zeros are decoded once.
+_LONG_ARRAY, _MAX_RUN = 256, 4096
+_ZEROS = re.compile(rb"\0+")
 
 
 class LayoutError(ValueError):
@@ -151,10 +157,16 @@ def _array(item: _Read) -> _Read:
     def read(data: bytes, offset: int) -> tuple[list[Any], int]:
         count = _count(data, offset)
         offset += _COUNT.size
-        items = []
-        for _ in range(count):
-            value, offset = item(data, offset)
-            items.append(value)
+        if count > MAX_ITEMS:
+            raise LayoutError(f"an array has more than {MAX_ITEMS:,} items")
+        items: list[Any] = []
+        while len(items) < count:
+            value, end = item(data, offset)
+            repeats = 1
+            if count > _LONG_ARRAY and (zeros := _ZEROS.match(data, offset, offset + _MAX_RUN)):
+                repeats = min(len(zeros[0]) // (end - offset), count - len(items)) or 1
+            items += [value] * repeats
+            offset += (end - offset) * repeats
         return items, offset
 
     return read

@@ -35,6 +35,11 @@ class Rows(NamedTuple):
         return pitch * (self.number - 1) + self.size
 
 
+class Owner(NamedTuple):
+    resource: int
+    record: int | None  # Of its contents. None if not even whether it has any is known.
+
+
 class _Stored(NamedTuple):
     footprints: list[Fields]
     offset: int
@@ -57,43 +62,46 @@ def read_blob(stream: Stream, sequence: int) -> memoryview:
 
 
 class Contents:
-    """With `promised` false, it is not known whether the file has contents for a resource."""
-
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
         self._searched = 0
-        self._found: dict[int, _Stored] = {}
+        self._by_resource: dict[int, _Stored] = {}
+        self._by_record: dict[int, _Stored] = {}
         self._lock = threading.Lock()
 
-    def buffer(self, resource: int, size: int, promised: bool) -> bytes | memoryview:
-        stored = self._find(resource, promised)
+    def buffer(self, owner: Owner, size: int) -> bytes | memoryview:
+        stored = self._find(owner)
         if stored is None:
             return bytes(size)
-        data = self._stream.read(stored.offset, min(size, stored.size))
-        return data if len(data) == size else bytes(data).ljust(size, b"\0")
+        if stored.size < size:
+            raise damaged(f"the contents of resource {owner.resource} are cut short")
+        return self._stream.read(stored.offset, size)
 
-    def image(self, resource: int, index: int, rows: Rows, promised: bool) -> bytes | memoryview:
-        stored = self._find(resource, promised)
+    def image(self, owner: Owner, index: int, rows: Rows) -> bytes | memoryview:
+        stored = self._find(owner)
         if stored is None:
             return bytes(rows.span(rows.pitch))
         if index >= len(stored.footprints):
-            raise damaged(f"it lacks subresource {index} of resource {resource}")
+            raise damaged(f"it lacks subresource {index} of resource {owner.resource}")
         start, pitch = (stored.footprints[index][name] for name in ("Offset", "RowPitch"))
         if pitch < rows.size or start + rows.span(pitch) > stored.size:
-            raise damaged(f"the contents of resource {resource} do not fit its description")
+            raise damaged(f"the contents of resource {owner.resource} do not fit its description")
         data = self._stream.read(stored.offset + start, rows.span(pitch))
         return data if pitch == rows.pitch else _repitched(data, pitch, rows)
 
-    def _find(self, resource: int, promised: bool) -> _Stored | None:
+    def _find(self, owner: Owner) -> _Stored | None:
+        found, key = (
+            (self._by_record, owner.record) if owner.record else (self._by_resource, owner.resource)
+        )
         with self._lock:
-            while resource not in self._found and self._searched < self._stream.size:
+            while key not in found and self._searched < self._stream.size:
                 extent = extent_at(self._stream, self._searched)
                 if extent.type == _CONTENTS:
                     self._index(extent)
                 self._searched = extent.offset + extent.size
-        if promised and resource not in self._found:
-            raise damaged(f"it lacks the contents of resource {resource}")
-        return self._found.get(resource)
+        if owner.record and key not in found:
+            raise damaged(f"it lacks the contents of resource {owner.resource}")
+        return found.get(key)
 
     def _index(self, extent: Extent) -> None:
         def head(size: int) -> bytes:
@@ -106,7 +114,8 @@ class Contents:
         except LayoutError as error:
             raise damaged("a record of resource contents cannot be read") from error
         stored = _Stored(fields["Footprints"], extent.offset + size, extent.size - size)
-        self._found.setdefault(start["Resource"], stored)
+        self._by_resource.setdefault(start["Resource"], stored)
+        self._by_record[extent.sequence] = stored
 
 
 def _repitched(data: memoryview, pitch: int, rows: Rows) -> memoryview:

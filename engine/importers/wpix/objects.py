@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from engine.capture.errors import CaptureError
 from engine.capture.model import Queue, QueueKind
 from engine.capture.pipelines import GraphicsPipeline, Pipeline
-from engine.capture.resources import Descriptor, DescriptorHeap, Resource
+from engine.capture.resources import Descriptor, DescriptorHeap, Resource, Texture
 from engine.importers.shaders import ShaderLibrary
 from engine.importers.wpix import pipelines, resources
 from engine.importers.wpix.codec import Fields, LayoutError
@@ -17,6 +18,8 @@ from engine.importers.wpix.records import Record
 from engine.importers.wpix.root_signature import read_root_signature
 from engine.importers.wpix.schemas import OBJECTS
 from engine.importers.wpix.views import Views
+
+MAX_SUBRESOURCES = 1_000_000
 
 _SAMPLER_HEAP = 1
 _QUEUE_KINDS = {2: QueueKind.COMPUTE, 3: QueueKind.COPY}
@@ -46,6 +49,7 @@ class Objects:
         self.views = Views(self.resources)
         self.library = ShaderLibrary(pdb_dirs)
         self._contents = contents
+        self._images = 0
         decoded = self._decode(records)
         last = max((fields.get("Object") or 0 for _, fields in decoded), default=0)
         self._pipelines = pipelines.Pipelines(self.library, count(last + 1))
@@ -110,13 +114,20 @@ class Objects:
     def _resource(self, fields: Fields) -> None:
         built = resources.resource(fields, self._name_of(fields), self._contents)
         self.resources[fields["Object"]] = built
+        self._images += len(built.contents) if isinstance(built, Texture) else 0
+        if self._images > MAX_SUBRESOURCES:
+            raise CaptureError(f"the PIX capture has more than {MAX_SUBRESOURCES:,} subresources")
 
     def _heap(self, fields: Fields) -> None:
         desc = fields["Desc"]
-        descriptors = tuple(map(self._descriptor, fields["Descriptors"] or ()))
+        descriptors = [
+            self._descriptor(slot) if slot["Kind"] else None for slot in fields["Descriptors"] or ()
+        ]
+        while descriptors and descriptors[-1] is None:
+            descriptors.pop()
         holds_samplers = desc["Type"] == _SAMPLER_HEAP
         self.heaps[fields["Object"]] = DescriptorHeap(
-            desc["NumDescriptors"], descriptors, holds_samplers, self._name_of(fields)
+            desc["NumDescriptors"], tuple(descriptors), holds_samplers, self._name_of(fields)
         )
 
     def _descriptor(self, fields: Fields) -> Descriptor | None:

@@ -21,7 +21,7 @@ from engine.capture.resources import (
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.importers.wpix.codec import Fields
-from engine.importers.wpix.contents import Contents, Rows
+from engine.importers.wpix.contents import Contents, Owner, Rows
 
 # Direct3D's own limits.
 MAX_EXTENT = 32768
@@ -36,20 +36,20 @@ _PLANE_FORMATS = (Format.R32_TYPELESS, Format.R8_TYPELESS)
 
 def resource(fields: Fields, name: str, contents: Contents | None) -> Resource:
     states = tuple(map(ResourceState, fields.get("States", ())))
-    number, promised = fields["Object"], "Contents" in fields
-    if fields.get("Contents") == 0:
+    owner = Owner(fields["Object"], fields.get("Contents"))
+    if owner.record == 0:
         contents = None
     if fields["Dimension"] == _BUFFER:
         size = fields["Width"]
         if size > MAX_BUFFER_BYTES:
             raise ValueError("the buffer is larger than 16 GiB")
-        data = Blob(size, partial(contents.buffer, number, size, promised)) if contents else None
+        data = Blob(size, partial(contents.buffer, owner, size)) if contents else None
         return Buffer(size, name, data, states)
     texture = _texture(fields, name, states)
     # How PIX stores the samples of a multisampled texture is not known.
     if contents is None or texture.samples > 1 or not info(texture.format).supported:
         return texture
-    return replace(texture, contents=tuple(_images(texture, number, contents, promised)))
+    return replace(texture, contents=tuple(_images(texture, owner, contents)))
 
 
 def subresource(texture: Texture, index: int) -> Subresource:
@@ -88,7 +88,7 @@ def _texture(fields: Fields, name: str, states: tuple[ResourceState, ...]) -> Te
     )
 
 
-def _images(texture: Texture, number: int, contents: Contents, promised: bool) -> Iterator[Image]:
+def _images(texture: Texture, owner: Owner, contents: Contents) -> Iterator[Image]:
     """Rows get the pitch that Direct3D would give them, so that they seldom need moving."""
     planar = info(texture.format).planes > 1
     planes = enumerate(_PLANE_FORMATS if planar else (texture.format,))
@@ -98,6 +98,6 @@ def _images(texture: Texture, number: int, contents: Contents, promised: bool) -
         size = info(fmt).blocks(width) * info(fmt).block_bytes
         pitch = size + -size % _PITCH_ALIGNMENT
         rows = Rows(info(fmt).blocks(height) * depth, size, pitch)
-        data = Blob(rows.span(pitch), partial(contents.image, number, index, rows, promised))
+        data = Blob(rows.span(pitch), partial(contents.image, owner, index, rows))
         footprint = Footprint(0, pitch, pitch * info(fmt).blocks(height))
         yield Image(Subresource(mip, layer, Plane(plane)), data, footprint)

@@ -12,7 +12,7 @@ from hlsl.bytecode.dxbc.registers import Registers
 from hlsl.bytecode.dxbc.tokens import Instruction, decode
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer.expressions import BITS
-from hlsl.bytecode.writer.shader import ShaderText, indented
+from hlsl.bytecode.writer.shader import MAX_NESTING, ShaderText, indented
 
 _LIFTERS = arithmetic.LIFTERS | access.LIFTERS
 _WITHOUT_EFFECT = ("nop", "debug_break")
@@ -58,7 +58,7 @@ def _variables(registers: Registers) -> Iterator[str]:
 
 @dataclass
 class _Construct:
-    kind: str  # "if", "loop" or "switch".
+    kind: str  # "if", "loop", "switch" or "call".
     entry: Reaching  # For an `if` that has had its `else`, the end of the first branch.
     breaks: list[Reaching] = field(default_factory=list)
 
@@ -143,10 +143,14 @@ class _Program:
         """A subroutine is defined before the first call to it ends, and so before its callers."""
         label = instruction.operands[-1].number
         inputs, outputs = self._shader.parameters
+        if len(self._open) > MAX_NESTING:
+            raise BytecodeError("the shader's subroutines are nested too deeply")
         if label not in self._defined:
             self._defined.add(label)
             outer, self._return = self._return, "return;"
+            self._open.append(_Construct("call", {}))
             body = self._lines(self._routines[label])
+            self._open.pop()
             self._return = outer
             declared = ", ".join(
                 filter(None, (inputs and "Input input", outputs and "inout Output output"))

@@ -21,10 +21,8 @@ _ATOMICS = (
 
 
 def _stored_type(context: Context, scalar: str) -> str:
-    """Minimum-precision types take 32 bits in memory."""
-    if SIZES[scalar] == 2 and not context.interface.native_16bit:
-        return "float" if scalar == "half" else "int"
-    return scalar
+    """Minimum-precision integers take 32 bits in memory."""
+    return "int" if SIZES[scalar] == 2 and not context.interface.native_16bit else scalar
 
 
 def _shift(value: Expression, operator: str, size: int) -> Expression:
@@ -61,6 +59,9 @@ def _constants(context: Context, call: Value) -> list[Expression]:
     words = [Expression.of(buffer.resource.constant(buffer.text, index, lane)) for lane in range(4)]
     scalar = call.type.element.scalar
     stored = _stored_type(context, scalar)
+    if call.name.endswith(".f16") and not context.interface.native_16bit:
+        # Drivers read a min16float from the low half of its word.
+        return [e.call("f16tof32", "float", word.cast_bits("uint")) for word in words]
     if SIZES[stored] == 2:
         halves = (_shift(word.cast_bits("uint"), ">>", skip) for word in words for skip in (0, 2))
         return [half.to("uint16_t").cast_bits(scalar) for half in halves]

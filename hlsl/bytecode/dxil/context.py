@@ -21,7 +21,7 @@ _T = TypeVar("_T")
 
 
 class Pointer(NamedTuple):
-    """Arrays of any shape are declared flat, as a resource that has only a name, a type and a size."""
+    """An array of any shape is flat, and is held as a resource with a name, type and size."""
 
     memory: Resource
     position: Expression

@@ -4,7 +4,7 @@ from hlsl.bytecode.dxil import expressions as e
 from hlsl.bytecode.dxil.context import Context, Lifter, Pointer
 from hlsl.bytecode.dxil.expressions import FLOATS, SIZES, Binding, Expression
 from hlsl.bytecode.dxil.module import Value
-from hlsl.bytecode.dxil.types import MAX_ELEMENTS, Kind, Type
+from hlsl.bytecode.dxil.types import MAX_DEPTH, MAX_ELEMENTS, Kind, Type
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer import memory
 from hlsl.bytecode.writer.resources import Resource
@@ -123,13 +123,9 @@ def _extract(context: Context, instruction: Value) -> Expression:
 
 
 def _storage_type(kind: Type) -> str:
-    while kind.kind != Kind.SCALAR:
-        if len({SIZES.get(_storage_type(element)) for element in kind.elements[:64]}) != 1:
-            raise BytecodeError(
-                "an array of structures with members of several sizes is not supported"
-            )
-        kind = kind.element
-    return e.unsigned(kind.scalar)
+    if len({SIZES[leaf.scalar] for leaf in kind.leaves}) > 1:
+        raise BytecodeError("an array of structures with members of several sizes is not supported")
+    return e.unsigned(kind.leaves[0].scalar)
 
 
 def _array(context: Context, value: Value) -> Pointer:
@@ -146,9 +142,16 @@ def _array(context: Context, value: Value) -> Pointer:
 
 def pointer(context: Context, number: int) -> Pointer:
     """Globals, and constant expressions over them, are worked out where they are first used."""
-    value = context.module.values[number]
-    if number not in context.results and value.op in ("global", "element", "cast"):
-        context.results[number] = _POINTERS[value.op](context, value)
+    chain, value = [], context.module.values[number]
+    while value.number not in context.results and value.op in _POINTERS:
+        chain.append(value)
+        if value.op == "global":
+            break
+        if len(chain) > MAX_DEPTH:
+            raise BytecodeError("the DXIL's constants are nested too deeply")
+        value = context.module.values[value.operands[0]]
+    for value in reversed(chain):
+        context.results[value.number] = _POINTERS[value.op](context, value)
     return context.result(number, Pointer)
 
 

@@ -179,9 +179,10 @@ class _Layouts:
         return checked(self._fields(buffer, "", 0))
 
     def _fields(self, struct: Type, prefix: str, start: int) -> Iterator[Member]:
-        if struct not in self._annotations:
+        annotations = self._annotations.get(struct, [])[1:]
+        if len(annotations) != len(struct.elements):
             raise UnnamedLayout
-        for kind, annotation in zip(struct.elements, self._annotations[struct][1:], strict=False):
+        for kind, annotation in zip(struct.elements, annotations, strict=True):
             tags = self._module.tagged(annotation)
             if _NAME not in tags:
                 raise UnnamedLayout

@@ -30,6 +30,8 @@ def lift_dxil(container: Container) -> str:
     shader = ShaderText(f"{container.profile} DXIL")
     interface = Interface(module, reflection_module(container) or module, shader)
     blocks = read_function(module, module.bodies[interface.function])
+    if not interface.native_16bit:
+        module.widen_halves()
     graph = Graph([block[-1].literals for block in blocks])
     memories: dict[int, Resource] = {}
     for _pass in range(2):  # The first settles how resources and arrays are declared.
@@ -127,7 +129,7 @@ def _scoped(lines: list[str], variables: dict[str, str]) -> list[str]:
     definitions: dict[str, int] = {}
     scopes: list[list[str]] = [[]]
     visible: set[str] = set()
-    hoisted: dict[str, None] = {}
+    hoisted: set[str] = set()
     for position, line in enumerate(lines):
         if line == "{":
             scopes.append([])
@@ -138,15 +140,19 @@ def _scoped(lines: list[str], variables: dict[str, str]) -> list[str]:
             definitions[names[0]] = position
             visible.add(names[0])
             scopes[-1].append(names[0])
-        hoisted.update(dict.fromkeys(name for name in names if name not in visible))
-    for name in hoisted.keys() & definitions.keys():
+        hoisted.update(name for name in names if name not in visible)
+    for name in hoisted & definitions.keys():
         lines[definitions[name]] = lines[definitions[name]].removeprefix(f"{variables[name]} ")
-    declarations = [
-        f"{kind} {name}{' = 0' * (kind.rstrip('234') in e.SIZES)};"
-        for name, kind in variables.items()
-        if name in hoisted
-    ]
+    declarations = list(_declarations({n: kind for n, kind in variables.items() if n in hoisted}))
     return declarations + [""] * bool(declarations) + lines
+
+
+def _declarations(variables: dict[str, str]) -> Iterator[str]:
+    """Many to a line, so that there are few to step over."""
+    for kind in dict.fromkeys(variables.values()):
+        start = " = 0" if kind.rstrip("234") in e.SIZES else ""
+        names = [name + start for name, other in variables.items() if other == kind]
+        yield from (f"{kind} {', '.join(names[n : n + 8])};" for n in range(0, len(names), 8))
 
 
 def _declare_arrays(module: Module, memories: dict[int, Resource], shader: ShaderText) -> list[str]:

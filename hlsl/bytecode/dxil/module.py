@@ -4,8 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 
+import numpy as np
+
 from hlsl.bytecode.bitstream import Block, read_block
-from hlsl.bytecode.dxil.types import MAX_ELEMENTS, TYPE_BLOCK, Kind, Type, pointer_to, read_types
+from hlsl.bytecode.dxil.types import (
+    MAX_DEPTH,
+    MAX_ELEMENTS,
+    TYPE_BLOCK,
+    Kind,
+    Type,
+    pointer_to,
+    read_types,
+)
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.metadata import (
     METADATA_BLOCK,
@@ -82,16 +92,29 @@ class Module:
             raise BytecodeError("the DXIL has a variable where a constant must be")
         return value.literals[0] if value.op == "constant" else 0
 
-    def scalars(self, number: int) -> Iterator[int]:
+    def scalars(self, number: int, depth: int = 0) -> Iterator[int]:
         """The bits of each scalar in a constant of any type."""
         value = self.values[number]
+        is_empty = value.op in ("aggregate", "data") and not (value.operands or value.literals)
+        if depth > MAX_DEPTH or is_empty or not value.type.scalars:
+            raise BytecodeError("a constant in the DXIL is damaged")
         if value.op == "aggregate":
             for operand in value.operands:
-                yield from self.scalars(operand)
+                yield from self.scalars(operand, depth + 1)
         elif value.op == "data":
             yield from value.literals
         else:
             yield from repeat(self.bits(number), min(value.type.scalars, MAX_ELEMENTS))
+
+    def widen_halves(self) -> None:
+        """Makes every half a float, as a GPU may do where 16 bits is only the minimum precision."""
+        for value in self.values:
+            element = value.type.element if value.op == "data" else value.type
+            if value.op in ("constant", "data") and element.name == "half":
+                halves = np.array([bits & 0xFFFF for bits in value.literals], np.uint16)
+                value.literals = halves.view(np.float16).astype(np.float32).view(np.uint32).tolist()
+        for kind in self.types:
+            kind.name = "float" if kind.name == "half" else kind.name
 
     def read_constants(self, block: Block) -> None:
         kind = Type(Kind.SCALAR, "int")

@@ -8,6 +8,7 @@ from hlsl.bytecode.errors import BytecodeError
 
 TYPE_BLOCK = 17
 MAX_ELEMENTS = 1 << 20
+MAX_DEPTH = 32  # Of types, and of constants.
 
 _COUNT, _INTEGER, _POINTER, _ARRAY, _VECTOR = 1, 7, 8, 11, 12
 _ANONYMOUS_STRUCT, _STRUCT_NAME, _NAMED_STRUCT, _FUNCTION = 18, 19, 20, 21
@@ -24,13 +25,21 @@ class Kind(Enum):
     FUNCTION = auto()  # Its elements are the result and then the parameters.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Type:
     kind: Kind
     name: str = ""  # A struct's, or HLSL's for a scalar. Integers have no sign, and go as signed.
     elements: tuple["Type", ...] = ()
     count: int = 0
     scalars: int = 1  # How many it holds in all.
+
+    def __post_init__(self) -> None:
+        self.depth: int = 1 + max((item.depth for item in self.elements), default=0)
+        if self.depth > MAX_DEPTH:
+            raise BytecodeError("the DXIL's types are nested too deeply")
+        leaves = (leaf for item in self.elements for leaf in item.leaves)
+        # The different scalar types in it, in order.
+        self.leaves: tuple[Type, ...] = tuple(dict.fromkeys(leaves))[:8] or (self,)
 
     @property
     def element(self) -> "Type":

@@ -138,6 +138,7 @@ def test_a_register_that_holds_two_elements_is_split_between_them():
         (assemble("ps", "emit"), "the instruction emit is not supported"),
         (assemble("ps", "dcl_function_body 0"), "class linkage"),
         (assemble("ps", "loop"), "not nested properly"),
+        (assemble("ps", "".join(f"call label{n}\nlabel label{n}\n" for n in range(200))), "deeply"),
         (b"junk", "not in a DXBC container"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

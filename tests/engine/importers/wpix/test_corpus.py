@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image
 
+import framestep
 from engine.capture.commands import Present
 from engine.capture.edits import ReplaceSource
 from engine.importers.wpix.reader import read_wpix
@@ -55,6 +56,15 @@ def test_lifted_shaders_give_the_image_that_their_source_does(corpus, name):
         replay.shader(n).lifted for n, shader in capture.shaders.items() if shader.source
     )
     assert abs(picture(Replay(lifted(capture))) - picture(replay)).max() <= 1
+
+
+@pytest.mark.parametrize("name", ["tri-flat-01", "cube-lit-01"])
+def test_stepping_through_lifted_text_ends_where_the_source_does(corpus, name):
+    capture = opened(corpus, name)
+    original, trace = (framestep.open(c).debug_pixel(640, 360) for c in (capture, lifted(capture)))
+    assert trace.steps
+    assert all(step.file.startswith("lifted/") for step in trace.steps)
+    assert np.allclose(trace.outputs["SV_TARGET0"], original.outputs["SV_TARGET0"], atol=1 / 255)
 
 
 def test_lifted_text_can_be_edited(corpus):

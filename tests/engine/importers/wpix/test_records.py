@@ -1,5 +1,7 @@
 """Mostly the records that no public capture holds, written out from the rules and d3d12.h."""
 
+from pathlib import Path
+
 import pytest
 
 from engine.capture import commands as c
@@ -18,6 +20,7 @@ from tests.engine.importers.wpix.large import (
 )
 
 RED, GREEN, NOTHING = [255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 0, 0]
+DATA = Path(__file__).parents[3] / "hlsl/bytecode/data"
 DRAW_ARGUMENTS = w.u32(3, 1, 0, 0)
 
 
@@ -175,3 +178,25 @@ def test_only_waits_that_the_capture_itself_meets_hold_up_a_queue(writer, opened
     for kind, value in ((1070, 5), (1069, 6), (1070, 6), (1070, 7)):
         writer.record(1000, kind, w.u32(w.QUEUE, 0, 33), w.u64(value))
     assert commands_of(opened(), "Wait") == [c.Wait(33, 6)]
+
+
+def test_a_heap_that_is_nearly_all_empty_slots(writer, opened):
+    constants = w.u32(1) + w.pointer(w.address(20, 256), w.u32(512))
+    slots = [w.u32(0)] * 5000 + [constants] + [w.u32(0)] * 5000
+    desc = w.pointer(w.u32(0, len(slots), 1, 0))
+    ending = w.u32(len(slots)) + w.created(40)
+    writer.record(8, 2044, w.u32(0, 0), desc, w.u32(0), w.pointer(w.array(*slots)), ending)
+    heap = opened().heaps[40]
+    assert heap.descriptors == (None,) * 5000 + (BufferView(20, 256, 512, Usage.CBV),)
+    assert heap.capacity == 10001
+
+
+def test_source_comes_from_a_pdb_folder_and_else_its_absence_is_explained(writer, tmp_path):
+    pixel_shader = (DATA / "debug.dxil").read_bytes()
+    writer.pipeline(30, w.graphics_desc(ROOT_SIGNATURE, VERTEX_SHADER, pixel_shader))
+    path = writer.save(tmp_path / "a.wpix")
+    without, with_pdb = read_wpix(path), read_wpix(path, [DATA])
+    number = without.pipelines[30].pixel_shader
+    assert "--pdb-dir" in without.shaders[number].missing_source
+    assert with_pdb.shaders[number].source.options.defines == ("GAIN=2",)
+    assert with_pdb.files["debug.hlsl"].data == (DATA / "debug.hlsl").read_bytes()
