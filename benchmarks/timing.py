@@ -35,6 +35,9 @@ def empty_cache() -> Iterator[None]:
     """For this process and its children, so that no earlier run has compiled an edit already."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["FRAMESTEP_HOME"] = home
+        # An installed package has its bytecode, whatever this shell says about writing any.
+        os.environ["PYTHONPYCACHEPREFIX"] = home
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         yield
 
 

@@ -82,7 +82,7 @@ class Compilation:
         self.includes = outcome.includes
         self.compiled = compiled
         identity = f"shader {digest(key, outcome.includes).hex()}"
-        self.routine = Routine(lambda: compiled().function, identity)
+        self.routine = Routine(lambda: compiled().plain, identity)
 
     @cached_property
     def behaviour(self) -> bytes:

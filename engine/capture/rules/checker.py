@@ -101,8 +101,8 @@ class Checker:
     def _targets(
         self, queue: int, state: BoundState, pipeline: GraphicsPipeline
     ) -> Iterator[Problem]:
-        for view in filter(None, state.targets.colors):
-            yield from self._one_mip(queue, view, "a render target", State.RENDER_TARGET)
+        for color in filter(None, state.targets.colors):
+            yield from self._one_mip(queue, color, "a render target", State.RENDER_TARGET)
         tests = pipeline.depth_stencil
         if (view := state.targets.depth) and tests.depth_test:
             writes = tests.depth_write and not view.read_only_depth

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from engine.capture import commands
 from engine.capture.blob import Blob
 from engine.capture.commands import IndirectArgument, IndirectKind
-from engine.capture.edits import ReplaceSource
+from engine.capture.edits import ReplaceOutput, ReplaceSource
 from engine.capture.pipelines import Slot, Visibility
 from engine.capture.recorder.recorder import Recorder
 from engine.capture.recorder.registers import root_constants, root_descriptor, root_table
@@ -127,6 +127,8 @@ def test_an_unbounded_array_unpacks_only_the_textures_that_are_read(executor):
     assert rehearsal.storage(replay.default_view().resource).view(np.float32)[0] == 4
     assert color(replay) == [4] * 4
     assert unpacked == [4]
+    other = ReplaceOutput(0, textures[4].id, images=solid(recorder, 9, 64).description.contents)
+    assert color(replay.with_edits([other])) == [9] * 4
 
 
 def test_shaders_index_the_descriptor_heaps_directly():

@@ -226,3 +226,38 @@ def test_a_buffer_decays_from_any_state_and_uav_writes_need_a_barrier():
     assert clean(recorder)
     recorder.dispatch(1)
     only(recorder, "missing-barrier", "add a UAV barrier", "warning")
+
+
+def test_a_depth_target_in_a_colour_format_skips_its_draws():
+    recorder, image = drawing(validate=False)
+    recorder.set_targets(image, depth=recorder.texture(8, 8, Format.B8G8R8A8_UNORM))
+    draw = recorder.draw(3)
+    only(recorder, "invalid", "use a depth format")
+    assert replayed(recorder).skipped_inputs() == [draw]
+
+
+def test_a_table_far_past_its_heap_is_unbound():
+    recorder, _ = drawing(validate=False)
+    signature = recorder.root_signature(root_table("b0"))
+    recorder.set_pipeline(full_screen(recorder, FLAT, root_signature=signature))
+    heap = recorder.heap(capacity=1)
+    recorder.write_descriptors(heap, 0, [recorder.buffer(16).cbv()])
+    recorder.set_root_table(0, heap, 1 << 70)
+    recorder.draw(3)
+    only(recorder, "unbound", "Material")
+
+
+def test_queues_that_wait_for_each_other():
+    recorder = Recorder(validate=False)
+    other, first, second = recorder.queue(), recorder.fence(), recorder.fence()
+    wait = recorder.wait(first, 1)
+    recorder.signal(second, 1)
+    other.wait(second, 1)
+    other.signal(first, 1)
+    assert only(recorder, "deadlock", "would hang").event == wait
+
+
+def test_state_beyond_a_limit():
+    recorder = Recorder(validate=False)
+    recorder.push_constants([1], offset=1 << 30)
+    only(recorder, "invalid", "past the 4096 bytes of constants")
