@@ -180,9 +180,9 @@ class _Layouts:
 
     def _fields(self, struct: Type, prefix: str, start: int) -> Iterator[Member]:
         annotations = self._annotations.get(struct, [])[1:]
-        if len(annotations) != len(struct.elements):
+        if len(annotations) < len(struct.elements):  # A template has one more.
             raise UnnamedLayout
-        for kind, annotation in zip(struct.elements, annotations, strict=True):
+        for kind, annotation in zip(struct.elements, annotations, strict=False):
             tags = self._module.tagged(annotation)
             if _NAME not in tags:
                 raise UnnamedLayout
