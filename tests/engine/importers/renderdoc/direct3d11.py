@@ -32,8 +32,8 @@ def floats(*values):
     return struct.pack(f"<{len(values)}f", *values)
 
 
-def texture_desc(format, size=SIZE, mips=1, slices=1):
-    return record(u32(size, size, mips, slices, format) + record(u32(1, 0)) + u32(0, 0, 0, 0))
+def texture_desc(format, size=SIZE, mips=1, slices=1, samples=1):
+    return record(u32(size, size, mips, slices, format) + record(u32(samples, 0)) + u32(0, 0, 0, 0))
 
 
 def snapshot(targets=(), pixel_shader=0):

@@ -131,6 +131,44 @@ def test_updates_and_copies_go_to_their_boxes(program, shown):
     assert shown()[:, 3].tolist() == [RED, GREEN, [0] * 4, [0] * 4]
 
 
+@pytest.mark.parametrize(
+    ("chunk", "arguments"),
+    [
+        (1071, u32(3, 1) + i32(-5)),
+        (1069, u32(3, 2, 1) + i32(-5) + u32(0)),
+        (1070, u32(3, 1, 0, 0)),
+        (1074, ids(21) + u32(4)),
+    ],
+    ids=["DrawIndexed", "DrawIndexedInstanced", "DrawInstanced", "DrawIndexedInstancedIndirect"],
+)
+def test_each_kind_of_draw_finds_the_triangle(program, shown, chunk, arguments):
+    program.buffer(20, struct.pack("<5H", 99, 99, 5, 6, 7))
+    program.buffer(21, struct.pack("<6i", 0, 3, 1, 1, -5, 0))
+    program.call(1034, ids(20) + u32(57, 2))  # 16-bit indices, from the second.
+    program.call(chunk, arguments)
+    assert (shown() == RED).all()
+
+
+def test_a_resource_is_copied_whole(program, shown):
+    program.texture(20, texture_desc(RGBA8), RAMP.tobytes())
+    program.call(1079, ids(d3d.BACK_BUFFER, 20))
+    assert (shown() == RAMP).all()
+
+
+def test_subresources_count_mips_before_slices(program, shown):
+    parts = [bytes(64), bytes(16), bytes(BLUE) * 16, bytes(16)]
+    program.texture(20, texture_desc(RGBA8, mips=2, slices=2), *parts)
+    program.call(1078, ids(d3d.BACK_BUFFER) + u32(0, 0, 0, 0) + ids(20) + u32(2) + NULL)
+    assert (shown() == BLUE).all()
+
+
+def test_saved_samples_are_resolved(program, shown):
+    program.texture(20, texture_desc(RGBA8, samples=4))
+    program.saved_contents(20, 16, *[bytes([level]) * 64 for level in (0, 40, 80, 120)])
+    program.call(1082, ids(d3d.BACK_BUFFER) + u32(0) + ids(20) + u32(0, RGBA8))
+    assert (shown() == 60).all()
+
+
 def add_depth(program):
     program.texture(20, texture_desc(d3d.R24G8))
     program.create(1019, ids(20) + pointer(u32(d3d.D24S8, 3, 0) + record(u32(0))) + ids(21))

@@ -132,7 +132,7 @@ def test_every_cut_of_a_capture_is_an_error(tmp_path, chunks):
 
 def test_unknown_vulkan_calls_are_listed_where_they_run(tmp_path):
     begin = ids(5) + record(u32(42) + NULL + u32(0) + NULL) + ids(6)
-    extended = record(u32(1000314003) + [Value("enum", b"\1\7\0\0\0", "7")])
+    extended = record([*u32(1000314003), Value("enum", b"\1\7\0\0\0", "7")])
     none = u32(0) + array([])
     batch = record(u32(4) + NULL + none + array([]) + u32(1) + array(ids(5)) + none)
     chunks = [

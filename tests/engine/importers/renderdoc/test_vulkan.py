@@ -21,7 +21,7 @@ from tests.engine.importers.renderdoc.comparing import (
 )
 
 FRAMES = Path(__file__).parent / "frames"
-NAMES = ["raster", "msaa", "copies", "binding", "extras"]
+NAMES = ["raster", "msaa", "copies", "binding", "extras", "modern"]
 SCENES = ["basic", "deferred", "raymarch", "manydraws"]
 
 
