@@ -10,6 +10,7 @@ from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.options import Stage
 
 MAGIC = b"\x03\x02\x23\x07"
+PROFILES = {Stage.VERTEX: "vs_6_6", Stage.PIXEL: "ps_6_6", Stage.COMPUTE: "cs_6_6"}
 Words = tuple[int, ...]
 _HEADER_WORDS = 5
 _STAGES = {0: Stage.VERTEX, 4: Stage.PIXEL, 5: Stage.COMPUTE}

@@ -5,13 +5,12 @@ import shutil
 import subprocess
 
 from hlsl.bytecode.errors import BytecodeError
-from hlsl.bytecode.spirv import Module, Op
-from hlsl.options import Options, Stage
+from hlsl.bytecode.spirv import PROFILES, Module, Op
+from hlsl.options import Options
 
 TIMEOUT_SECONDS = 60
 
 _ARGUMENTS = ("--hlsl", "--shader-model", "66", "--hlsl-enable-compat", "-")
-_PROFILES = {Stage.VERTEX: "vs_6_6", Stage.PIXEL: "ps_6_6", Stage.COMPUTE: "cs_6_6"}
 _UNSUPPORTED_CAPABILITIES = {5347: "buffer device addresses", 4472: "ray queries"}
 # It leaves only push constants without a register, and turns location N into TEXCOORDN.
 _PUSH_CONSTANTS = re.compile(r"^(?=cbuffer \w+$)", re.MULTILINE)
@@ -21,7 +20,7 @@ _LOCATED = re.compile(r"^( +)(.* : TEXCOORD(\d+);)$", re.MULTILINE)
 def lift_spirv(bytecode: bytes) -> tuple[str, Options]:
     """The first entry point's text, in which register(xN, spaceM) is binding N of set M."""
     module = Module(bytecode)
-    options = Options(profile=_PROFILES[module.stage()], language=2018, spirv=True)
+    options = Options(profile=PROFILES[module.stage()], language=2018, spirv=True)
     used = {number for item in module.all(Op.CAPABILITY) for number in item.operands}
     for capability, feature in _UNSUPPORTED_CAPABILITIES.items():
         if capability in used:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hlsl.bytecode.errors import reading
 from hlsl.bytecode.source import EmbeddedSource
-from hlsl.bytecode.spirv import Instruction, Module, Op
+from hlsl.bytecode.spirv import PROFILES, Instruction, Module, Op
 from hlsl.options import Stage
 
 MISSING_SOURCE_ADVICE = (
@@ -16,7 +16,6 @@ _HLSL = 5
 _GLSLANG = 8
 _DEBUG_SETS = ("NonSemantic.Shader.DebugInfo.100", "OpenCL.DebugInfo.100")
 _COMPILATION_UNIT, _SOURCE, _SOURCE_CONTINUED, _ENTRY_POINT = 1, 35, 102, 107
-_PROFILES = {Stage.VERTEX: "vs_6_6", Stage.PIXEL: "ps_6_6", Stage.COMPUTE: "cs_6_6"}
 # Vulkan 1.0 has no OpModuleProcessed, so glslang puts its options before the text.
 _GLSLANG_HEADER = re.compile(rb"((?:// OpModuleProcessed .*\n)+)#line 1\n")
 _GLSLANG_FLAGS = {  # As DXC spells them.
@@ -49,7 +48,7 @@ def spirv_source(module: Module, stage: Stage, entry: str) -> SpirvSource | None
             lines = header[1].decode(errors="replace").splitlines()
             debug.processes += [line.removeprefix("// OpModuleProcessed ") for line in lines]
             files[path] = text[header.end() :]
-    arguments = ["-spirv", "-T", _PROFILES[stage], "-E", entry]
+    arguments = ["-spirv", "-T", PROFILES[stage], "-E", entry]
     if module.generator == _GLSLANG:
         arguments += ["-HV", "2018"]
     arguments += dict.fromkeys(filter(None, map(_glslang_flag, debug.processes)))

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from engine.capture.commands import Command, Skipped
+from engine.capture.commands import Command, IndirectKind, Skipped
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture, Event, Queue
 from engine.capture.pipelines import Pipeline, Shader, SourceFile
@@ -15,6 +15,7 @@ from engine.importers.renderdoc.recording import Chunk, Data, Node, Recording
 MAX_EVENTS = 4_000_000
 MAX_SUBRESOURCES = 1 << 16  # Of one texture, counting each sample.
 CPU = 0
+INDIRECT_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}
 
 Commands = Iterable[Command]
 Handler = Callable[[Node], Commands | None]

@@ -18,7 +18,7 @@ from engine.capture.resources import (
 )
 from engine.formats.dxgi import Format
 from engine.importers import direct3d
-from engine.importers.renderdoc.builder import Commands, Unsupported
+from engine.importers.renderdoc.builder import INDIRECT_BYTES, Commands, Unsupported
 from engine.importers.renderdoc.d3d11.pipelines import MAX_TARGETS, Combination, Pipelines
 from engine.importers.renderdoc.d3d11.resources import REMAINING, Resources, View, count_data
 from engine.importers.renderdoc.recording import Node
@@ -34,7 +34,6 @@ _EVERYWHERE = Rect(0, 0, 32768, 32768)
 _DEFAULT_SAMPLER = Sampler(
     address_u=AddressMode.CLAMP, address_v=AddressMode.CLAMP, address_w=AddressMode.CLAMP
 )
-_ARGUMENT_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}
 
 
 @dataclass
@@ -269,7 +268,7 @@ class Context:
         before = self._before_dispatch() if kind == IndirectKind.DISPATCH else self._before_draw()
         arguments = Address(call["pBufferForArgs"], call["AlignedByteOffsetForArgs"])
         signature = (IndirectArgument(kind),)
-        return [*before, commands.ExecuteIndirect(signature, _ARGUMENT_BYTES[kind], 1, arguments)]
+        return [*before, commands.ExecuteIndirect(signature, INDIRECT_BYTES[kind], 1, arguments)]
 
 
 def _first_slot(call: Node) -> int:

@@ -7,6 +7,7 @@ from engine.capture import commands
 from engine.capture.commands import Command, IndirectArgument, IndirectKind
 from engine.capture.resources import Address
 from engine.importers.renderdoc.builder import (
+    INDIRECT_BYTES,
     Commands,
     Handler,
     Unsupported,
@@ -41,7 +42,6 @@ _INERT = """
     SetRenderingInputAttachmentIndices BindTransformFeedbackBuffersEXT EndTransformFeedbackEXT
     EndConditionalRenderingEXT
 """
-_COMMAND_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}
 
 
 def begin_marker(call: Node) -> Commands:
@@ -157,7 +157,7 @@ class CommandBuffer:
             yield from self._before_draw(kind == IndirectKind.DRAW_INDEXED)
         yield commands.ExecuteIndirect(
             (IndirectArgument(kind),),
-            max(call.get("stride", 0), _COMMAND_BYTES[kind]),  # A single draw needs no stride.
+            max(call.get("stride", 0), INDIRECT_BYTES[kind]),  # A single draw needs no stride.
             call.get("drawCount", 1),
             Address(call["buffer"], call["offset"]),
             Address(call["countBuffer"], call["countBufferOffset"])
