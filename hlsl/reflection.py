@@ -125,6 +125,7 @@ class Parameter(Struct, frozen=True):
     interpolation: Interpolation = Interpolation.PERSPECTIVE
     at: Location = Location.CENTER
     location: int | None = None  # Vulkan's. None for a system value.
+    vertex: int = 0  # Which of the primitive's vertices gives a flat input its value.
 
     @property
     def label(self) -> str:

@@ -11,6 +11,7 @@ from hlsl.check.tree import Storage
 from hlsl.check.types import Array, Resource, innermost
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame
+from hlsl.ir.types import BOOL
 from hlsl.lower.describe import leaf_layout
 from hlsl.lower.places import Addressed, Place
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
@@ -141,7 +142,10 @@ class Lowerer(Statements):
 
     def _static_value(self, variable: tree.Variable) -> Leaves:
         self.variables.check_size(variable)
-        if variable.initializer is None:
+        if self.usage.waits_for_its_turn(variable):
+            self.usage.assigned.add(variable)
+            self.waiting[variable] = self.b.variable(BOOL, True)
+        if variable.initializer is None or variable in self.waiting:
             return zeros(self.b, kinds_of(variable.type))
         values = self.evaluate(variable.initializer)
         self.b.span = variable.span

@@ -1,7 +1,7 @@
 """The state of one lowering that places, intrinsics and methods all work with."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple, TypeVar
 
 from hlsl import abi
@@ -55,8 +55,7 @@ class Context:
         self.footprint = Footprint()
         # The slots that began without a value, and the region where each is surely set, if any.
         self.unset: dict[Variable, Region | None] = {}
-        # While both sides of a choice are being computed: the lanes that want this side.
-        self.guard: Value | None = None
+        self._guard: Value | None = None
         self._binding_index = {variable: index for index, variable in enumerate(self.bindings)}
         self._origins: dict[Value, tree.Variable] = {}
         self._placements: dict[int, Placement] = {}
@@ -82,11 +81,19 @@ class Context:
     def mark(self, detail: object, *values: Value) -> None:
         if not self.marking:
             return
-        if self.guard is None:
+        if self._guard is None:
             self.b.mark(detail, *values)
         else:
-            with self.b.if_(self.guard):
+            with self.b.if_(self._guard):
                 self.b.mark(detail, *values)
+
+    @contextmanager
+    def guarded(self, wanted: Value) -> Iterator[None]:
+        """Every lane computes what follows, but only these use it, so only they see its marks."""
+        outer = self._guard
+        self._guard = wanted if outer is None else outer & wanted
+        yield
+        self._guard = outer
 
     def mark_operation(self, name: str, inputs: Leaves, results: Leaves) -> None:
         if self.marking and (floats := [x for x in results if x.type.is_float]):

@@ -153,7 +153,8 @@ class Expressions(ABC):
         elif type(operand) is tree.Name and len(node.picks) < len(sources):
             # What a truncation drops is not read, and so need not have been written.
             place = self._name(operand).pick(node.picks)
-            place.mark_read(self.context, partial(spelling, operand))
+            if self.context.marking:
+                place.mark_read(self.context, partial(spelling, operand))
             values = place.read(self.context, [sources[leaf] for leaf in node.picks])
         else:
             whole = self.evaluate(operand)
@@ -200,8 +201,10 @@ class Expressions(ABC):
         if is_constant(condition):
             return self.evaluate(node.then if condition.constant else node.otherwise)
         if _is_cheap(node.then, node.otherwise):
-            then = self._speculate(node.then, condition)
-            otherwise = self._speculate(node.otherwise, ~condition)
+            with self.context.guarded(condition):
+                then = self.evaluate(node.then)
+            with self.context.guarded(~condition):
+                otherwise = self.evaluate(node.otherwise)
             b.span = node.span
             return [_choose(condition, x, y) for x, y in zip(then, otherwise, strict=True)]
         slots = [b.variable(IR_TYPE[kind]) for kind in kinds_of(node.type)]
@@ -210,13 +213,6 @@ class Expressions(ABC):
                 for slot, value in zip(slots, self.evaluate(side), strict=True):
                     slot.set(value)
         return [slot.get() for slot in slots]
-
-    def _speculate(self, node: tree.Expression, wanted: Value) -> Leaves:
-        context, outer = self.context, self.context.guard
-        context.guard = wanted if outer is None else outer & wanted
-        values = self.evaluate(node)
-        context.guard = outer
-        return values
 
     def _comma(self, node: tree.Comma) -> Leaves:
         self.evaluate(node.first)

@@ -183,6 +183,12 @@ class Choice(Place):
             with context.b.if_(self.chosen.eq(number)):
                 option.write(context, kinds, values)
 
+    def mark_read(self, context: Context, name: Callable[[], str]) -> None:
+        for number, option in enumerate(self.options):
+            if not isinstance(option, Values):
+                with context.guarded(self.chosen.eq(number)):
+                    option.mark_read(context, name)
+
     def pick(self, leaves: Sequence[int]) -> Place:
         return Choice([option.pick(leaves) for option in self.options], self.chosen)
 

@@ -35,6 +35,8 @@ class Statements(Expressions):
     def __init__(self, context: Context, usage: Usage) -> None:
         super().__init__(context, usage)
         self.exits = Exits()
+        # For each static local that is initialised on the first pass: whether that is still to come.
+        self.waiting: dict[tree.Variable, Variable] = {}
         self._hoisted: set[tree.Variable] = set()
 
     def run(self, statements: Iterable[tree.Statement]) -> bool:
@@ -65,7 +67,7 @@ class Statements(Expressions):
     def _declare(self, node: tree.Declare) -> bool:
         variable, variables = node.variable, self.variables
         if variable.storage is not tree.Storage.LOCAL:
-            variables.reveal(variable)
+            self._static_local(node)
             return True
         if node.initializer:
             self.step(node.span)
@@ -79,6 +81,16 @@ class Statements(Expressions):
         elif values is not None:
             variables.place(variable).write(self.context, kinds_of(variable.type), values)
         return True
+
+    def _static_local(self, node: tree.Declare) -> None:
+        variable, variables = node.variable, self.variables
+        if (waiting := self.waiting.get(variable)) and variable.initializer:
+            with self.b.if_(waiting.get()):
+                self.step(node.span)
+                values = self.evaluate(variable.initializer)
+                variables.place(variable).write(self.context, kinds_of(variable.type), values)
+                waiting.set(False)
+        variables.reveal(variable)
 
     def _initial_value(self, node: tree.Declare) -> Leaves | None:
         variable = node.variable

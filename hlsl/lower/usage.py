@@ -11,6 +11,8 @@ from hlsl.check.types import Array
 _FEW_ELEMENTS = 4  # Choosing among so few, of few leaves, is cheaper than addressing them.
 _FEW_LEAVES = 16
 
+_UNCHANGING = (tree.Storage.STATIC, tree.Storage.RESOURCE)  # Unless they are assigned to.
+
 Node = tree.Expression | tree.Statement
 
 CHILDREN: dict[type, Callable[[Any], Iterable[Node | None]]] = {
@@ -78,6 +80,7 @@ class Usage:
         self.named: set[tree.Variable] = set()
         self.assigned: set[tree.Variable | None] = set()  # None stands for any resource.
         self.indexed: set[tree.Variable | None] = set()  # Worth an address of its own.
+        self.declared: set[tree.Variable] = set()  # By a statement, as a static local is.
         self.builtins: set[str] = set()  # The names of intrinsics and methods, and "discard".
         self.returns: Counter[tree.Function | None] = Counter()
         self._visit(roots, None)
@@ -86,6 +89,17 @@ class Usage:
         if function not in self.returns:
             self.returns[function] = 0
             self._visit([function.body], function)
+
+    def waits_for_its_turn(self, static: tree.Variable) -> bool:
+        """Whether it matters that a static local is initialised where it stands."""
+        if static not in self.declared or static.initializer is None:
+            return False
+        needs = Usage([static.initializer])
+        return bool(needs.assigned) or any(
+            variable in self.assigned
+            or (variable.value is None and variable.storage not in _UNCHANGING)
+            for variable in needs.named
+        )
 
     def _visit(self, roots: Iterable[Node | None], function: tree.Function | None) -> None:
         pending = list(roots)
@@ -101,6 +115,9 @@ class Usage:
 
     def _name(self, node: tree.Name) -> None:
         self.named.add(node.variable)
+
+    def _declare(self, node: tree.Declare) -> None:
+        self.declared.add(node.variable)
 
     def _store(self, node: tree.Assign | tree.Update | tree.Output) -> None:
         self.assigned.add(root_of(node.target))
@@ -131,6 +148,7 @@ _NOTES: dict[type, Callable[[Usage, Any], None]] = {
     **dict.fromkeys((tree.Assign, tree.Update, tree.Output), Usage._store),
     **dict.fromkeys((tree.Intrinsic, tree.Method), Usage._builtin),
     tree.Name: Usage._name,
+    tree.Declare: Usage._declare,
     tree.Index: Usage._index,
     tree.Call: Usage._call,
     tree.Discard: Usage._discard,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.conformance import offload, vkd3d
 
-_RUNNERS = {".shader_test": vkd3d.run, ".test": offload.run, ".yaml": offload.run}
+_RUNNERS = {".shader_test": vkd3d.run, ".test": offload.run}
 
 
 def find(paths):

@@ -188,7 +188,7 @@ class _Script:
         return self.recorder.texture(*size[:2], resource.format, mips=resource.levels, **options)
 
     def _directive(self, number, line):
-        found, line = self.requirements.qualifiers(line)
+        found, line = self.requirements.qualifiers(line.partition("%")[0])
         if ("if", False) in found:
             return
         try:
@@ -199,8 +199,10 @@ class _Script:
         except Exception as error:
             if line.startswith("probe"):
                 self.score.check(number, describe(error))
-            else:
+            elif line.startswith(("draw", "dispatch")):
                 self.trouble = describe(error)
+            else:
+                self.trouble = self.lacking = describe(error)
 
     def _command(self, words):
         recorder = self.recorder

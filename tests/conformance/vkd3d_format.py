@@ -126,7 +126,7 @@ class Resource:
     def parse(cls, section):
         self = cls(format=Format.D32_FLOAT, texel_size=4) if section.heading == "dsv" else cls()
         for _, line in section.lines:
-            match re.findall(r"[^\s(),]+", line):
+            match re.findall(r"[^\s(),]+", line.partition("%")[0]):
                 case ["format", name]:
                     self.format, self.texel_size = parse_format(name)
                 case ["stride", stride]:

@@ -56,6 +56,10 @@ def _moved(row: Parameter, at: Location) -> Parameter:
     return row if row.at is at else replace(row, name="", at=at)
 
 
+def _others(row: Parameter) -> list[Parameter]:
+    return [replace(row, name="", vertex=vertex) for vertex in (1, 2)]
+
+
 def hidden_inputs(
     stage: Stage, declared: Sequence[Parameter], builtins: Set[str]
 ) -> tuple[Parameter, ...]:
@@ -68,6 +72,8 @@ def hidden_inputs(
         rows += [_moved(row, Location.CENTROID) for row in smooth]
     if builtins & {"EvaluateAttributeAtSample", "EvaluateAttributeSnapped"}:
         rows += [_POSITION, *(_moved(row, Location.CENTER) for row in smooth)]
+    if "GetAttributeAtVertex" in builtins:
+        rows += [other for row in declared if row not in smooth for other in _others(row)]
     return tuple(row for row in rows if row not in declared)
 
 
@@ -124,8 +130,14 @@ def _snapped(context: Context, node: tree.Intrinsic, values: Leaves, offset: Lea
     return _evaluate(context, node, values, [(x << 28 >> 28).to(F32) * (1 / 16) for x in offset])
 
 
-def _at_vertex(context: Context, node: tree.Intrinsic, *_: Leaves) -> Leaves:
-    raise context.error("GetAttributeAtVertex (barycentrics) is not supported")
+def _at_vertex(context: Context, node: tree.Intrinsic, values: Leaves, vertex: Leaves) -> Leaves:
+    b, results = context.b, []
+    for row, component in (_source(context, node, x) for x in values):
+        if row.interpolation is not Interpolation.FLAT:
+            raise context.error(f"the argument of {node.name} must be a nointerpolation input")
+        first, second, third = (_input(context, node, r, component) for r in (row, *_others(row)))
+        results.append(b.select(vertex[0].eq(1), second, b.select(vertex[0].eq(2), third, first)))
+    return results
 
 
 COMPONENTWISE: dict[str, Callable[..., Value | tuple[Value, ...]]] = {

@@ -64,6 +64,12 @@ def test_only_a_read_that_may_come_before_any_write_is_marked():
     assert not marks(compiled(SOURCE.replace("if (p.x > 1) ", "")), debug_info.MaybeUnset)
 
 
+def test_a_component_chosen_by_an_index_may_be_unset():
+    source = "float4 main(uint i : I) : SV_Target { float2 a; a.x = 1; return a[i]; }"
+    [mark] = marks(compiled(source), debug_info.MaybeUnset)
+    assert (mark.detail.name, len(mark.detail.slots)) == ("a", 1)
+
+
 def test_the_inside_of_an_intrinsic_is_one_operation():
     shader = compiled("float4 main(float2 a : A) : SV_Target { return pow(a.x, a.y) + 1; }")
     operations = marks(shader, debug_info.Operation)

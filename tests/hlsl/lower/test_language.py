@@ -24,6 +24,7 @@ void bump(inout int x) { x += 1; calls += 100; }
 void halve(inout float x) { x /= 2; }
 int pick(int list[6], int i) { return list[i]; }
 int pick_after_clearing(int list[6], inout int other[6], int i) { other[i] = 0; return list[i]; }
+int first(int x) { static const int seen = x; return seen; }
 int tick() { static int ticks = 5; return ticks++; }
 """
 
@@ -73,6 +74,7 @@ CASES = {
         *(1, 0),
     ),
     "static local": ("int a = tick(); return tick() - a;", 1),
+    "static local from a parameter": ("return int2(first(v(3)), first(9));", 3, 3),
     "table": ("return float3(table[v(4)], table[v(6)], table[v(-1)]);", 14, 0, 0),
     "vector index": ("float3 p = 1; p[v(1)] = 5; p[v(3)] = 9; return p;", 1, 5, 1),
     "swizzle index": ("float3 p = float3(1, 2, 3); return p.zxy[v(1)];", 1),
