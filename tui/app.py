@@ -131,7 +131,8 @@ class Framestep(App[None], inherit_bindings=False):
             lambda error: self._from_thread(partial(self.say, str(error), "error")),
             poll=self.config.poll,
         )
-        self.say("; ".join(workspace.local.warnings()), "warning")
+        if workspace.local.active:
+            self.say("; ".join(workspace.local.warnings()), "warning")
         if recoveries:
             resuming.offer(self, recoveries[0])
 
@@ -281,6 +282,7 @@ class Framestep(App[None], inherit_bindings=False):
             self.debugging.active,
             self.tool.rows_wanted,
             down / across,
+            sum(column.width + 1 for column in self.events.columns),
         )
         regions = arrange(Region(0, 1, width, max(1, height - rows - 2)), needs)
         bottom = Region(0, height - rows - 1, width, rows)

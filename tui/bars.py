@@ -47,7 +47,7 @@ def _progress(ui: Framestep) -> list[Run]:
         share = f" {progress.done * 100 // progress.total}%" if progress.total else "…"
         return [*runs, (progress.activity[:36] + share, "accent")]
     if status.problem:
-        return [*runs, ("▲ broken: showing the last good frame", "error")]
+        return [*runs, ("▲ broken: last good frame", "error")]
     replayed = f"replayed in {status.seconds * 1000:,.0f} ms"
     return [*runs, ("" if workspace.stale else replayed, "dim")]
 
@@ -73,8 +73,8 @@ def hints(ui: Framestep, width: int) -> list[Hint]:
         choosing = [("↑↓", "choose", "")] * (question.choices is not None)
         return [*choosing, ("Enter", "accept", ""), hint("cancel", "cancel")]
     if ui.source.editing:
-        own = [("Ctrl+Z", "undo typing", ""), ("Ctrl+K", "cut to line end", "")]
-        return [hint("apply", "apply and replay"), hint("cancel", "leave the editor"), *own]
+        own = [("Ctrl+Z", "undo typing", ""), ("Ctrl+K", "cut to the end", "")]
+        return [hint("apply"), hint("cancel", "leave the editor"), *own]
     on_tool = ui.pane is ui.tool
     wanted = [
         *_STEPPING * (not on_tool),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from textual.geometry import Region
 
 _THREE_COLUMNS = 110
+_LEAST_SOURCE = 30
 _ROOMY_HEIGHT = 26
 _IMAGE_FRAME = 4  # Rows of border and read-out.
 
@@ -16,6 +17,7 @@ class Needs(NamedTuple):
     debugging: bool
     tool_rows: int  # 0 if no tool is open.
     aspect: float  # The image's height over its width.
+    figures: int  # The width of the columns beside the events.
 
 
 def arrange(area: Region, needs: Needs) -> dict[str, Region]:
@@ -29,7 +31,8 @@ def arrange(area: Region, needs: Needs) -> dict[str, Region]:
         area = _under(area, needs, places)
     if not area.height:
         return places
-    main, side = area.split_vertical(area.width * (45 if needs.browsing else 60) // 100)
+    share = 45 if needs.browsing and not needs.figures else 60
+    main, side = area.split_vertical(area.width * share // 100)
     places |= _browser(main, needs) if needs.browsing else {"source": main}
     return places | _side(side, needs, needs.debugging or needs.current == "variables")
 
@@ -40,7 +43,8 @@ def _wide(area: Region, needs: Needs) -> dict[str, Region]:
     if needs.tool_rows:
         main = _under(main, needs, places)
     if main.height:
-        left, places["source"] = main.split_vertical(min(area.width * 25 // 100, 48))
+        width = min(area.width * 25 // 100, 48) + needs.figures * needs.browsing
+        left, places["source"] = main.split_vertical(min(width, main.width - _LEAST_SOURCE))
         places |= _browser(left, needs)
     return places
 

@@ -61,6 +61,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def rounded(number: float, digits: int = 4) -> str:
+    digits = max(digits, len(f"{abs(number):.0f}")) if abs(number) < 1e5 else digits
     return f"{number:.{digits}g}".replace("nan", "NaN").replace("inf", "Inf")
 
 

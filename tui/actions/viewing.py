@@ -33,11 +33,9 @@ def _nudge(dx: int, dy: int, ui: Framestep) -> None:
     ui.image.nudge(dx, dy)
 
 
-action("zoom_in", _SECTION, "Zoom in", "+", "zoom", IMAGE)(lambda ui: ui.image.zoom(1))
-action("zoom_out", _SECTION, "Zoom out", "-", "out", IMAGE)(lambda ui: ui.image.zoom(-1))
-action("zoom_fit", _SECTION, "Fit the image to the pane", "0", "fit", IMAGE)(
-    lambda ui: ui.image.zoom(-64)
-)
+action("zoom_in", _SECTION, "Zoom in", "+", "zoom")(lambda ui: ui.pane.zoom(1))
+action("zoom_out", _SECTION, "Zoom out", "-", "out")(lambda ui: ui.pane.zoom(-1))
+action("zoom_fit", _SECTION, "Fit the image to the pane", "0", "fit")(lambda ui: ui.pane.zoom(-64))
 for name, (dx, dy) in _NUDGES.items():
     action(f"nudge_{name}", _SECTION, f"Move one pixel {name}", f"shift+{name}", "", IMAGE)(
         partial(_nudge, dx, dy)
@@ -130,6 +128,10 @@ def _image_options(ui: Framestep, shown: Shown) -> None:
             for each in _CHANNELS
         ),
         Choice("range…", partial(_ask_range, ui)),
+        Choice(
+            "switch sRGB encoding",
+            partial(model.set_look, replace(model.look, srgb=not model.look.srgb)),
+        ),
         *(part(f"mip {n}", first_mip=n) for n in several(texture.mips)),
         *(part(f"slice {n}", first_slice=n) for n in several(layers)),
         *(Choice(f"sample {n}", partial(sample, n)) for n in several(texture.samples)),

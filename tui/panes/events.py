@@ -60,7 +60,7 @@ class EventsPane(ListPane):
         self._heading = Lines(ui)
         self._heading.on_pick = self._heading_clicked
         self._choosing = False
-        self.rows.tint = lambda index: "selected" * (index == self.rows.cursor)
+        self.rows.tint = partial(self.rows.cursor_tint, inactive="selected")
         self.rows.on_reshape = self._show_heading
         self.model.follow(self._reveal, Topic.EVENT)
         self.model.follow(self._find_skipped, Topic.FRAME)

@@ -67,10 +67,10 @@ class ImagePane(Pane):
         return "debug", "history", "zoom_in", "visualize", "resources", "view_options", "maximize"
 
     def look(self, shown: Shown) -> Look:
-        """One channel alone is shown in grey."""
+        """The model's own is relative to what suits the format."""
         look = self.model.look
         channels = "r" if look.channels == "rgb" and is_grey(shown) else look.channels
-        return structs.replace(look, channels=channels, srgb=shown.srgb)
+        return structs.replace(look, channels=channels, srgb=shown.srgb != look.srgb)
 
     def _blank(self, why: str, role: str = "error") -> None:
         self.model.shown = None
@@ -149,6 +149,7 @@ class ImagePane(Pane):
             "stencil": view.plane is Plane.STENCIL,
             self.model.look.channels.upper(): self.model.look.channels != "rgb",
             f"{rounded(look.low)} to {rounded(look.high)}": (look.low, look.high) != (0, 1),
+            "sRGB encoded" if look.srgb else "not encoded": self.model.look.srgb,
             "pinned": self.model.view,
             "✗ needs skipped calls": shown.skipped,
         }

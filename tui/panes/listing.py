@@ -1,10 +1,14 @@
 """A source file made ready to show: its coloured lines, with any errors between them."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from math import ceil
 from typing import NamedTuple
+
+from rich.cells import cell_len
 
 from engine.debug.matching import moved_line
 from engine.replay import Replay
@@ -15,13 +19,18 @@ from hlsl.span import Span
 from hlsl.syntax.highlight import Kind, highlight
 from tui.text import Line, wrap
 
-_TAB = 4
-_MAX_COLUMNS = 2000  # Generated shaders have lines of many kilobytes.
+_TAB = "    "
+_LEAST_WIDTH = 12
 
 
 class Row(NamedTuple):
+    """Some characters of a line, or else part of a message about it."""
+
     line: int
-    remark: Line | None = None  # Part of a message about that line.
+    start: int = 0
+    stop: int = 0
+    indent: int = 0
+    remark: Line | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +43,7 @@ class Listing:
     lifted: bool
     edited: bool
     problems: list[Diagnostic]
+    preface: str  # Why it is not the author's text.
 
     def shown_line(self, running_line: int) -> int:
         return moved_line(self.running, self.text, running_line)
@@ -42,34 +52,51 @@ class Listing:
         return moved_line(self.text, self.running, shown_line)
 
     def rows(self, width: int) -> list[Row]:
-        rows = [Row(number) for number in range(1, len(self.lines) + 1)]
-        for problem in sorted(self.problems, key=lambda each: each.span.line)[::-1]:
+        width, remarks = max(width, _LEAST_WIDTH), defaultdict[int, list[Row]](list)
+        for problem in self.problems:
             line = max(1, min(problem.span.line, len(self.lines)))
             message = [(f"▲ {problem.severity}: {problem.message}", problem.severity.value)]
-            rows[line:line] = [Row(line, part) for part in wrap(message, max(width, 12), 2)]
-        return rows
+            remarks[line] += (Row(line, remark=part) for part in wrap(message, width, 2))
+        preface = wrap([(self.preface, "note")], width) if self.preface else []
+        return [Row(0, remark=part) for part in preface] + [
+            row
+            for number, text in enumerate(self.lines, 1)
+            for row in (*_parts(number, text, width), *remarks.get(number, ()))
+        ]
 
-    def coloured(self, number: int, left: int, sought: re.Pattern[str] | None, dim: bool) -> Line:
-        text = self.lines[number - 1][:_MAX_COLUMNS]
-        roles = ["faint" * dim] * len(text)
-        marked: list[tuple[int, int, str]] = [] if dim else list(self.runs[number - 1])
+    def coloured(self, row: Row, sought: re.Pattern[str] | None, dim: bool) -> Line:
+        text = self.lines[row.line - 1]
+        marked: list[tuple[int, int, str]] = [] if dim else list(self.runs[row.line - 1])
         marked += [
             (span.column - 1, span.column - 1 + span.length, "mistake")
             for span in (problem.span for problem in self.problems)
-            if span.line == number and span.column
+            if span.line == row.line and span.column
         ]
         marked += [(*found.span(), "match") for found in sought.finditer(text)] if sought else []
+        part = text[row.start : row.stop]
+        roles = ["faint" * dim] * len(part)
         for start, end, role in marked:
-            roles[start:end] = [role] * len(roles[start:end])
-        cells: list[tuple[str, str]] = []
-        for character, role in zip(text, roles, strict=True):
-            cells += (
-                [(" ", role)] * (_TAB - len(cells) % _TAB)
-                if character == "\t"
-                else [(character, role)]
-            )
-        runs = groupby(cells[left:], key=lambda cell: cell[1])
-        return [("".join(character for character, _ in run), role) for role, run in runs]
+            within = slice(max(0, start - row.start), max(0, end - row.start))
+            roles[within] = [role] * len(roles[within])
+        runs = groupby(zip(part, roles, strict=True), key=lambda cell: cell[1])
+        words = [("".join(c for c, _ in run).replace("\t", _TAB), role) for role, run in runs]
+        return [(" " * row.indent, ""), *words]
+
+
+def _parts(number: int, text: str, width: int) -> Iterator[Row]:
+    """A long line goes on underneath, from a space if there is one."""
+    start = indent = 0
+    while len(text) - start > (room := width - indent) // len(_TAB):
+        stop = start + room
+        while (excess := cell_len(text[start:stop].replace("\t", _TAB)) - room) > 0:
+            stop -= ceil(excess / len(_TAB))
+        if stop >= len(text):
+            break
+        stop = text.rfind(" ", (start + stop) // 2, stop) + 1 or stop
+        yield Row(number, start, stop, indent)
+        margin = len(text[: len(text) - len(text.lstrip())].replace("\t", _TAB))
+        start, indent = stop, min(margin + 2, width // 3)
+    yield Row(number, start, len(text), indent)
 
 
 def listing_of(
@@ -92,6 +119,7 @@ def listing_of(
         bool(source and source.lifted),
         not source or text != source.original,
         problems,
+        next((each.note for each in shaders if each.lifted and each.main == path), ""),
     )
 
 

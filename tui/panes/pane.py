@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
@@ -92,6 +93,9 @@ class Pane(Vertical):
     def go_to(self) -> None:
         self.ui.events.go_to()
 
+    def zoom(self, steps: int) -> None:
+        self.ui.image.zoom(steps)
+
     def debug(self) -> None:
         self.ui.start_debugging(subjects.of_event(self.model, None))
 
@@ -117,6 +121,9 @@ class ListPane(Pane):
 
     def text_at(self, index: int) -> str:
         return plain(self.line_at(index)).strip()
+
+    def text_matches(self, index: int, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(self.text_at(index)))
 
     def moved(self) -> None:
         """The user has put the cursor on another row."""
@@ -164,9 +171,7 @@ class ListPane(Pane):
         self.sought, pattern, rows = text, filter_pattern(text), self.rows
         ahead = ((rows.cursor + n + 1) % rows.count for n in range(min(rows.count, _SEARCH_REACH)))
         found = (
-            next((n for n in ahead if pattern.search(self.text_at(n))), None)
-            if text
-            else rows.cursor
+            next((n for n in ahead if self.text_matches(n, pattern)), None) if text else rows.cursor
         )
         if found is None:
             within = f" in the next {_SEARCH_REACH:,} rows" * (rows.count > _SEARCH_REACH)

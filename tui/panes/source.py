@@ -22,7 +22,7 @@ from tui import subjects
 from tui.model import Topic
 from tui.panes.listing import Listing, Row, entry_place, listing_of, problems_of
 from tui.panes.pane import ListPane
-from tui.text import Line, wrap
+from tui.text import Line, width_of, wrap
 from tui.widgets.editor import Editor
 from tui.widgets.lines import Lines
 from tui.widgets.prompt import Choice, Question
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 _MAX_NOTE_LINES = 4
-_SCROLL_COLUMNS = 8
+_FRAME_COLUMNS = 3  # The border and the scroll bar.
 
 
 class SourcePane(ListPane):
@@ -54,14 +54,14 @@ class SourcePane(ListPane):
         self._loaded = ""  # The applied text that the editor's own comes from.
         self._notes = Lines(ui)
         self._rows: list[Row] = []
-        self._left = 0
+        self._laid_out: tuple[Listing | None, int] = (None, 0)
         self._visiting = False
         self._counts: tuple[Trace | None, str, dict[int, int]] = (None, "", {})
         self.rows.tint = self._tint
         self.rows.on_reshape = self._lay_out
         self.model.follow(self._find_shader, Topic.EVENT, Topic.FRAME)
         self.model.follow(self._place_changed, Topic.PLACE)
-        self.model.follow(self._marks_changed, Topic.PAUSE, Topic.MARKS)
+        self.model.follow(self._lay_out, Topic.PAUSE, Topic.MARKS)
 
     def compose(self) -> ComposeResult:
         yield self.rows
@@ -192,7 +192,9 @@ class SourcePane(ListPane):
 
     def _lay_out(self) -> None:
         if self.listing:
-            self._rows = self.listing.rows(self.rows.columns - self._gutter_width() - 1)
+            width = self.ui.width_of(self) - _FRAME_COLUMNS - self._gutter_width()
+            if self._laid_out != (self.listing, width):
+                self._laid_out, self._rows = (self.listing, width), self.listing.rows(width)
             self.rows.show(len(self._rows), self._index_of(self.model.line))
         self._annotate()
 
@@ -201,10 +203,6 @@ class SourcePane(ListPane):
 
     def _place_cursor(self) -> None:
         self.rows.place(self._index_of(self.model.line))
-
-    def _marks_changed(self) -> None:
-        self.rows.redraw()
-        self._annotate()
 
     def _annotate(self) -> None:
         listing, pause = self.listing, self.ui.debugging.pause
@@ -246,12 +244,11 @@ class SourcePane(ListPane):
                 )
             )
         if listing.lifted:
-            why = self.shader.note if self.shader and self.shader.lifted else ""
-            remarks.append((f"Lifted from bytecode, not the author's text. {why}", "note"))
+            remarks.append(("Lifted from bytecode: the top says why", "note"))
         return remarks
 
     def _gutter_width(self) -> int:
-        return len(str(len(self.listing.lines))) + 3 if self.listing else 0
+        return width_of(self._gutter(self.listing, 1, False)) if self.listing else 0
 
     def _paused_lines(self) -> list[int | None]:
         """For each level of the call stack, its line if that is in this file."""
@@ -271,23 +268,28 @@ class SourcePane(ListPane):
 
     def _tint(self, index: int) -> str:
         row = self._rows[index]
-        return "paused" * (row.remark is None and self._paused_lines()[:1] == [row.line])
+        if row.remark is None and self._paused_lines()[:1] == [row.line]:
+            return "paused"
+        return "cursor" * (self.rows.active and row.remark is None and row.line == self.model.line)
 
     def line_at(self, index: int) -> Line:
-        (line, remark), listing = self._rows[index], self.listing
+        row, listing = self._rows[index], self.listing
         assert listing
-        if remark is not None:
-            return [(" " * self._gutter_width(), ""), *remark]
+        blank = (" " * self._gutter_width(), "")
+        if row.remark is not None:
+            return [blank, *row.remark]
+        dim = self._never_ran(listing, row.line)
+        code = listing.coloured(row, filter_pattern(self.sought) if self.sought else None, dim)
+        return [*([blank] if row.start else self._gutter(listing, row.line, dim)), *code]
+
+    def _gutter(self, listing: Listing, line: int, dim: bool) -> Line:
         stop = self.ui.debugging.breakpoint_at(listing.path, listing.running_line(line))
-        paused, dim = self._paused_lines(), self._never_ran(listing, line)
+        paused = self._paused_lines()
         return [
             *(self.model.gutter(listing.path, line) if self.model.gutter else ()),
             (" " if not stop else "◆" if stop.condition or stop.hits else "●", "error"),
             ("▶" if paused[:1] == [line] else "▷" if line in paused else " ", "warning"),
-            (("·" if dim else str(line)).rjust(self._gutter_width() - 3) + " ", "faint"),
-            *listing.coloured(
-                line, self._left, filter_pattern(self.sought) if self.sought else None, dim
-            ),
+            (("·" if dim else str(line)).rjust(len(str(len(listing.lines)))) + " ", "faint"),
         ]
 
     def text_at(self, index: int) -> str:
@@ -301,16 +303,21 @@ class SourcePane(ListPane):
                 + f" if {stop.condition}" * bool(stop.condition)
                 + f" at hit {stop.hits}" * bool(stop.hits)
             )
-        return "" if self.editing else super().summary()
+        return f"{self.model.file}:{self.model.line}" if self.listing and not self.editing else ""
 
     # Moving in it.
 
     def moved(self) -> None:
-        self.model.line = self._rows[self.rows.cursor].line
+        self.model.line = max(1, self._rows[self.rows.cursor].line)
 
-    def sideways(self, direction: int) -> None:
-        self._left = max(0, self._left + direction * _SCROLL_COLUMNS)
-        self.rows.redraw()
+    def move(self, dx: int, dy: int) -> None:
+        """By lines, however many rows they take."""
+        if self.listing:
+            self.place(self._index_of(min(self.model.line + dy, len(self.listing.lines))))
+
+    def text_matches(self, index: int, pattern: re.Pattern[str]) -> bool:
+        row = self._rows[index]
+        return not (row.start or row.remark) and super().text_matches(index, pattern)
 
     def clicked(self, index: int, column: int, twice: bool) -> None:
         super().clicked(index, column, twice)
@@ -349,10 +356,9 @@ class SourcePane(ListPane):
         row = min(self.model.line, editor.document.line_count) - 1
         line = editor.document[row]
         editor.cursor_location = row, len(line) - len(line.lstrip())
-        top = self.rows.scroll_y
         self.rows.display, editor.display = False, True
         self.screen.set_focus(editor, scroll_visible=False)
-        self.call_after_refresh(editor.scroll_to, y=top, animate=False)
+        self.call_after_refresh(editor.scroll_cursor_visible, center=True)
         if self.listing:
             self._refresh_editor(self.listing)
         self._annotate()

@@ -173,8 +173,22 @@ class ToolPane(ListPane):
             self.model.tasks.start("aside", lambda job: aside(row, size), self._aside.show)
 
     def sideways(self, direction: int) -> None:
-        super().sideways(direction)
-        self._show_heading()
+        if self.tool and self.tool.sideways:
+            self.tool.sideways(self.ui, direction)
+        else:
+            super().sideways(direction)
+            self._show_heading()
+
+    def zoom(self, steps: int) -> None:
+        if self.tool and self.tool.zoom:
+            self.tool.zoom(self.ui, steps)
+        else:
+            super().zoom(steps)
+
+    def clicked(self, index: int, column: int, twice: bool) -> None:
+        super().clicked(index, column, twice)
+        if self.tool and self.tool.clicked:
+            self.tool.clicked(self.ui, index, column + self.rows.left)
 
     def _follow(self, effect: Effect | None) -> None:
         if effect:

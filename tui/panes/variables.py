@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -256,5 +257,10 @@ def value_line(reading: Reading, room: int) -> Line:
     line = [*lead, (reading.text.strip("()").replace(",", "") if numbers else reading.text, role)]
     for digits in (5, 4, 3, 2) if len(numbers) == len(leaves) and not reading.style else ():
         if width_of(line) > room:
-            line = [*lead, ("≈", "dim"), (" ".join(rounded(n, digits) for n in numbers), role)]
+            text = " ".join(rounded(number, digits) for number in numbers)
+            line = [
+                *lead,
+                ("≈", "dim"),
+                (re.sub(r"\b0\.", ".", text) if digits < 4 else text, role),
+            ]
     return line

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.debug.readings import format_leaf
 from engine.debug.tables import Table
+from engine.debug.viewing import Look, picture
 from tui.text import Line, Run, rounded, swatch, width_of
 from tui.tools.tool import Effect, LazyRows, Row
 
@@ -23,11 +24,11 @@ def numbers(value: Any, digits: int | None = 4) -> str:
     return str(value)
 
 
-def colour(value: Sequence[Any], digits: int | None = 4) -> Line:
+def colour(value: Sequence[Any], look: Look, digits: int | None = 4) -> Line:
     if len(value) < 3:
         return [(numbers(value, digits), "")]
     return [
-        swatch((np.nan_to_num(value[:3]).clip(0, 1) * 255).astype(int).tolist()),
+        swatch(picture(np.array([[[*value, 1][:4]]], np.float32), look)[0, 0].tolist()),
         (" " + numbers(value, digits), ""),
     ]
 

@@ -32,19 +32,17 @@ def _load(shown: Shown, sample: int, query: Query) -> Report:
         return [
             (str(entry.event), "dim"),
             (query.name_of(entry.event).partition(" · ")[0][:20], ""),
-            (("✓ " if written else "✗ ") + entry.text, "good" if written else "warning"),
-            colour(entry.after[:channels], digits) if written else ("unchanged", "dim"),
-            (outputs, "dim"),
+            (f"{'✓' if written else '✗'} {entry.fate}", "good" if written else "warning"),
+            colour(entry.after[:channels], query.look, digits) if written else (),
+            (entry.text + f" · output {outputs}" * bool(outputs), "dim"),
         ]
 
-    titles: list[Line | Run] = [
-        (t, "heading") for t in ("", "Event", "Fate", "After", "Shader output")
-    ]
+    titles: list[Line | Run] = [(t, "heading") for t in ("", "Event", "Fate", "After", "")]
     start: list[Line | Run] = [
         (),
         ("Start of frame", "dim"),
         (),
-        colour(found.initial[:channels], digits),
+        colour(found.initial[:channels], query.look, digits),
         (),
     ]
     heading, first, *lines = aligned([titles, start, *map(cells, found.history)])

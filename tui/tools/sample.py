@@ -9,7 +9,9 @@ from engine.capture.resources import TextureView
 from engine.debug.history import texel_writer
 from engine.debug.samples import Texel, TextureUse
 from engine.debug.texels import TexelPlace
+from engine.debug.viewing import Look
 from engine.replay import Job
+from engine.workspace.pictures import is_srgb
 from tui.model import Topic
 from tui.text import bar
 from tui.tools.cells import aligned, colour, numbers
@@ -34,6 +36,8 @@ def _load(query: Query) -> Report:
 
 
 def _rows(use: TextureUse, reader: int, query: Query) -> list[Row]:
+    capture = query.replay.capture
+    look = Look(srgb=bool(use.resource) and is_srgb(capture, TextureView(use.resource)))
     facts = [
         f"at {numbers(use.coordinates, None)}",
         "" if use.lod is None else f"LOD {numbers(use.lod)}",
@@ -50,7 +54,7 @@ def _rows(use: TextureUse, reader: int, query: Query) -> list[Row]:
                 "dim",
             ),
             [(f"× {texel.weight:.4f} ", ""), (bar(texel.weight, 6), "accent")],
-            colour(texel.value),
+            colour(texel.value, look),
         ]
         for texel in use.texels
     )
@@ -59,7 +63,7 @@ def _rows(use: TextureUse, reader: int, query: Query) -> list[Row]:
             [
                 (f" {use.name}.{use.method} ", "function"),
                 (use.resource_name + " → ", "dim"),
-                *colour(use.result, None),
+                *colour(use.result, look, None),
             ]
         ),
         *query.paragraph(" · ".join(filter(None, facts)), "dim"),

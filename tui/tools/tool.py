@@ -79,6 +79,9 @@ class Tool:
     follows: Sequence[Topic] = (Topic.FRAME,)  # It is loaded again after each of these.
     hints: Sequence[str] = ()  # Actions for the footer.
     options: Effect | None = None  # What the "view options" key does in it.
+    sideways: Callable[[Framestep, int], object] | None = None  # In place of scrolling.
+    zoom: Callable[[Framestep, int], object] | None = None
+    clicked: Callable[[Framestep, int, int], object] | None = None  # With the row and column.
     fills: bool = False  # It takes all the room that it can, when it has the focus.
     has_aside: bool = False
     resource: int | None = None  # The one that it shows.

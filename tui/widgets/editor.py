@@ -19,14 +19,14 @@ class Editor(TextArea):
         height: 1fr;
         border: none;
         padding: 0;
-        scrollbar-size: 1 0;
+        scrollbar-size: 0 1;
         scrollbar-background: $background;
         scrollbar-color: $secondary;
     }
     """
 
     def __init__(self, host: Host) -> None:
-        super().__init__(soft_wrap=False, show_line_numbers=True)
+        super().__init__(show_line_numbers=True)
         self.cursor_blink = False  # An idle screen sends nothing.
         self.display = False
         self._host = host

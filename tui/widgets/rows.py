@@ -28,7 +28,7 @@ class Rows(ScrollView, can_focus=False):
     Rows {
         height: 1fr;
         overflow: hidden auto;
-        scrollbar-size: 1 0;
+        scrollbar-size: 0 1;
         scrollbar-background: $background;
         scrollbar-color: $secondary;
     }
@@ -40,7 +40,7 @@ class Rows(ScrollView, can_focus=False):
         self.cursor = 0
         self.left = 0  # The first column in sight.
         self.active = False
-        self.tint: Callable[[int], str] = lambda index: ""  # The role of a row's background.
+        self.tint: Callable[[int], str] = self.cursor_tint  # The role of a row's background.
         self.on_pick: Callable[[int, int, bool], None] = lambda index, column, twice: None
         self.on_reshape: Callable[[], None] = lambda: None
         self._host = host
@@ -51,6 +51,9 @@ class Rows(ScrollView, can_focus=False):
     @property
     def columns(self) -> int:
         return self.scrollable_content_region.width
+
+    def cursor_tint(self, index: int, inactive: str = "") -> str:
+        return "" if index != self.cursor else "cursor" if self.active else inactive
 
     def show(self, count: int, cursor: int | None = None, notice: Sequence[Line] = ()) -> None:
         """The notice is shown if there are no rows."""
@@ -87,8 +90,7 @@ class Rows(ScrollView, can_focus=False):
             lines += ([(" ", ""), *part] for part in wrapped[y : y + 1])
         elif index < self.count:
             self._host.guard(lambda: lines.append(self._line_at(index)))
-            under_cursor = "cursor" if self.active and index == self.cursor else ""
-            base += palette.style(under_cursor or self.tint(index))
+            base += palette.style(self.tint(index))
         return palette.strip(lines[0] if lines else (), base, self.columns, self.left)
 
     def on_resize(self) -> None:
