@@ -174,14 +174,19 @@ def screenshot_agreement(replay: Replay) -> Agreement | None:
             ).convert("RGB")
     except (OSError, ValueError, SyntaxError, Warning, Image.DecompressionBombError) as error:
         raise CaptureError("the capture's screenshot is damaged") from error
-    ours = Image.fromarray(replay.displayed()[..., :3])
-    lossy = screenshot.lossy or ours.size != theirs.size
-    images = compare_images(
-        np.asarray(theirs),
-        np.asarray(ours.resize(theirs.size, Image.Resampling.BOX)),
-        _LOSSY_TOLERANCE if lossy else SCREENSHOT_TOLERANCE,
-    )
+    whole = replay.displayed()[..., :3]
+    ours = _thumbnail(whole, *theirs.size)
+    lossy = screenshot.lossy or ours.shape != whole.shape
+    tolerance = _LOSSY_TOLERANCE if lossy else SCREENSHOT_TOLERANCE
+    images = compare_images(np.asarray(theirs), ours, tolerance)
     mean_square = float(np.square(images.difference).mean())
     return Agreement(
         images, lossy, 10 * math.log10(255**2 / mean_square) if mean_square else math.inf
     )
+
+
+def _thumbnail(image: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
+    """RenderDoc makes its thumbnails by point sampling."""
+    rows = np.arange(height) * image.shape[0] // height
+    columns = np.arange(width) * image.shape[1] // width
+    return image[np.ix_(rows, columns)]

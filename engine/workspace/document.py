@@ -1,10 +1,9 @@
 """Opens any FILE: a capture of another tool's, an .fstep file, a shader or a sample."""
 
-import threading
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,6 +11,7 @@ from engine.capture.edits import Edit, OverrideDefine, ReplaceSource
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.capture.record import Int3
+from hlsl.syntax.recent import Recent
 
 if TYPE_CHECKING:
     from engine.importers.shader_file.importer import ShaderFile
@@ -23,6 +23,7 @@ MAX_TARGET_SIDE = 16384
 _SHADER_SUFFIXES = (".hlsl", ".hlsli", ".fx", ".fxh", ".usf", ".ush", ".compute", ".shader")
 _CAPTURE_SUFFIXES = (".wpix", ".rdc", ".xml", ".fstep", ".zip")
 _KINDS = "a .wpix, .rdc, .zip.xml, .fstep or .hlsl file"
+_KEPT_REPLAYS = 3  # Each has a memory budget of its own.
 _HEAD_BYTES = 4096
 _COMPILED = (b"DXBC", b"\x03\x02\x23\x07")
 _HLSL_WORDS = (b"sv_", b"numthreads", b"cbuffer", b"float4", b"#include")
@@ -62,21 +63,30 @@ class Document:
     edits: tuple[Edit, ...] = ()  # Those that the file holds.
     shader_file: "ShaderFile | None" = None
     stamp: str = ""  # Differs once the file has been written again.
-    _replays: dict[int, "Replay"] = field(default_factory=dict, repr=False)
-    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     def replay(self, edits: Sequence[Edit] = ()) -> "Replay":
         """Replays share their caches. An edit to a bare shader file may give another capture."""
+        capture = self._capture_under(edits)
+        plain = self._original if capture is self.capture else self._rebuilt.get(id(capture))
+        if plain is None:
+            plain = self._new_replay(capture)
+            self._rebuilt.put(id(capture), plain)
+        return plain.with_edits(tuple(edits)) if edits else plain
+
+    @cached_property
+    def _original(self) -> "Replay":
+        return self._new_replay(self.capture)
+
+    @cached_property
+    def _rebuilt(self) -> "Recent[int, Replay]":
+        return Recent(_KEPT_REPLAYS)
+
+    def _new_replay(self, capture: Capture) -> "Replay":
         from engine.replay import Replay, Settings
 
-        with self._lock:
-            capture = self._capture_under(edits)
-            if id(capture) not in self._replays:
-                options = self.options
-                settings = Settings(options.executor, options.threads, encoding=options.encoding)
-                self._replays[id(capture)] = Replay(capture, (), settings)
-            plain = self._replays[id(capture)]
-        return plain.with_edits(tuple(edits)) if edits else plain
+        options = self.options
+        settings = Settings(options.executor, options.threads, encoding=options.encoding)
+        return Replay(capture, (), settings)
 
     def command_words(self) -> list[str]:
         """FILE and the flags that open this document again."""
@@ -175,6 +185,8 @@ def _open_file(path: Path, options: OpenOptions) -> Document:
         raise CaptureError(f"{path} is not a file: give {_KINDS}")
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
+    if not head:
+        raise CaptureError(f"{path} is empty")
     opened = partial(Document, path.name, options=options, path=path, stamp=stamp)
     if head.startswith(b"PK") and not _is_renderdoc_zip(path):
         from engine.capture.fstep import read_fstep
@@ -215,7 +227,7 @@ def _is_renderdoc_zip(path: Path) -> bool:
 
 def _is_shader(path: Path, head: bytes) -> bool:
     suffix = path.suffix.lower()
-    if not head or suffix in _CAPTURE_SUFFIXES or head.startswith(_COMPILED):
+    if suffix in _CAPTURE_SUFFIXES or head.startswith(_COMPILED):
         return False
     text = head.replace(b"\0", b"").lower()
     is_text = not any(byte < 9 for byte in text) or head[:2] in (b"\xff\xfe", b"\xfe\xff")
@@ -238,8 +250,6 @@ def _open_shader(path: Path, options: OpenOptions) -> "ShaderFile":
 
 
 def _what_it_is(head: bytes) -> str:
-    if not head:
-        return "it is empty"
     if head.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer; run `git lfs pull`"
     if head.startswith(_COMPILED):

@@ -120,12 +120,14 @@ def source_bytes(document: Document, replay: Replay) -> dict[str, bytes]:
 
 
 def patch(document: Document, edits: Edits, local: LocalSources) -> bytes:
-    """Against the captured bytes. A file that matched a local one goes by that one's path."""
+    """Against the captured text. A file that matched a local one takes that one's path, and its
+    encoding and line ends if it held that text."""
     files = []
     for path, text in sorted(edited_texts(edits).items()):
         captured = document.capture.files.get(path)
         lifted = None if captured else original_text(document, path)
         old = captured.data if captured else None if lifted is None else lifted.encode()
+        old = local.unchanged.get(path, old)
         match = local.files[path].match if path in local.files else None
         if match and match.local and match.folder and match.local.is_relative_to(match.folder):
             path = match.local.relative_to(match.folder).as_posix()

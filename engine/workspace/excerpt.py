@@ -43,6 +43,8 @@ def excerpt(replay: Replay, edits: Edits, event: int) -> tuple[Capture, Edits]:
     call = capture.events[event]
     if call.kind not in (*_SHADING, EventKind.CLEAR, EventKind.COPY):
         raise CaptureError(f"event {event} ({call.name}) is not a draw, dispatch, clear or copy")
+    if state.bound.closed:
+        raise CaptureError(f"event {event} ({call.name}) comes after Close, and does not run")
     shades, compute = call.kind in _SHADING, dispatches(state.command)
     setup = tuple(_binding(state.bound, compute)) if shades else ()
     own = tuple(c for c in call.commands if not isinstance(c, commands.Barrier | commands.Marker))

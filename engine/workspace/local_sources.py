@@ -36,6 +36,7 @@ class LocalSources:
         self._folders = SourceFolders(document.options.shader_dirs, document.options.source_maps)
         self._seen: dict[str, bytes] = {}  # Each local file, as it was last read or written.
         self._texts: dict[str, str] = {}
+        self.unchanged: dict[str, bytes] = {}  # Local files, when they held the captured text.
         self.files: dict[str, LocalFile] = {}  # By the capture's path, as of the last `changes`.
 
     @property
@@ -61,6 +62,8 @@ class LocalSources:
                 text = decode(data, self._encoding)
                 if text != self._texts.get(path, original):
                     changed[path] = text
+                if text == original:
+                    self.unchanged[path] = data
                 self._seen[path], self._texts[path] = data, text
             if match.folder and not shader_file and self._texts.get(path, original) != original:
                 for added in self._added_includes(match, original or "", matches):

@@ -12,10 +12,11 @@ from engine.capture.pipelines import SourceFile
 from engine.workspace.history import Edits
 from engine.workspace.patch import as_saved
 from hlsl.sources import decode, normalize
+from hlsl.syntax.tokens import COMMENT, STRING
 
 _SEPARATOR = r"(?:\\\\?|/)"
 _FOLDER = rf'(?:[^\\/\n"<>|:*?;]+{_SEPARATOR})'
-# The folders of an absolute path. A lone slash starts one only where it cannot be a division.
+# The folders of an absolute path: on a drive, on a share, in a well-known folder, or in quotes.
 _FOLDERS = re.compile(
     rf"(?<!\w)[A-Za-z]:{_SEPARATOR}{_FOLDER}+"
     rf"|(?<![\w\\])\\\\(?:\\\\)?[\w.$-]+\\\\?{_FOLDER}+"
@@ -25,6 +26,7 @@ _FOLDERS = re.compile(
 _HOME = re.compile(
     r"(?i)(?:(?<!\w)[A-Z]:[\\/]+Users|(?<![\w.])/home|(?<![\w.])/Users)[\\/]+[^\\/\s\"]+(?![^\s\"])"
 )
+_PROSE = re.compile(f"{STRING}|{COMMENT}")  # Code is left alone: `x /tmp/ 2` is no path.
 _DIRECTIVE_PATH = re.compile(
     r'^([ \t]*#[ \t]*(?:include|line)?[ \t\d]*["<])([^">\n]+)', re.MULTILINE
 )
@@ -44,7 +46,7 @@ def without_paths(capture: Capture, edits: Edits, encoding: str | None) -> tuple
         return match[1] + name if is_absolute else match[0]
 
     def source(text: str) -> str:
-        return _text(_DIRECTIVE_PATH.sub(relative, text))
+        return _PROSE.sub(lambda match: _text(match[0]), _DIRECTIVE_PATH.sub(relative, text))
 
     files = {
         key: SourceFile(as_saved(file.data, source(decode(file.data, encoding)), encoding))

@@ -267,7 +267,9 @@ class _StateTree:
                 _signature("outputs", reflection.outputs),
             ]
         name = f"{shader.main} · {entry}" if link else "no source"
-        details = group("source", nodes, name + " (lifted)" * bool(shader.lifted), link=link)
+        details = group(
+            "entry_point", nodes, name + " (lifted)" * shader.lifted, "Source", link=link
+        )
         bindings = [self._binding(shader.stage, bound) for bound in stage.bindings]
         return group(
             f"{shader.stage}_shader",

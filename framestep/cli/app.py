@@ -20,7 +20,7 @@ import framestep
 from engine.capture.errors import CaptureError
 from framestep.cli import asking, browsing, comparing, debugging, files, looking, running
 from framestep.cli.inputs import Input, takes_input
-from framestep.cli.output import NO, UNUSABLE, printable, tell
+from framestep.cli.output import NO, STATUS, UNUSABLE, printable, tell
 
 _DEFAULT_FILE = "demo"
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -52,6 +52,7 @@ _PASSING_ON: dict[str, dict[str, Any]] = {
     "compile": {"ignore_unknown_options": True, "help_option_names": ["--help"]},
     "capture": {"allow_interspersed_args": False},
 }
+_INTERRUPTED = 130
 _OWN_FLAGS = ("-h", "--help", "--version")
 
 
@@ -107,9 +108,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             _dispatch(words)
         finally:
+            STATUS.wipe()
             sys.stdout.flush()
     except SystemExit as exit:
         return int(exit.code or 0)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from engine.capture.errors import CaptureError
-from framestep.cli.output import count_of, tell
+from framestep.cli.output import STATUS, count_of, tell
 
 if TYPE_CHECKING:
     from engine.capture.findings import Invocation
@@ -111,7 +111,9 @@ class Input:
 
     @cached_property
     def replay(self) -> "Replay":
-        return self.workspace.checked()
+        from engine.replay import Job
+
+        return self.workspace.checked().with_job(Job(lambda progress: STATUS.show(*progress)))
 
     def _options(self) -> "OpenOptions":
         from engine.workspace.document import OpenOptions

@@ -1,6 +1,7 @@
 """Results go to stdout and messages to stderr. A capture's text reaches neither unescaped."""
 
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NoReturn
 
@@ -11,7 +12,31 @@ UNUSABLE = 2  # Bad usage, or input that cannot be read.
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+_QUIET_SECONDS = 2
 _MAX_COLUMN = 48  # A longer cell pushes its own row out, and no other.
+
+
+class _StatusLine:
+    """Shows, on a terminal, what slow work is doing. Any other output wipes it first."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + _QUIET_SECONDS
+        self._width = 0
+
+    def show(self, activity: str, done: int = 0, total: int = 0) -> None:
+        if time.monotonic() > self._due and sys.stderr.isatty():
+            self._due = time.monotonic() + _QUIET_SECONDS / 10
+            text = printable(activity)[:60] + f" {done}/{total}" * bool(total)
+            print(text.ljust(self._width), end="\r", file=sys.stderr, flush=True)
+            self._width = len(text)
+
+    def wipe(self) -> None:
+        if self._width:
+            print(" " * self._width, end="\r", file=sys.stderr, flush=True)
+            self._width = 0
+
+
+STATUS = _StatusLine()
 
 
 def printable(text: str) -> str:
@@ -22,6 +47,7 @@ def printable(text: str) -> str:
 
 
 def say(line: str = "") -> None:
+    STATUS.wipe()
     print(printable(line))
 
 
@@ -32,6 +58,7 @@ def say_text(text: str) -> None:
 
 
 def tell(message: str) -> None:
+    STATUS.wipe()
     print(f"framestep: {printable(message)}", file=sys.stderr)
 
 
@@ -40,6 +67,7 @@ def say_json(value: Any) -> None:
 
     from engine.capture.fstep import strict_json
 
+    STATUS.wipe()
     print(strict_json(to_builtins(value, enc_hook=_plain, str_keys=True), indent=2))
 
 
@@ -61,7 +89,7 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
             else cell + " " * (width - cell_len(cell))
             for cell, width, right in zip(line, widths, numeric, strict=True)
         )
-        print("  ".join(padded).rstrip())
+        say("  ".join(padded).rstrip())
 
 
 def numbers(values: Iterable[float]) -> str:

@@ -1,6 +1,7 @@
 """Opens a shader file. What is bound follows from its text, so an edit may need another capture."""
 
 import re
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,10 +21,12 @@ from hlsl.options import Options, Stage
 from hlsl.reflection import Reflection, Shape
 from hlsl.sources import DiskSources
 from hlsl.syntax.preprocessor import run_preprocessor
+from hlsl.syntax.recent import Recent
 
 _Defines = Mapping[str, str | None]
 
 _DECLARED = re.compile(r"\w[\s>,]+(\w+)(?=\s*[;:\[,{])")
+_KEPT = 4
 _PREFIXES = {Stage.VERTEX: "vs", Stage.PIXEL: "ps", Stage.COMPUTE: "cs"}
 
 
@@ -41,11 +44,13 @@ class ShaderFile:
         run_preprocessor(self._main, self._disk, self._options)  # Finds includes that macros name.
         self._tree = read_tree(path, self._options.includes, self._disk)
         self.root = self._tree.root
-        self._captures: dict[tuple[Reflection, tuple[str, ...]], Capture] = {}
+        self._captures: Recent[tuple[Reflection, tuple[str, ...]], Capture] = Recent(_KEPT)
+        self._lock = threading.Lock()
         reflection = self._reflect({}, {})
         if reflection:
             self._check_names(reflection)
         self._reflection = reflection or Reflection(self._stage, (), (), ())
+        self._asked: tuple[Mapping[str, str], _Defines] = ({}, {})
         self.capture = self._capture(self._reflection)
 
     def capture_for(self, texts: Mapping[str, str], defines: _Defines) -> Capture:
@@ -54,8 +59,11 @@ class ShaderFile:
         It is the same object for as long as that does not change. Texts that do not compile
         get the bindings of the last that did.
         """
-        self._reflection = self._reflect(texts, defines) or self._reflection
-        return self._capture(self._reflection)
+        with self._lock:
+            if self._asked != (texts, defines):
+                self._reflection = self._reflect(texts, defines) or self._reflection
+                self._asked = (texts, defines)
+            return self._capture(self._reflection)
 
     def local_path(self, key: str) -> Path | None:
         """None for a file that framestep wrote."""
@@ -108,12 +116,13 @@ class ShaderFile:
     def _capture(self, reflection: Reflection) -> Capture:
         files = {self._key(path): data for path, data in self._disk.originals.items()}
         key = (reflection, tuple(files))
-        if key not in self._captures:
+        if (capture := self._captures.get(key)) is None:
             options = replace(self._options, includes=self._tree.includes)
             source = ShaderSource(self._tree.main, tuple(files), options)
             capture = record_scene(source, files, reflection, self._inputs)
-            self._captures[key] = replace(capture, origin={"tool": "a shader file"})
-        return self._captures[key]
+            capture = replace(capture, origin={"tool": "a shader file"})
+            self._captures.put(key, capture)
+        return capture
 
     def _check_names(self, reflection: Reflection) -> None:
         """A name that the source declares but never reads may be set, to no effect."""

@@ -43,7 +43,7 @@ def vertex_shader_for(inputs: Sequence[Parameter]) -> str:
     """Writes its outputs in the order that the pixel shader reads them."""
     position = Parameter("position", "SV_POSITION", 0, Scalar.FLOAT, 4)
     rows = [position if p.semantic == position.semantic else p for p in inputs]
-    rows = [p for p in rows if p is position or is_supplied(p) or p.semantic in _PASSED_ON]
+    rows = [p for p in rows if is_supplied(p) or p.semantic in _PASSED_ON]
     members, assignments = [], []
     for row in dict.fromkeys([*rows, position]):
         name = row.label.lower()
@@ -55,14 +55,15 @@ def vertex_shader_for(inputs: Sequence[Parameter]) -> str:
 
 
 def is_supplied(parameter: Parameter) -> bool:
-    return not parameter.semantic.startswith("SV_")
+    """To a vertex shader, SV_Position is an input like any other."""
+    return parameter.semantic == "SV_POSITION" or not parameter.semantic.startswith("SV_")
 
 
 def vertex_input(parameter: Parameter) -> NDArray[np.float32]:
     """Four components for each corner of the triangle."""
     if parameter.semantic in _CONSTANT_INPUTS:
         return np.array([_CONSTANT_INPUTS[parameter.semantic]] * 3, np.float32)
-    xy = _CORNERS * (2, -2) + (-1, 1) if parameter.semantic == "POSITION" else _CORNERS
+    xy = _CORNERS * (2, -2) + (-1, 1) if parameter.semantic.endswith("POSITION") else _CORNERS
     return np.hstack([xy, [[0, 1]] * 3]).astype(np.float32)
 
 

@@ -98,7 +98,7 @@ def test_every_kind_of_resource_is_bound(opened):
 def test_the_entry_point_is_found_without_main(opened):
     text = """
         float4 helper() { return 2; }
-        float4 VS(float4 p : POSITION) : SV_Position { return p; }
+        float4 VS(float4 p : SV_Position) : SV_Position { return p; }
         float4 Glow() : SV_Target { return helper(); }
         """
     assert pixel(opened(text)) == [2] * 4

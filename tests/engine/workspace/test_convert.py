@@ -48,7 +48,7 @@ def test_an_excerpt_of_a_dispatch_gives_the_same_buffer(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["wpix/sprite-01.wpix", "wpix/box-color-01.wpix", "scenes/deferred.rdc"]
+    "name", ["wpix/sprite-01.wpix", "wpix/box-color-01.wpix", "scenes/basic.rdc"]
 )
 def test_excerpts_of_real_captures_replay_as_the_whole_did(corpus, shared, tmp_path, name):
     frame = framestep.open((corpus if name.startswith("wpix") else shared) / name)
@@ -63,7 +63,7 @@ def test_absolute_paths_are_left_out_and_the_code_is_not_harmed(tmp_path, encodi
     text = (
         '#line 1 "C:\\\\Users\\\\alice\\\\src\\\\Lit.hlsl"\n'
         "// Generated from \\\\buildbox\\share\\alice\\lit.graph and /home/alice/lit.graph\n"
-        "static const int A = 1, home = 1, b = true ? A:/* c/d */ 4 / home / 2;\n"
+        "static const int A = 1, home = 1, b = true ? A:/* c/d */ 4 /home/ 2;\n"
         + LIT.replace("common/tint.hlsli", "C:\\Users\\alice\\src\\common\\tint.hlsli")
     )
     capture = two_quads(text.encode(encoding), captured_root="c:\\users\\alice\\src\\").capture
@@ -77,7 +77,7 @@ def test_absolute_paths_are_left_out_and_the_code_is_not_harmed(tmp_path, encodi
     assert not re.search(rb"alice|buildbox", unpacked(tmp_path / "a.fstep"))
     converted = framestep.open(tmp_path / "a.fstep")
     assert row(converted.image()) == [LEFT, CLEAR, RIGHT]
-    assert "true ? A:/* c/d */ 4 / home / 2;" in converted.sources["Lit.hlsl"]
+    assert "true ? A:/* c/d */ 4 /home/ 2;" in converted.sources["Lit.hlsl"]
     assert converted.resources[0].name == "a.png"
 
 

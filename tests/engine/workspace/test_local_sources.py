@@ -86,6 +86,7 @@ def test_only_a_change_of_text_is_an_edit(workspace, tmp_path):
     ]
     assert left(workspace) == (2, 1, 0, 2)
     assert workspace.patch().startswith(b"--- a/Game/Common/Tint.hlsli\n")
+    assert b"-#define TINT 1\r\n+#define TINT 2\r\n" in workspace.patch()
     workspace.undo()
     assert (workspace.sync(), left(workspace)) == ([], LEFT)
 

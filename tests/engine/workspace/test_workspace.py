@@ -128,7 +128,7 @@ def test_a_file_is_known_by_its_contents(path, tmp_path):
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("a.wpix", b"", "it is empty"),
+        ("a.wpix", b"", "is empty"),
         ("a.rdc", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("a.hlsl", b"DXBC" + bytes(40), "compiled shader"),
         ("a.wpix", b"GFXA\0\0", "a.wpix"),
