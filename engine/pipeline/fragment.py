@@ -149,11 +149,11 @@ class _Wave:
 
     def draw(self, in_bounds: Value) -> None:
         b, variant = self.b, self.variant
-        covered = [self.centre.moved(*at).inside() & in_bounds for at in self.positions]
-        with b.if_(b.any(reduce(or_, covered))):
+        self.covered = [self.centre.moved(*at).inside() & in_bounds for at in self.positions]
+        with b.if_(b.any(reduce(or_, self.covered))):
             self.viewport = self.bound.viewport(self.triangle["viewport"])
             self.attributes = Attributes(self.bound, self.triangle, variant.vertex_shader)
-            samples = [self.sample(*each) for each in enumerate(covered)]
+            samples = [self.sample(*each) for each in enumerate(self.covered)]
             for group in [[each] for each in samples] if variant.shades_each_sample else [samples]:
                 self.shade_and_merge(group)
 
@@ -261,14 +261,14 @@ class _Wave:
         b, variant, type = self.b, self.variant, port_type(row.scalar)
         offset, point = [b.constant(F64, 0)] * 2, self.centre
         if variant.samples > 1 and row.at is not Location.CENTER:
-            positions = [self.positions[sample.index] for sample in samples]
-            offset = [b.constant(F64, each) for each in positions[0]]
-            if not variant.shades_each_sample:
-                offset = centroid(positions, [sample.covered for sample in samples])
+            offset = [b.constant(F64, each) for each in self.positions[samples[0].index]]
+            if row.at is Location.CENTROID:
+                offset = centroid(self.positions, self.covered)
             point = point.moved(*offset)
         if source := feeding_output(row, list(self.attributes.rows), variant.by_location):
-            mode = row.interpolation if type is F32 else Interpolation.FLAT
-            return [each.bitcast(type) for each in self.attributes.at(point, source, mode)]
+            if type is F32 and row.interpolation is not Interpolation.FLAT:
+                return self.attributes.at(point, source, row.interpolation)
+            return [each.bitcast(type) for each in self.attributes.at_vertex(source, row.vertex)]
         x, y = (
             p.to(F32) + (d / PIXEL + 0.5).to(F32) for p, d in zip(self.pixel, offset, strict=True)
         )

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import count
 from operator import and_
 
 from engine.pipeline.layouts import ROW, BoundDraw, VertexRow
-from engine.pipeline.signatures import by_row
-from engine.pipeline.vertex import stored_outputs, vertex_rows
+from engine.pipeline.vertex import output_rows, vertex_rows
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.records import Record
 from hlsl.ir.types import F32, F64
@@ -54,7 +52,7 @@ class Attributes:
         self._b = b = bound.b
         size = (vertex_rows(shader) - 1) * ROW + 4
         self._vertices = [b.window(bound.vertices, triangle["vertices", i], size) for i in range(3)]
-        self.rows = by_row(stored_outputs(shader), count(VertexRow.OUTPUTS))
+        self.rows = output_rows(shader)
 
     def _at_vertices(self, row: int) -> list[Value]:
         return [self._b.load(F32, vertex, row * ROW, invariant=True) for vertex in self._vertices]
@@ -65,10 +63,11 @@ class Attributes:
         scales = self._at_vertices(VertexRow.CLIP + 3)[1:] if linear else [point.w()] * 2
         return [point.plane(name) * scale for name, scale in zip(("n1", "n2"), scales, strict=True)]
 
+    def at_vertex(self, output: Parameter, vertex: int) -> list[Value]:
+        return [self._at_vertices(row)[vertex] for row in self.rows[output]]
+
     def at(self, point: SamplePoint, output: Parameter, mode: Interpolation) -> list[Value]:
         corners = [self._at_vertices(row) for row in self.rows[output]]
-        if mode is Interpolation.FLAT:
-            return [first for first, _, _ in corners]
         u, v = self.weights(point, mode)
         return [a + (u * (b - a) + v * (c - a)) for a, b, c in corners]
 

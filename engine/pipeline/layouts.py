@@ -71,6 +71,7 @@ PROGRAM = record_type(
     fragment_stage=U64,
     pixel_shader=U64,
     vertex_rows=U32,
+    point_size_row=U32,  # 0 where every point is one pixel.
     every_index=U32,
     cull_clockwise=U32,
     cull_counter_clockwise=U32,

@@ -13,6 +13,7 @@ from engine.pipeline.layouts import (
     GUARD_BAND,
     MAX_CORNERS,
     PIXEL,
+    ROW,
     BoundDraw,
     VertexRow,
 )
@@ -28,6 +29,7 @@ POLYGON_SIZE = MAX_CORNERS * CORNER.itemsize
 _SIGNATURE = Signature(uniform(U32, U32, U32, U32, U32, BUFFER), uniform(U32))
 _LEAST_W = 1e-30
 _CLIP_PLANES = 5
+_MAX_POINT_SIZE = 2047
 
 # Six doubles: a CORNER, or before projection x, y, z, w and the weights of vertices 1 and 2.
 Point: TypeAlias = list[Value]
@@ -94,6 +96,9 @@ class _Shapes:
         self.b = b = bound.b
         self.polygon = polygon
         self.line_width = bound.program["line_width"].to(F64) * PIXEL
+        size_row = bound.program["point_size_row"]
+        size = bound.vertex(F32, vertices[0] + size_row * ROW, 0).to(F64)
+        self.point_size = b.select(size_row.eq(0), 1, b.clamp(size, 1, _MAX_POINT_SIZE)) * PIXEL
         self.count = b.variable(U32)
         outcode = bound.vertex(U32, vertices[0], VertexRow.OUTCODE)
         self.viewport = bound.viewport(bound.viewport_index(outcode))
@@ -148,9 +153,9 @@ class _Shapes:
             self.count.set(count + 1)
 
     def point(self) -> None:
-        centre, half = self.projected(read_point(self.polygon, 0)), PIXEL / 2
+        centre, half = self.projected(read_point(self.polygon, 0)), self.point_size * 0.5
         left, right = ([centre[0] + dx, *centre[1:]] for dx in (-half, half))
-        self.widen(left, right, self.b.constant(F64, 0), self.b.constant(F64, half))
+        self.widen(left, right, self.b.constant(F64, 0), half)
 
     def widen(self, start: Point, end: Point, dx: Value, dy: Value) -> None:
         for index, (point, side) in enumerate(((start, -1), (end, -1), (end, 1), (start, 1))):

@@ -11,7 +11,7 @@ from engine.pipeline.fragment import FragmentVariant, build_fragment_stage
 from engine.pipeline.inputs import Framebuffer, Program
 from engine.pipeline.layouts import MAX_TARGETS, PROGRAM, Outcode
 from engine.pipeline.observer import Observer
-from engine.pipeline.vertex import VertexVariant, build_vertex_stage, vertex_rows
+from engine.pipeline.vertex import VertexVariant, build_vertex_stage, output_rows, vertex_rows
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function
 from hlsl.reflection import Location, Reflection
@@ -52,6 +52,7 @@ def stages_for(program: Program, framebuffer: Framebuffer, observer: Observer) -
         "fragment_stage": fragment_stage.key,
         "pixel_shader": pixel.routine.key if pixel else 0,
         "vertex_rows": rows,
+        "point_size_row": _point_size_row(vertex.reflection),
         # A vertex that no index names must not be seen to run.
         "every_index": observer.every_index or vertex.reflection.writes_memory,
         "cull_clockwise": back if raster.front_counter_clockwise else front,
@@ -72,6 +73,12 @@ def stages_for(program: Program, framebuffer: Framebuffer, observer: Observer) -
         rows,
         any(code.reflection.writes_memory for code in (vertex, pixel) if code),
     )
+
+
+def _point_size_row(shader: Reflection) -> int:
+    """Only Vulkan has this output, as [[vk::builtin("PointSize")]]."""
+    outputs = output_rows(shader).items()
+    return next((rows[0] for output, rows in outputs if output.semantic == "SV_POINTSIZE"), 0)
 
 
 def _interface(shader: Reflection) -> Reflection:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from engine.capture.pipelines import InputElement
 from engine.pipeline import handles
@@ -53,6 +54,10 @@ def vertex_rows(shader: Reflection) -> int:
 
 def stored_outputs(shader: Reflection) -> list[Parameter]:
     return [row for row in shader.outputs if row.label != POSITION]
+
+
+def output_rows(shader: Reflection) -> dict[Parameter, list[int]]:
+    return by_row(stored_outputs(shader), count(VertexRow.OUTPUTS))
 
 
 def project(viewport: Record, clip: Sequence[Value]) -> list[Value]:
@@ -124,9 +129,9 @@ def _fetch(bound: BoundDraw, element: InputElement, index: Value) -> list[Value]
     view = b.slice(b.buffer(stream["buffer"]), stream["offset"], stream["size"])
     # An index far past the end must not wrap round to the start.
     offset = b.min(index, b.length(view) // b.max(stream["stride"], 1) + 1) * stream["stride"]
-    word, count = word_layout(element.format)
+    word, length = word_layout(element.format)
     start = min(max(element.offset, 0), 1 << 31)
-    words = [b.load(word, view, offset, start + i * word.size) for i in range(count)]
+    words = [b.load(word, view, offset, start + i * word.size) for i in range(length)]
     return decode(element.format, words)
 
 

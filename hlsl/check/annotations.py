@@ -14,7 +14,7 @@ _REGISTER = re.compile(r"([bcistu])(\d{0,10})", re.IGNORECASE)
 _SPACE = re.compile(r"space(\d{1,10})")
 _PROFILE = re.compile(r"[vpcghd]s(_\w+)?")
 _NUMBERED = ("vk::binding", "vk::location", "vk::index", "vk::offset", "vk::constant_id")
-_VULKAN_SEMANTICS = {"PointSize": "PSIZE", "HelperInvocation": "SV_IsHelperLane"}
+_VULKAN_SEMANTICS = {"PointSize": "SV_PointSize", "HelperInvocation": "SV_IsHelperLane"}
 
 
 @dataclass(slots=True)

@@ -216,3 +216,11 @@ def test_shaders_with_wider_waves_than_the_pipelines():
     pixel = "float4 PSMain(V v) : SV_Target { return float4(v.color.x, WaveActiveSum(1), 0, 0); }"
     scene = Scene(8, 4).pipeline(pixel, vertex="v.color = WaveActiveSum(id)").fill()
     assert (scene.image()[..., :2] == [3, 32]).all()
+
+
+@pytest.mark.parametrize(("flags", "drawn"), [(["-spirv"], ".111."), ([], "..1..")])
+def test_only_vulkan_has_point_sizes(flags, drawn):
+    members = '[[vk::builtin("PointSize")]] float size : PSIZE;'
+    scene = Scene(5, 1).pipeline(members=members, vertex="v.size = 3", flags=flags)
+    scene.r.set_topology(Topology.POINT_LIST)
+    assert scene.draw([(2.5, 0.5)]).picture() == [drawn]
