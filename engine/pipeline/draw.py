@@ -125,7 +125,7 @@ class DrawBatch:
             across, down = last - first + 1
             batch["first_tile_x"], batch["first_tile_y"] = first
             batch["tiles_across"], batch["tiles"] = across, across * down
-            machine.run(_tiles(), parallel=parallel and across * down > 1)
+            machine.run(_tiles(), parallel=parallel and across * down > 2)
 
     def _with_lists(
         self, machine: Machine, programs: Mapping[int, Program], start: int, stop: int

@@ -42,8 +42,13 @@ class Evaluation:
         """Each is the start of the frame or the end of a step. The arrays must not be written."""
         wanted = list(wanted)
         steps = self._schedule(wanted)
+        if steps:
+            runner = Runner(self._session, self._job)
+            runner.machine.drive(lambda: self._run_steps(runner, steps))
+        return {version: self._shared(version) for version in wanted}
+
+    def _run_steps(self, runner: Runner, steps: list[Step]) -> None:
         total, done = sum(step.calls for step in steps), 0
-        runner = Runner(self._session, self._job)
         for step in steps:
             self._job.report("Replaying", done, total)
             memory, seconds = self._gather(step)
@@ -51,7 +56,6 @@ class Evaluation:
             runner.run(step, memory, 0, step.calls)
             self._finish(step, memory, seconds, time.perf_counter() - started)
             done += step.calls
-        return {version: self._shared(version) for version in wanted}
 
     def _schedule(self, wanted: list[Version]) -> list[Step]:
         needed: set[Step] = set()

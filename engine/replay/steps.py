@@ -95,7 +95,7 @@ class Runner:
         self._pager = Pager(session.resources, session.store)
 
     @cached_property
-    def _machine(self) -> Machine:
+    def machine(self) -> Machine:
         return self._session.machine(self._job)
 
     def run(self, step: Step, memory: Memory, start: int, stop: int) -> None:
@@ -104,11 +104,11 @@ class Runner:
             return
         session.runs[work.actions[start].event] += 1
         if isinstance(work, Transfer):
-            run_transfer(work, self._machine, session.resources, memory.current)
+            run_transfer(work, self.machine, session.resources, memory.current)
         elif isinstance(work, Replacement):
             run_replacement(work, session.resources, memory.current)
         elif isinstance(work, Shading):
-            machine = self._paging_machine(work, memory) if work.paged else self._machine
+            machine = self._paging_machine(work, memory) if work.paged else self.machine
             memory.bind(machine, session, work.tables)
             with reporting_loops(step, machine, start, stop):
                 _shade(step, machine, start, stop)

@@ -2,8 +2,10 @@
 
 import ctypes
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +26,8 @@ from hlsl.ir.types import IRError
 
 __all__ = ["Jit", "code_digest", "code_version"]
 
+T = TypeVar("T")
+_this_thread = threading.local()
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint32)
 
@@ -38,7 +42,14 @@ def code_digest(routine: Routine) -> str:
 def _workers() -> ThreadPoolExecutor:
     """The caller's own thread may have a small stack, and has to stay free for Ctrl+C."""
     threading.stack_size(STACK_SIZE)
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="native")
+    return ThreadPoolExecutor(1024, "native", partial(setattr, _this_thread, "is_worker", True))
+
+
+def _run_with_helpers(call: Callable[[], None], helpers: int) -> None:
+    others = [_workers().submit(call) for _ in range(helpers)]
+    call()
+    # A helper that has not started by now would find nothing left to do.
+    wait([other for other in others if not other.cancel()])
 
 
 class Jit(Machine):
@@ -72,17 +83,21 @@ class Jit(Machine):
         self._context[Field.STOP] = Stop.RUNNING
         if self.cancelled:
             raise Cancelled
-        addresses = self._context.ctypes.data, words.ctypes.data
-        calls = [
-            _workers().submit(entry, *addresses) for _ in range(self.threads if parallel else 1)
-        ]
+        call = partial(entry, self._context.ctypes.data, words.ctypes.data)
+        self.drive(partial(_run_with_helpers, call, self.threads - 1 if parallel else 0))
+        self._raise_if_stopped(routine, native)
+
+    def drive(self, action: Callable[[], T]) -> T:
+        if getattr(_this_thread, "is_worker", False):
+            return action()
+        future = _workers().submit(action)
         try:
-            wait(calls)
+            wait([future])
         except BaseException:
             self.cancel()
-            wait(calls)
+            wait([future])
             raise
-        self._raise_if_stopped(routine, native)
+        return future.result()
 
     def _publish_buffers(self) -> None:
         buffers = [*self.buffers, NO_BYTES]

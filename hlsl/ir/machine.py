@@ -4,7 +4,7 @@ import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -14,6 +14,7 @@ from hlsl.ir.nodes import Function
 from hlsl.ir.types import IRError
 from hlsl.span import Span
 
+T = TypeVar("T")
 Bytes: TypeAlias = NDArray[np.uint8]
 
 MAX_BUFFER_SIZE = (1 << 31) - 1  # Gathers take signed 32-bit offsets.
@@ -99,7 +100,11 @@ class Machine(ABC):
         """This run, and every later one, raises Cancelled."""
         self.cancelled = True
 
+    def drive(self, action: Callable[[], T]) -> T:
+        """Calls a function that runs many routines, on the thread where that costs least."""
+        return action()
+
     @abstractmethod
     def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
-        """Calls a routine that takes uniform U32s and returns nothing. With `parallel` it is
-        called once on each thread, and the calls share out their work with FETCH_ADD."""
+        """Calls a routine that takes uniform U32s and returns nothing. With `parallel` it may be
+        called on several threads at once, which must share out their work with FETCH_ADD."""
