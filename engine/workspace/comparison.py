@@ -189,4 +189,4 @@ def _thumbnail(image: NDArray[np.uint8], width: int, height: int) -> NDArray[np.
     """RenderDoc makes its thumbnails by point sampling."""
     rows = np.arange(height) * image.shape[0] // height
     columns = np.arange(width) * image.shape[1] // width
-    return image.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(image[np.ix_(rows, columns)], np.uint8)
