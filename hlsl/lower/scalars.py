@@ -86,7 +86,8 @@ def _folds_to_nothing(x: Value, y: Value) -> bool:
     """DXC folds such a division of constants to an undefined value, which drivers take as 0."""
     if x.constant is None or not x.type.is_integer:
         return False
-    return y.constant == 0 or (y.constant == -1 and x.constant == -(1 << x.type.bits - 1))
+    overflows = (x.constant, y.constant) == (-(1 << x.type.bits - 1), -1)
+    return overflows or bool(y.constant == 0)
 
 
 def _quotient(x: Value, y: Value) -> Value:

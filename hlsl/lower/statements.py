@@ -35,7 +35,7 @@ class Statements(Expressions):
     def __init__(self, context: Context, usage: Usage) -> None:
         super().__init__(context, usage)
         self.exits = Exits()
-        # For each static local that is initialised on the first pass: whether that is still to come.
+        # For a static local that is initialised on the first pass: whether that is still to come.
         self.waiting: dict[tree.Variable, Variable] = {}
         self._hoisted: set[tree.Variable] = set()
 
