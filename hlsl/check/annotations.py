@@ -14,7 +14,12 @@ _REGISTER = re.compile(r"([bcistu])(\d{0,10})", re.IGNORECASE)
 _SPACE = re.compile(r"space(\d{1,10})")
 _PROFILE = re.compile(r"[vpcghd]s(_\w+)?")
 _NUMBERED = ("vk::binding", "vk::location", "vk::index", "vk::offset", "vk::constant_id")
-_VULKAN_SEMANTICS = {"PointSize": "SV_PointSize", "HelperInvocation": "SV_IsHelperLane"}
+_VULKAN_SEMANTICS = {
+    "PointSize": "SV_PointSize",
+    "HelperInvocation": "SV_IsHelperLane",
+    "BaseVertex": "SV_StartVertexLocation",
+    "BaseInstance": "SV_StartInstanceLocation",
+}
 
 
 @dataclass(slots=True)
@@ -42,8 +47,6 @@ def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]
     if not nodes and not attributes:
         return _NONE
     notes = Annotations()
-    for attribute in attributes:
-        _read_attribute(cx, notes, attribute)
     profiles: dict[tuple[str, str], int] = {}
     for node in nodes:
         if isinstance(node, ast.Call) and str(node.callee) == "register":
@@ -56,6 +59,8 @@ def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]
             notes.semantic = node.text
         else:
             notes.width = node
+    for attribute in attributes:  # Last, since [[vk::builtin]] overrides the semantic.
+        _read_attribute(cx, notes, attribute)
     return notes
 
 
@@ -77,7 +82,8 @@ def _read_attribute(cx: Context, notes: Annotations, node: ast.Attribute) -> Non
             notes.offset = first
     elif node.name == "vk::builtin" and arguments and isinstance(arguments[0], ast.Literal):
         name = arguments[0].text.strip('"')
-        notes.semantic = _VULKAN_SEMANTICS.get(name, name) if cx.unit.options.spirv else None
+        if cx.unit.options.spirv:
+            notes.semantic = _VULKAN_SEMANTICS.get(name, name)
     notes.push_constant |= node.name == "vk::push_constant" and cx.unit.options.spirv
 
 
