@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_, or_
 
+from engine.debug.buffers import offset_of
 from engine.debug.probes import Probe, sites_of
 from engine.debug.sightings import Reporter
+from engine.pipeline.texture.descriptors import VIEW
 from hlsl.abi import Method
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import Space, Use
@@ -210,18 +212,14 @@ class OutsideTexture(Reporter):
     def after(self, old: Value, new: Value) -> None:
         mark = old.detail
         if isinstance(mark, marks.TextureAccess) and mark.access.method is Method.LOAD:
-            view, sampler, *operands = new.operands
-            *coordinates, level = operands[:-4]
-            access = mark.access._replace(method=Method.SIZE)
-            top = self.probe.access(access, view, sampler, self.b.constant(U32, 0))
-            sizes = self.probe.access(access, view, sampler, level)
-            # In a multisampled texture the level is a sample, and changes no size.
-            sizes = [
-                self.b.select((level < top[3]) & size.eq(0), own, size)
-                for size, own in zip(sizes, top, strict=True)
-            ]
-            axes = [*range(mark.access.dimensions), *[2] * mark.access.arrayed]
-            outside = (
-                at.bitcast(U32) >= sizes[axis] for at, axis in zip(coordinates, axes, strict=True)
+            handle, _, *coordinates, level = new.operands[:-4]
+            b, dimensions = self.b, mark.access.dimensions
+            width, height, layers, mips, samples = (
+                b.load(U32, self.probe.descriptors, handle * VIEW.itemsize, offset_of(VIEW, name))
+                for name in ("width", "height", "layers", "mips", "samples")
             )
-            self.report(reduce(or_, outside) & top[0].ne(0))
+            mip = b.select(samples > 1, b.constant(U32, 0), level)  # Otherwise it is a sample.
+            sizes = [b.max(size >> mip, 1) for size in (width, height, layers)[:dimensions]]
+            pairs = zip(coordinates, [*sizes, layers], strict=False)
+            outside = reduce(or_, (at.bitcast(U32) >= size for at, size in pairs))
+            self.report((outside | (level >= b.max(mips, samples))) & width.ne(0))

@@ -239,6 +239,7 @@ def _trace_thread(replay: Replay, event: int, thread: Thread, limit: int) -> Tra
             rehearsal.run(observer=_HaltAtGroup())
     compiled = replay.compiled(shader)
     start = start_of(rehearsal, compiled, bindings, group, np.ones(compiled.function.lanes, bool))
+    start = dataclasses.replace(start, thread=thread.id)
     recording = Recording(start, limit)
     invocations = _threads(recording)
     if thread not in invocations:

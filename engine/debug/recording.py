@@ -12,8 +12,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from engine.capture.record import Int3
 from hlsl.ir import memory
-from hlsl.ir.debug_info import Cell, Declared, SharedCell, Slot, SourceVariable
+from hlsl.ir.debug_info import Cell, Declared, SharedCell, Slot, SourceVariable, ThreadId
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes
@@ -22,7 +23,7 @@ from hlsl.ir.ops import Op
 from hlsl.ir.rewrite import Rewriter
 
 MAX_ENTRIES = 500_000  # About five for each statement that a wave runs.
-_PATIENCE = 4  # A shader that runs for so many times the limit is not followed to its outputs.
+_PATIENCE = 3  # A wave that runs on for so many times the limit is not followed to its outputs.
 
 
 class Entry(NamedTuple):
@@ -90,20 +91,34 @@ class _Stopped(Exception):
 
 
 class _Log:
-    """The tracer. It keeps the first entries, and stops the run after some more."""
+    """The tracer. The wave of the chosen thread has the whole limit, and the others a share of it.
+    Past that, only their stores to memory are kept, as the chosen wave may read them."""
 
-    def __init__(self, keeps: int, stops_after: int) -> None:
+    def __init__(self, start: "Start", limit: int, stop_at: int) -> None:
         self.entries: list[Entry] = []
-        self.count = 0
-        self._keeps = keeps
-        self._stops_after = stops_after
+        self.cuts: dict[int, int] = {}  # By wave: the time at which it reached its limit.
+        self._thread = start.thread
+        self._limit = limit
+        self._stop_at = stop_at
+        self._room = [limit // start.function.waves] * start.function.waves
 
     def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None:
-        self.count += 1
-        if self.count <= self._keeps:
-            self.entries.append(Entry(wave, mark, operands, active))
-        elif self.count > self._stops_after:
+        if type(mark.detail) is ThreadId and self._holds_thread(operands, active):
+            self._room[wave] = self._limit
+        self._room[wave] -= 1
+        if self._room[wave] < 0:
+            self.cuts.setdefault(wave, len(self.entries))
+            if self._room[wave] < -self._limit * _PATIENCE:
+                raise _Stopped
+            if type(mark.detail) is not Stored:
+                return
+        if len(self.entries) >= self._stop_at:
             raise _Stopped
+        self.entries.append(Entry(wave, mark, operands, active))
+
+    def _holds_thread(self, ids: list[Lanes], active: Lanes) -> bool:
+        x, y, z = (own == wanted for own, wanted in zip(ids, self._thread, strict=True))
+        return bool((x & y & z & active).any())
 
     def store(
         self, wave: int, store: Value, value: Lanes, index: Lanes | None, active: Lanes
@@ -119,6 +134,7 @@ class Start:
     arguments: Sequence[Lanes]
     active: Lanes
     new_machine: Callable[[], Interpreter]
+    thread: Int3 = (0, 0, 0)  # Of a compute group, the one that is of most interest.
 
 
 def _before(times: Sequence[int], time: int) -> Iterator[int]:
@@ -133,10 +149,11 @@ class Recording:
         self._traceable = _traceable(start.function)
         self._cells: dict[tuple[Variable, Lane], dict[int | None, list[int]]] = {}
         self._shared: dict[Value, tuple[int, Bytes]] = {}
-        log = _Log(limit, limit * _PATIENCE)
+        log = _Log(start, limit, limit * (_PATIENCE + 1))
         self.results = self._run(start.new_machine(), log)  # None if it was given up on.
         self.log = log.entries
-        self.truncated = log.count > limit
+        self._limit = limit
+        self._cuts = log.cuts
 
     def _run(self, machine: Interpreter, log: _Log) -> list[Lanes] | None:
         function = self._traceable.copy or self.start.function
@@ -144,10 +161,17 @@ class Recording:
             return machine.call(function, self.start.arguments, self.start.active, log)
         return None
 
+    def is_truncated(self, wave: int) -> bool:
+        return wave in self._cuts or self.results is None
+
+    def end_of(self, wave: int) -> int:
+        """The time up to which the log has all that it did."""
+        return self._cuts.get(wave, len(self.log))
+
     def machine_at(self, time: int) -> Interpreter:
         """One whose memory is as it was then. The shader is run again to get there."""
         machine = self.start.new_machine()
-        self._run(machine, _Log(0, time))
+        self._run(machine, _Log(self.start, self._limit, time))
         return machine
 
     def between(self, start: int, stop: int, lane: Lane) -> Iterator[tuple[int, Entry]]:

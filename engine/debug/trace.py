@@ -86,7 +86,11 @@ class Step:
         """The time of the next step."""
         steps = self.trace.steps
         more = self.index + 1 < len(steps)
-        return steps[self.index + 1].time if more else len(self.trace.recording.log)
+        return (
+            steps[self.index + 1].time
+            if more
+            else self.trace.recording.end_of(self.trace.lane.wave)
+        )
 
     def entries(self) -> Iterator[tuple[int, Entry]]:
         return self.trace.recording.between(self.time, self.end, self.trace.lane)
@@ -123,7 +127,7 @@ class Trace:
         self.event = subject.event
         self.invocation: Invocation = invocation
         self.stage = subject.compiled.reflection.stage
-        self.truncated = recording.truncated
+        self.truncated = recording.is_truncated(self.lane.wave)
         self.note = note  # Such as that this fragment failed the depth test.
         self.values = Variables(subject, recording, self.lane)
         self.steps = list(self._find_steps())

@@ -247,6 +247,25 @@ def test_an_endless_loop_can_be_stepped():
     assert debugger.resume() and debugger.step.index == 5
 
 
+def test_the_chosen_wave_of_a_long_group_is_whole():
+    source = """
+    groupshared uint totals[128];
+    [numthreads(128, 1, 1)] void CSMain(uint i : SV_GroupIndex) {
+        uint total = 0;
+        for (uint n = 0; n < 10; n++) total += i;
+        totals[i] = total;
+        GroupMemoryBarrierWithGroupSync();
+        uint other = totals[127 - i];
+    }"""
+    frame = Frame()
+    frame.compute(source, 1)
+    debugger = Debugger(trace(frame.replay(), Thread((120, 0, 0)), limit=120))
+    assert not debugger.trace.truncated and debugger.trace.steps[-2].changes == {"other": 70}
+    debugger.resume()
+    assert debugger.watch("totals[1]").value == 10
+    assert debugger.trace.in_thread(0).truncated
+
+
 def test_stores_are_named_by_member():
     source = """
     struct Item { int id; float3 place; };
