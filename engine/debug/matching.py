@@ -1,79 +1,19 @@
-"""Lines up two traces of a shader whose source may have been edited between them."""
+"""Two traces of one invocation: the statement that matches, and the first at which they part."""
 
-from collections import Counter
-from collections.abc import Iterator
-from difflib import SequenceMatcher
-from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from engine.debug.alignment import Alignment, Path, line_map, path_of
 from engine.debug.readings import Reading, same_leaf
 from engine.debug.trace import Step, StepKind, Trace
-
-# The function, file and line at each level of the stack, from the entry point down.
-Path: TypeAlias = tuple[tuple[str, str, int], ...]
-
-
-class _Lines(NamedTuple):
-    nearest: dict[int, int]  # From every old line to a new one.
-    kept: frozenset[int]  # The old lines that are still there, changed or not.
-    inherited: frozenset[int]  # The new lines that those have become.
-
-
-@lru_cache(maxsize=32)
-def _line_map(old_text: str, new_text: str) -> _Lines:
-    old, new = ([line.strip() for line in text.split("\n")] for text in (old_text, new_text))
-    nearest, kept = {}, set()
-    for _, i, i_end, j, j_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        for line in range(i, i_end):
-            place = j if old[i:i_end] == new[j:j_end] else _likest(old[line], new, j, j_end)
-            nearest[line + 1] = place + 1
-            if place < j_end:
-                kept.add(line + 1)
-                j = place + 1
-    return _Lines(nearest, frozenset(kept), frozenset(nearest[line] for line in kept))
-
-
-def _likest(line: str, lines: list[str], start: int, stop: int) -> int:
-    candidates = range(start, min(stop, start + 20))
-    return max(
-        candidates, key=lambda at: SequenceMatcher(None, line, lines[at]).ratio(), default=stop
-    )
 
 
 def moved_line(old_text: str, new_text: str, line: int) -> int:
     """Where a line is after an edit, or the one after it if it is gone. For breakpoints."""
-    return line if old_text == new_text else _line_map(old_text, new_text).nearest.get(line, line)
-
-
-class _Edit:
-    """Says where the old trace's steps would stand in the new one's source."""
-
-    def __init__(self, old: Trace, new: Trace) -> None:
-        self._lines: dict[str, _Lines] = {}
-        files = [{step.file for step in trace.steps} for trace in (old, new)]
-        for file in files[0] & files[1]:
-            before, after = (trace.subject.replay.source(file).text for trace in (old, new))
-            if before != after:
-                self._lines[file] = _line_map(before, after)
-
-    def path(self, step: Step) -> Path:
-        return tuple(
-            (name, file, self._lines[file].nearest.get(line, line) if file in self._lines else line)
-            for name, file, line in _path(step)
-        )
-
-    def deleted(self, step: Step) -> bool:
-        return any(f in self._lines and n not in self._lines[f].kept for _, f, n in _path(step))
-
-    def inserted(self, step: Step) -> bool:
-        lines = self._lines
-        return any(f in lines and n not in lines[f].inherited for _, f, n in _path(step))
-
-
-def _path(step: Step) -> Path:
-    return tuple(reversed(step.stack))
+    return line if old_text == new_text else line_map(old_text, new_text).nearest.get(line, line)
 
 
 def matching_step(step: Step, trace: Trace) -> Step:
@@ -87,8 +27,8 @@ def matching_step(step: Step, trace: Trace) -> Step:
     hit = sum(
         (s.frame, s.span[:2], s.kind) == (step.frame, step.span[:2], step.kind) for s in earlier
     )
-    path = _Edit(step.trace, trace).path(step)
-    paths = [_path(each) for each in trace.steps]
+    path = Alignment(step.trace, trace).path(step)
+    paths = [path_of(each) for each in trace.steps]
     while path:
         *callers, (function, file, line) = path
         nearby = [
@@ -107,8 +47,6 @@ def matching_step(step: Step, trace: Trace) -> Step:
 
 
 class Parting(Struct, frozen=True):
-    """The first place at which two traces differ."""
-
     what: str  # "input", "value", "branch" or "output".
     file: str
     line: int  # In the new source, like `step`.
@@ -120,80 +58,93 @@ class Parting(Struct, frozen=True):
     message: str = ""
 
 
+class _Moment(NamedTuple):
+    """A step, taken together with any calls from it that only its own trace makes."""
+
+    path: Path
+    step: Step
+    last: Step
+
+    @property
+    def following(self) -> Step:
+        steps = self.last.trace.steps
+        return steps[min(self.last.index + 1, len(steps) - 1)]
+
+
 def first_parting(old: Trace, new: Trace) -> Parting | None:
     """None if they compute the same. New variables alone are no difference."""
-    return next(_partings(old, new), None)
-
-
-def _partings(old: Trace, new: Trace) -> Iterator[Parting]:
-    edit = _Edit(old, new)
-    yield from _differences(
-        "input", old.steps[0], new.steps[0], old.input_readings, new.input_readings
+    first, last = ((old.steps[end], new.steps[end]) for end in (0, -1))
+    partings = (
+        _differences("input", *first, old.input_readings, new.input_readings),
+        _along_the_way(old, new),
+        _differences("output", *last, old.output_readings, new.output_readings),
     )
+    return next((parting for each in partings for parting in each), None)
+
+
+def _call_of(path: Path) -> object:
+    return path[:-1], path[-1][0]
+
+
+def _moments(trace: Trace, place: Callable[[Step], Path], shared: set[object]) -> list[_Moment]:
+    moments: list[_Moment] = []
+    skipping = False
+    for step in trace.steps:
+        path = place(step)
+        if step.depth and _call_of(path) not in shared:
+            skipping = True
+            continue
+        if skipping and step.kind is StepKind.RESUME and moments:
+            moments[-1] = moments[-1]._replace(last=step)
+        else:
+            moments.append(_Moment(path, step, step))
+        skipping = False
+    return moments
+
+
+def _along_the_way(old: Trace, new: Trace) -> Iterator[Parting]:
+    edit = Alignment(old, new)
+    shared = {_call_of(edit.path(step)) for step in old.steps if not edit.deleted(step)}
+    shared &= {_call_of(path_of(step)) for step in new.steps}
+    ours, theirs = _moments(old, edit.path, shared), _moments(new, path_of, shared)
     i = j = 0
-    while i < len(old.steps) and j < len(new.steps):
-        a, b = old.steps[i], new.steps[j]
-        if edit.deleted(a):
-            yield from _differences("value", a, b, a.changed, _held(b, a.changed))
+    while i < len(ours) and j < len(theirs):
+        a, b = ours[i], theirs[j]
+        if edit.deleted(a.step):
+            changed = a.last.changed
+            yield from _differences("value", a.step, b.step, changed, _held(b.step, changed))
             i += 1
-        elif edit.inserted(b):
-            yield from _differences("value", a, b, _held(a, b.changed), b.changed)
+        elif edit.inserted(b.step):
+            changed = b.last.changed
+            yield from _differences("value", a.step, b.step, _held(a.step, changed), changed)
             j += 1
-        elif (edit.path(a), a.kind) == (_path(b), b.kind):
+        elif (a.path, a.step.kind) == (b.path, b.step.kind):
             yield from _same_statement(a, b)
             i, j = i + 1, j + 1
-        elif (
-            a.depth != b.depth
-            and i
-            and j
-            and _path(new.steps[j - 1]) in (edit.path(a)[:-1], _path(b)[:-1])
-        ):
-            i, j = _skip_call(old, i, b.depth), _skip_call(new, j, a.depth)
-        elif StepKind.RESUME in (a.kind, b.kind) and i and j:
-            yield from _same_statement(*_ends_of_statement(old, i, new, j))
-            i, j = i + (a.kind is StepKind.RESUME), j + (b.kind is StepKind.RESUME)
         else:
-            last = new.steps[max(j - 1, 0)]
-            message = f"it goes on to line {b.line}, where it went to line {edit.path(a)[-1][2]}"
-            yield Parting(
-                "branch", last.file, last.line, last.index, max(i - 1, 0), message=message
-            )
+            was, now = ours[max(i - 1, 0)].step, theirs[max(j - 1, 0)].step
+            message = f"it goes on to line {b.step.line}, where it went to line {a.path[-1][2]}"
+            yield Parting("branch", now.file, now.line, now.index, was.index, message=message)
             return
-    last_steps = old.steps[-1], new.steps[-1]
-    yield from _differences("output", *last_steps, old.output_readings, new.output_readings)
 
 
-def _skip_call(trace: Trace, index: int, depth: int) -> int:
-    """Passes over a call that only one of the traces makes."""
-    return next((s.index for s in trace.steps[index:] if s.depth <= depth), len(trace.steps))
-
-
-def _ends_of_statement(old: Trace, i: int, new: Trace, j: int) -> tuple[Step, Step]:
-    return (
-        old.steps[i - (old.steps[i].kind is not StepKind.RESUME)],
-        new.steps[j - (new.steps[j].kind is not StepKind.RESUME)],
-    )
-
-
-def _same_statement(a: Step, b: Step) -> Iterator[Parting]:
-    old, new = a.changed, b.changed
-    yield from _differences("value", a, b, old, new)
-    calls = any(
-        s.trace.steps[s.index + 1 :][:1] and s.trace.steps[s.index + 1].depth > s.depth
-        for s in (a, b)
-    )
-    if not calls:
-        names = Counter(reading.path for reading in old + new)
-        only_old, only_new = ([r for r in each if names[r.path] == 1] for each in (old, new))
-        after = [s.trace.steps[min(s.index + 1, len(s.trace.steps) - 1)] for s in (a, b)]
-        yield from _differences("value", a, b, only_old, _held(after[1], only_old))
-        yield from _differences("value", a, b, _held(after[0], only_new), only_new)
+def _same_statement(a: _Moment, b: _Moment) -> Iterator[Parting]:
+    """What only one of them writes is compared with what the other leaves there, unless it is a
+    parameter of a call."""
+    old, new = a.last.changed, b.last.changed
+    yield from _differences("value", a.step, b.step, old, new)
+    if b.following.depth <= b.step.depth:
+        both = {each.path for each in old} & {each.path for each in new}
+        old, new = ([each for each in own if each.path not in both] for own in (old, new))
+        yield from _differences("value", a.step, b.step, old, _held(b.following, old))
+        yield from _differences("value", a.step, b.step, _held(a.following, new), new)
 
 
 def _held(step: Step, wanted: list[Reading]) -> list[Reading]:
     """The parts with the same paths, as they are at a step of the other trace."""
-    trace = step.trace
-    roots = [trace.values.read(v, step.time, frozenset()) for v in trace.visible_variables(step)]
+    trace, names = step.trace, {re.split(r"[.\[]", each.path)[0] for each in wanted}
+    variables = (each for each in trace.visible_variables(step) if each.name in names)
+    roots = [trace.values.read(variable, step.time, frozenset()) for variable in variables]
     return [part for each in wanted for root in roots if (part := root.find(each.path))]
 
 
@@ -202,10 +153,12 @@ def _differences(
 ) -> Iterator[Parting]:
     before = {reading.path: reading for reading in old}
     for now in new:
-        was = before.get(now.path)
-        if was and not (
-            len(was.leaves) == len(now.leaves) and all(map(same_leaf, was.leaves, now.leaves))
-        ):
+        if (was := before.get(now.path)) and not _same(was, now):
             message = f"{now.path} is {now.text}, where it was {was.text}"
             place = b.file, b.line, b.index, a.index
             yield Parting(what, *place, now.path, was.value, now.value, message)
+
+
+def _same(a: Reading, b: Reading) -> bool:
+    ours, theirs = a.leaves, b.leaves
+    return len(ours) == len(theirs) and all(map(same_leaf, ours, theirs))

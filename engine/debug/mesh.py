@@ -111,17 +111,16 @@ class Mesh:
         clip = _padded(self.outputs.get(POSITION), len(self.indices), 4)
         with np.errstate(all="ignore"):
             points = np.where(clip[:, 3:] > 0, clip[:, :2] / clip[:, 3:], np.nan)
-        return np.multiply(points.clip(-8, 8), (1, -1 if self.flip_y else 1))
+        return np.asarray(points.clip(-8, 8) * (1, -1 if self.flip_y else 1), np.float64)
 
     def _turned(self, yaw: float, pitch: float) -> NDArray[np.float64]:
         vectors = {name: each for name, each in self.inputs.items() if each.shape[1] > 1}
         name = next((name for name in vectors if "POS" in name), next(iter(vectors), ""))
+        positions = _padded(vectors.get(name), len(self.indices), 3)
         across = (np.cos(yaw), 0, np.sin(yaw))
         up = (-np.sin(yaw) * np.sin(pitch), np.cos(pitch), np.cos(yaw) * np.sin(pitch))
         with np.errstate(all="ignore"):
-            return np.inner(_padded(vectors.get(name), len(self.indices), 3), [across, up]).astype(
-                float
-            )
+            return np.asarray(np.inner(positions, [across, up]), np.float64)
 
 
 def _padded(values: NDArray[Any] | None, rows: int, columns: int) -> NDArray[np.float64]:

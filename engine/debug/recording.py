@@ -17,7 +17,7 @@ from hlsl.ir import memory
 from hlsl.ir.debug_info import Cell, Declared, SharedCell, Slot, SourceVariable, ThreadId
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import Interpreter
-from hlsl.ir.machine import Bytes
+from hlsl.ir.machine import Bytes, StepLimitExceeded
 from hlsl.ir.nodes import Function, Value, Variable, walk
 from hlsl.ir.ops import Op
 from hlsl.ir.rewrite import Rewriter
@@ -157,7 +157,7 @@ class Recording:
 
     def _run(self, machine: Interpreter, log: _Log) -> list[Lanes] | None:
         function = self._traceable.copy or self.start.function
-        with suppress(_Stopped):
+        with suppress(_Stopped, StepLimitExceeded):
             return machine.call(function, self.start.arguments, self.start.active, log)
         return None
 

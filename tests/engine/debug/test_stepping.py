@@ -209,6 +209,8 @@ def test_an_edit_keeps_the_statement_and_its_hit(replay, debugger):
         ("x > 2", "x > 3", ("branch", "x > 2", "", None, None)),
         ("Pair pair;", "Pair pair;\nx += 1;", ("value", "float table", "x", 3, 4)),
         ("    halved = x / 2;\n", "", ("value", "halved = ", "halved", 1.5, None)),
+        ("floor(c.position.x)", "twice(1.5, c.uv.x)", ("value", "calls++", "calls", 1, 2)),
+        ("sqrt(x - 4)", "twice(x, c.uv.x)", ("value", "sqrt", "root", "NaN", 6)),
         ("Pair pair;", "// Note\nfloat extra = 1;\nPair pair;", None),
     ],
 )
@@ -218,7 +220,8 @@ def test_first_parting(replay, debugger, old, new, expected):
         assert found is None
     else:
         what, text, *values = expected
-        assert [found.what, found.line, found.name, found.old, found.new] == [
+        old = "NaN" if found.old != found.old else found.old
+        assert [found.what, found.line, found.name, old, found.new] == [
             what,
             at(text),
             *values,
