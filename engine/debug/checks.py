@@ -18,6 +18,8 @@ from hlsl.options import Stage
 from hlsl.reflection import ArrayLayout, Layout, StructLayout
 
 _MAX_CHECKED_LEAVES = 16  # Reading more at once is copying a struct, whose holes do no harm.
+_FETCHES = (Method.SAMPLE, Method.GATHER, Method.LOAD)
+_GIVEN = 1 << 31  # A flag in an origin.
 
 
 def _is_special(x: Value) -> Value:
@@ -27,19 +29,19 @@ def _is_special(x: Value) -> Value:
 class SpecialOutputs(Reporter):
     """NaNs and infinities that leave the shader. The detail is 1 for a NaN.
 
-    With `follow`, each float carries its *origin*: the site at which it stopped being finite. A
-    value that comes into the shader so has none, and is reported with site 1, the entry point.
+    With `follow`, each float carries its *origin*: the site at which it stopped being finite. That
+    of a value which was *given* so is the read that fetched it, or else site 1, the entry point.
     Only operations of the source are looked at, not what they do inside.
     """
 
     def __init__(self, probe: Probe, follow: bool) -> None:
         super().__init__(probe)
         self._follow = follow
-        self._none = self.b.constant(U32, 0)
+        self._none = self.b.constant(U32, _GIVEN | 1)
         self._origins: dict[Value, Value] = {}
         self._held: dict[Variable, Variable] = {}
         self._shadows: dict[Value, Value] = {}  # Of groupshared memory.
-        self._stores_output = False
+        self._buffer_use: Use | None = None  # That of the latest mark.
         # A mark may stand in a region inside that of its results, so their origins are variables.
         operations = (n for n in sites_of(probe.function) if isinstance(n.detail, marks.Operation))
         self._results = {x for mark in operations for x in mark.operands[mark.detail.inputs :]}
@@ -50,12 +52,13 @@ class SpecialOutputs(Reporter):
 
     def after(self, old: Value, new: Value) -> None:
         mark = old.detail
-        if isinstance(mark, marks.MemoryAccess):
-            self._stores_output = mark.space is Space.BUFFER and mark.use is Use.WRITE
+        if old.op is Op.MARK:
+            in_buffer = isinstance(mark, marks.MemoryAccess) and mark.space is Space.BUFFER
+            self._buffer_use = mark.use if in_buffer else None
         if isinstance(mark, marks.TextureAccess) and mark.access.method is Method.STORE:
             words = dict.fromkeys(new.operands[-4:])
             self._leaving([word.operands[0] for word in words if word.op is Op.BITCAST])
-        elif new.op is Op.STORE and self._stores_output:
+        elif new.op is Op.STORE and self._buffer_use is Use.WRITE:
             self._leaving(new.operands[2:])
         elif self._follow:
             self._carry(new)
@@ -67,7 +70,7 @@ class SpecialOutputs(Reporter):
         for x in (each for each in values if each.type.is_float):
             origin = self.origin(x)
             special = _is_special(x) if live is None else _is_special(x) & live
-            self.report(special, x.ne(x).to(U32), b.select(origin.eq(0), 1, origin))
+            self.report(special, x.ne(x).to(U32), b.max(origin & ~_GIVEN, 1))
 
     def finish(self, results: Sequence[Value]) -> Sequence[Value]:
         self._leaving(results, results[0] if self.probe.reflection.stage is Stage.PIXEL else None)
@@ -77,6 +80,10 @@ class SpecialOutputs(Reporter):
         b, op, detail, operands = self.b, new.op, new.detail, new.operands
         if isinstance(detail, marks.Operation):
             self._operation(detail, operands[: detail.inputs], operands[detail.inputs :])
+        elif isinstance(detail, marks.TextureAccess) and detail.access.method in _FETCHES:
+            self._origins |= dict.fromkeys(operands[-4:], self._given_here())
+        elif op is Op.LOAD and self._buffer_use is Use.READ:
+            self._origins[new] = self._given_here()
         elif op is Op.DECLARE and detail.type.is_float:
             self._held[detail] = (
                 b.array(U32, detail.length)
@@ -95,6 +102,9 @@ class SpecialOutputs(Reporter):
             self._origins[new] = b.load(U32, self._shadows[operands[0]], operands[1], detail)
         elif new.type.is_float and op is not Op.CALL:
             self._origins[new] = self._passed_on(new)
+
+    def _given_here(self) -> Value:
+        return self.b.constant(U32, _GIVEN | self.probe.site)
 
     def _passed_on(self, new: Value) -> Value:
         b, origins = self.b, [self.origin(operand) for operand in new.operands]
@@ -124,7 +134,7 @@ class SpecialOutputs(Reporter):
         b = self.b
         origin = b.constant(U32, self.probe.site)
         for x in inputs:
-            passed = _is_special(x) & (self.origin(x).ne(0) | result.eq(result))
+            passed = _is_special(x) & ((self.origin(x) < _GIVEN) | result.eq(result))
             origin = b.select(passed, self.origin(x), origin)
         for x in inputs:
             origin = b.select(x.ne(x), self.origin(x), origin)

@@ -52,6 +52,8 @@ def bind_canvas(
 ) -> NDArray[Any]:
     """Makes a canvas of this width and height, unless one is given."""
     width, height = size
+    if not 0 <= layer < 1 << 32:
+        raise DebugError(f"there is no layer {layer}")
     if width * height > MAX_CANVAS_PIXELS:
         raise DebugError(f"an image of {width}×{height} is too large to make; is a target bound?")
     canvas = np.zeros((height, width), dtype) if canvas is None else canvas

@@ -61,10 +61,8 @@ def shader_findings(replay: Replay, events: Iterable[int] | None = None) -> list
 
 def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
     """Shaders that only pass a NaN on are left out once one is known to have been made."""
-    born = [each.event or 0 for each in findings if each.kind == "nan" and each.line]
-    passed = [each for each in findings if each.kind == "nan" and not each.line]
-    kept = [each for each in passed[:1] if not born or (each.event or 0) < born[0]]
-    return [each for each in findings if each not in passed or each in kept]
+    first = next((each for each in findings if each.kind == "nan"), None)
+    return [f for f in findings if f.kind != "nan" or f.severity is Severity.ERROR or f is first]
 
 
 def _check(replay: Replay, unused: Rehearsal) -> Iterator[tuple[object, Finding]]:
@@ -118,6 +116,8 @@ def _nan(sighting: Sighting, shader: Reflection, sites: Sequence[Value]) -> tupl
     if sighting.site is sites[0]:
         return Severity.WARNING, f"{what} comes into the {shader.stage} shader, which passes it on"
     name = sighting.site.detail.name
+    if not isinstance(sighting.site.detail, marks.Operation):
+        return Severity.WARNING, f"{what} is read from {name}, and passed on to the output"
     maker = f"{name}()" if name[0].isalpha() else f"operator {name}"
     return Severity.ERROR, f"{what} that reaches the output is born in {maker}"
 

@@ -81,6 +81,12 @@ class Step:
             yield frame, scope, span
             scope, span, frame = frame.caller_scope, frame.call, frame.caller
 
+    def level(self, level: int) -> tuple[Frame, Scope | None]:
+        """0 is this step's own, and 1 its caller's."""
+        if not 0 <= level <= self.depth:
+            raise DebugError(f"the call stack has levels 0 to {self.depth}, and no level {level}")
+        return list(self.levels())[level][:2]
+
     @property
     def end(self) -> int:
         """The time of the next step."""
@@ -205,7 +211,7 @@ class Trace:
 
     def visible_variables(self, step: Step, level: int = 0) -> list[SourceVariable]:
         """Globals, then parameters and locals from oldest to newest, without hidden ones."""
-        _, scope, _ = list(step.levels())[level]
+        _, scope = step.level(level)
         by_name: dict[str, SourceVariable] = {}
         for variable in (*visible(scope), *reversed(self.subject.compiled.debug_info.globals)):
             by_name.setdefault(variable.name, variable)

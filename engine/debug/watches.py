@@ -93,7 +93,7 @@ class Watches:
 
     def read(self, text: str, step: Step, level: int = 0, since: Step | None = None) -> Reading:
         text, style = split_style(text)
-        frame, scope, _ = list(step.levels())[level]
+        frame, scope = step.level(level)
         reading = self._read(text, frame, scope, step.time, step.trace.lane)
         changes: frozenset[int] = frozenset()
         for earlier_frame, earlier_scope, _ in since.levels() if since else ():

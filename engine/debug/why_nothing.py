@@ -12,7 +12,7 @@ from engine.capture.model import EventKind
 from engine.debug.errors import DebugError
 from engine.debug.fragments import Fate
 from engine.debug.reasons import Reasons
-from engine.debug.variations import chosen_calls
+from engine.debug.variations import chosen_calls, writes_memory
 from engine.pipeline.observer import PrimitiveFate
 from engine.replay import Replay
 
@@ -114,6 +114,8 @@ def _verdict(reasons: Reasons, stages: list[Survivors]) -> tuple[bool, str]:
     changed, written = stages[-1], _counted(reasons.counts.samples[Fate.WRITTEN], "samples")
     if not reasons.counts.samples[Fate.WRITTEN]:
         return False, _what_stopped_it(reasons, stages)
+    if writes_memory(reasons.rehearsal) and not changed.count:
+        return True, f"it changes no target, but shades {written} with shaders that write UAVs"
     if not reasons.color:
         depth = f"changes the depth or stencil of {_counted(changed.count, 'samples')}"
         return bool(changed.count), f"no colour target is bound, and it {depth}"

@@ -38,6 +38,23 @@ def test_a_nan_is_blamed_on_its_birth_and_only_if_it_gets_out():
     assert nan.message.endswith("born in sqrt() (pixel 5,3 and 9 more)")
 
 
+@pytest.mark.parametrize(
+    ("given", "scale", "severity", "line"),
+    [("nan", 2, "warning", 4), ("inf", 2, "warning", 4), ("inf", 0, "error", 5)],
+)
+def test_what_is_given_is_not_born(given, scale, severity, line):
+    source = """
+    Texture2D<float> image : register(t0); cbuffer Scale : register(b0) { float scale; };
+    float4 PSMain(Corner c) : SV_Target {
+        float x = image[uint2(0, 0)];
+        return x * scale;
+    }"""
+    frame = Frame()
+    frame.bind(t0=frame.texture_from(np.full((1, 1), given, np.float32)), b0=[float(scale)])
+    frame.cover(source)
+    assert summary(frame) == [("nan", severity, line, Pixel(0, 0, 0, 0))]
+
+
 def test_a_vertex_shader_is_checked_too():
     source = """
     float4 VSMain(uint id : SV_VertexID) : SV_Position {

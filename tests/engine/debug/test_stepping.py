@@ -234,6 +234,37 @@ def test_a_long_trace_is_cut_but_keeps_its_outputs(replay, debugger):
     assert short.outputs == debugger.trace.outputs
 
 
+def test_every_kind_of_variable():
+    source = """
+    struct Packed { int low : 3; uint high : 5; };
+    Texture2D sky : register(t0);
+    float4 PSMain(Corner c) : SV_Target {
+        Packed bits = { -2, 9 };
+        float2x3 m = { 1, 2, 3, 4, 5, 6 };
+        half tenth = 0.1;
+        uint64_t big = 1ull << 40;
+        bool2 right = c.uv > 0.5;
+        Texture2D image = sky;
+        return image[uint2(0, 0)] + bits.low + m._11 + tenth + big + right.x;
+    }"""
+    frame = Frame()
+    frame.bind(t0=frame.texture(1, 1, name="Sky"))
+    frame.cover(source, flags=["-enable-16bit-types"])
+    debugger = Debugger(trace(frame.replay(), Pixel(6, 1)))
+    debugger.resume()
+    assert {reading.name: reading.text for reading in debugger.variables()[1].readings[2:]} == {
+        "bits": "{-2, 9}",
+        "m": "{(1, 2, 3), (4, 5, 6)}",
+        "tenth": "0.1",
+        "big": str(2**40),
+        "right": "(true, false)",
+        "image": "Sky",
+    }
+    assert debugger.watch("tenth, x").text == "0x2E66"
+    with pytest.raises(DebugError, match="no level 1"):
+        debugger.variables(level=1)
+
+
 def test_an_endless_loop_can_be_stepped():
     source = """
     float4 PSMain(Corner c) : SV_Target {
