@@ -1,16 +1,16 @@
 """Inlines functions, and passes their arguments."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple, cast
 
 from hlsl.check import tree
 from hlsl.check.tree import Storage
 from hlsl.check.types import Array, Resource, innermost
 from hlsl.ir import debug_info
-from hlsl.ir.debug_info import Frame
+from hlsl.ir.debug_info import Frame, Scope
 from hlsl.ir.types import BOOL
 from hlsl.lower.describe import leaf_layout
 from hlsl.lower.places import Addressed, Place
@@ -35,14 +35,14 @@ class Passed(NamedTuple):
 
 class Lowerer(Statements):
     def call(self, node: tree.Call) -> Leaves:
-        pairs = list(zip(node.function.parameters, node.arguments, strict=True))
-        changed = Counter(root_of(a) for p, a in pairs if p.storage is not Storage.IN)
-        arguments = [self._pass(parameter, argument, changed) for parameter, argument in pairs]
-        with self.frame(node.function, node.span):
-            result = self.inline(node.function, arguments)
+        function = node.function
+        arguments = list(map(self._pass, repeat(node), function.parameters, node.arguments))
+        outer = self.enter(function, node.span)
+        result = self.inline(function, arguments)
+        self.variables.frame, self.variables.scope, self.exits = outer
         finals = [
             (passed.copy_back, self.final_value(parameter))
-            for (parameter, _), passed in zip(pairs, arguments, strict=True)
+            for parameter, passed in zip(function.parameters, arguments, strict=True)
             if passed.copy_back
         ]
         for copy_back, values in finals:
@@ -52,29 +52,22 @@ class Lowerer(Statements):
     def final_value(self, parameter: tree.Variable) -> Leaves:
         return self.variables.place(parameter).read(self.context, kinds_of(parameter.type))
 
-    def _pass(
-        self,
-        parameter: tree.Variable,
-        argument: tree.Expression,
-        changed: Counter[tree.Variable | None],
-    ) -> Passed:
+    def _pass(self, call: tree.Call, parameter: tree.Variable, argument: tree.Expression) -> Passed:
         """Shares the argument's place wherever the callee could not tell that from a copy."""
-        root = root_of(argument)
-        is_own = root is not None and root.storage in _OWN
         if isinstance(argument, tree.Output):
-            return self._pass_output(argument, is_own and changed[root] == 1)
+            return self._pass_output(argument, _ways_to_change(call, argument) == 1)
         is_assigned = parameter in self.usage.assigned
         if parameter.storage is Storage.THIS:
             place = self.place(argument)
-            may_share = place.writable or not is_assigned
+            may_share = not is_assigned or place.writable
         elif not is_assigned and (parameter in self.usage.indexed or _holds_resources(parameter)):
             place = self.place(argument)
             may_share = isinstance(place, Addressed) and (
-                not place.writable or (place.private and is_own and not changed[root])
+                not place.writable or (place.private and _ways_to_change(call, argument) == 0)
             )
         else:
-            return Passed(values=self.evaluate(argument))
-        return Passed(place) if may_share else Passed(values=self.read(place, argument))
+            return Passed(None, self.evaluate(argument))
+        return Passed(place) if may_share else Passed(None, self.read(place, argument))
 
     def _pass_output(self, output: tree.Output, is_exclusive: bool) -> Passed:
         target = self.place(output.target)
@@ -86,20 +79,22 @@ class Lowerer(Statements):
             values = self.with_held(lambda: old, output.copy_in)
         return Passed(None, values, partial(self.copy_out, output, target))
 
-    @contextmanager
-    def frame(self, function: tree.Function, call: Span) -> Iterator[None]:
+    def enter(
+        self, function: tree.Function, call: Span
+    ) -> tuple[Frame | None, Scope | None, Exits]:
+        """Opens a frame, and returns what the caller must restore."""
         variables = self.variables
         outer = variables.frame, variables.scope, self.exits
-        frame = Frame(function.name, function.span, call, *outer[:2], function)
-        variables.debug_info.frames.append(frame)
-        variables.frame, variables.scope, self.exits = frame, None, Exits()
-        self.b.span = function.span
-        self.context.mark(debug_info.Enter(frame))
-        yield
-        variables.frame, variables.scope, self.exits = outer
+        self.exits, self.b.span = Exits(), function.span
+        if self.context.marking:
+            frame = Frame(function.name, function.span, call, *outer[:2], function)
+            variables.debug_info.frames.append(frame)
+            variables.frame, variables.scope = frame, None
+            self.context.mark(debug_info.Enter(frame))
+        return outer
 
     def inline(self, function: tree.Function, arguments: Sequence[Passed]) -> Leaves:
-        """Within the function's `frame`."""
+        """Once the function has been entered."""
         variables, body = self.variables, function.body
         self.context.spend(_WORK_OF_A_CALL)
         if body is None:
@@ -112,13 +107,14 @@ class Lowerer(Statements):
                 variables.define(parameter, passed.values)
         result = self._body(function, body)
         self.step(body.end, closing=True)
-        describe = partial(leaf_layout, function.result)
-        self.context.mark(debug_info.Leave(cast(Frame, variables.frame), describe), *result)
+        if self.context.marking:
+            describe = partial(leaf_layout, function.result)
+            self.context.mark(debug_info.Leave(cast(Frame, variables.frame), describe), *result)
         return result
 
     def _body(self, function: tree.Function, body: tree.Block) -> Leaves:
         b, exits, kinds = self.b, self.exits, kinds_of(function.result)
-        ends_in_return = any(type(statement) is tree.Return for statement in body.statements)
+        ends_in_return = tree.Return in map(type, body.statements)
         if self.usage.returns[function] == ends_in_return:
             self.run(body.statements)
             return exits.result or zeros(b, kinds)
@@ -154,3 +150,12 @@ class Lowerer(Statements):
 
 def _holds_resources(variable: tree.Variable) -> bool:
     return isinstance(variable.type, Array) and isinstance(innermost(variable.type), Resource)
+
+
+def _ways_to_change(call: tree.Call, argument: tree.Expression) -> float:
+    """How many ways the callee has to write to the variable that an argument is part of."""
+    root = root_of(argument)
+    if root is None or root.storage not in _OWN:
+        return math.inf
+    pairs = zip(call.function.parameters, call.arguments, strict=True)
+    return sum(p.storage is not Storage.IN and root_of(other) is root for p, other in pairs)

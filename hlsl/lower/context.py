@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeVar
 from hlsl import abi
 from hlsl.check import tree
 from hlsl.check.types import Resource
-from hlsl.check.types import Type as HlslType
 from hlsl.diagnostics import CompileError, error
 from hlsl.ir import debug_info
 from hlsl.ir.builder import Builder
@@ -15,11 +14,10 @@ from hlsl.ir.nodes import Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
 from hlsl.ir.types import BOOL, U32, Type
-from hlsl.lower.describe import Placement, placement
 from hlsl.lower.footprint import Footprint
 from hlsl.lower.scalars import Leaves
 from hlsl.options import Stage
-from hlsl.reflection import Layout, Parameter, RegisterClass, Shape
+from hlsl.reflection import Parameter, RegisterClass, Shape
 
 MAX_WORK = 1_000_000  # Leaves and statements, after inlining.
 
@@ -58,7 +56,6 @@ class Context:
         self._guard: Value | None = None
         self._binding_index = {variable: index for index, variable in enumerate(self.bindings)}
         self._origins: dict[Value, tree.Variable] = {}
-        self._placements: dict[int, Placement] = {}
         self._built: dict[tuple[object, ...], Value] = {}
         self._work = 0
 
@@ -95,9 +92,9 @@ class Context:
         yield
         self._guard = outer
 
-    def mark_operation(self, name: str, inputs: Leaves, results: Leaves) -> None:
+    def mark_operation(self, name: str, arguments: Sequence[Leaves], results: Leaves) -> None:
         if self.marking and (floats := [x for x in results if x.type.is_float]):
-            inputs = [x for x in inputs if x.type.is_float]
+            inputs = [x for argument in arguments for x in argument if x.type.is_float]
             self.mark(debug_info.Operation(name, len(inputs)), *inputs, *floats)
 
     # Helper pixels.
@@ -139,6 +136,9 @@ class Context:
     def descriptor(self, handle: Value) -> Record:
         return Record(abi.DESCRIPTOR, self.descriptors, handle)
 
+    def routine_key(self, access: abi.Access, view: Value, sampler: Value) -> Value:
+        return self._once(abi.Access.key, access, self.variant(view), self.variant(sampler))
+
     def variant(self, handle: Value) -> Value:
         return handle if is_constant(handle) else self._once(self._variant, handle)
 
@@ -152,11 +152,6 @@ class Context:
     def _view(self, handle: Value) -> Value:
         record = self.descriptor(handle)
         return self.b.slice(self.b.buffer(record["buffer"]), record["offset"], record["size"])
-
-    def placement(self, type_: HlslType, layout: Layout) -> Placement:
-        if id(layout) not in self._placements:  # Hashing a layout would walk all of it.
-            self._placements[id(layout)] = placement(type_, layout)
-        return self._placements[id(layout)]
 
     def is_static(self, handle: Value) -> bool:
         """Whether this is the handle of a binding that is not an array."""

@@ -1,10 +1,13 @@
 """Types described leaf by leaf: for debuggers, and for reaching them in buffers."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from hlsl.check import types
 from hlsl.check.layout import leaf_offsets
 from hlsl.reflection import ArrayLayout, Field, Layout, NumericLayout, Scalar, StructLayout
+
+_MOST_LAYOUTS_OF_A_TYPE = 8
 
 
 class Placement(NamedTuple):
@@ -12,7 +15,22 @@ class Placement(NamedTuple):
     narrow: dict[int, Scalar]  # The 16-bit values, which a minimum precision may be in memory.
 
 
+@lru_cache(maxsize=256)
+def _placements(type_: types.Type) -> dict[int, tuple[Layout, Placement]]:
+    """By the identity of a layout, since hashing one would walk all of it."""
+    return {}
+
+
 def placement(type_: types.Type, layout: Layout) -> Placement:
+    known = _placements(type_)
+    if id(layout) not in known:
+        if len(known) >= _MOST_LAYOUTS_OF_A_TYPE:
+            known.clear()
+        known[id(layout)] = layout, _place(type_, layout)
+    return known[id(layout)][1]
+
+
+def _place(type_: types.Type, layout: Layout) -> Placement:
     offsets = leaf_offsets(layout)
     addresses = [offset for offset, _ in offsets]
     if len(addresses) < type_.size:  # A resource takes no room, and is never read from here.

@@ -13,7 +13,7 @@ from hlsl.check.tree import Storage
 from hlsl.diagnostics import error
 from hlsl.ir.builder import DEFAULT_LANES, Builder
 from hlsl.ir.debug_info import DebugInfo, ThreadId
-from hlsl.ir.nodes import Function, Value
+from hlsl.ir.nodes import Function, Value, regions_of, walk
 from hlsl.ir.types import BOOL, U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.calls import Lowerer, Passed
@@ -26,6 +26,7 @@ from hlsl.reflection import Reflection, Shape
 from hlsl.span import NO_SPAN
 
 DEFAULT_WAVE_SIZE = 32
+MAX_BRANCH_NESTING = 256  # The passes over the IR recurse, within Python's usual limit.
 _FEWEST_LANES = 4
 _PLAIN_BUFFERS = (Shape.CONSTANTS, Shape.RAW, Shape.STRUCTURED)
 
@@ -40,9 +41,14 @@ def lower(program: tree.Program, *, marking: bool) -> Lowered:
     """Raises CompileError for what only shows once calls are inlined, such as a shader's size.
     Without `marking` the code is the same, less the marks and the variable table."""
     try:
-        return _Shader(program, marking).build()
+        lowered = _Shader(program, marking).build()
     except RecursionError:
         raise error(program.entry.span, "calls and expressions are nested too deeply") from None
+    branches = (node for node in walk(lowered.function.body) if type(node) is not Value)
+    if any(region.depth > MAX_BRANCH_NESTING for node in branches for region in regions_of(node)):
+        problem = f"branches and loops are nested more than {MAX_BRANCH_NESTING} deep"
+        raise error(program.entry.span, f"{problem}, with calls inlined")
+    return lowered
 
 
 def _lanes(program: tree.Program, usage: Usage) -> int:
@@ -157,10 +163,10 @@ class _Shader:
     def _run(self, rows: Sequence[Sequence[Value]]) -> Leaves:
         """Inlines the entry point, given each input row, and returns its outputs' components."""
         program, lowerer = self.program, self.lowerer
-        with lowerer.frame(program.entry, NO_SPAN):
-            lowerer.define_globals(program.globals)
-            arguments = [self._argument(parameter, rows) for parameter in program.entry.parameters]
-            result = lowerer.inline(program.entry, arguments)
+        lowerer.enter(program.entry, NO_SPAN)
+        lowerer.define_globals(program.globals)
+        arguments = [self._argument(parameter, rows) for parameter in program.entry.parameters]
+        result = lowerer.inline(program.entry, arguments)
         outputs = []
         for port in program.outputs:
             leaves = lowerer.final_value(port.variable) if port.variable else result

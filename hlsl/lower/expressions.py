@@ -14,9 +14,11 @@ from hlsl.ir.nodes import Value
 from hlsl.ir.types import U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.context import Context, is_constant
+from hlsl.lower.describe import placement
 from hlsl.lower.places import Addressed, BitField, Place, Values
 from hlsl.lower.scalars import (
     BINARY,
+    HALF,
     IR_TYPE,
     UNARY,
     Leaves,
@@ -46,6 +48,7 @@ class Expressions(ABC):
         self.usage = usage
         self.variables = Variables(context, usage)
         self._held: Callable[[], Leaves] = list
+        self._constants: dict[tree.Constant, Leaves] = {}
 
     @abstractmethod
     def call(self, node: tree.Call) -> Leaves: ...
@@ -80,6 +83,8 @@ class Expressions(ABC):
     # Places.
 
     def _name(self, node: tree.Name) -> Place:
+        if (place := self.variables.places.get(node.variable)) is not None:
+            return place
         self.b.span = node.span
         return self.variables.place(node.variable)
 
@@ -114,7 +119,7 @@ class Expressions(ABC):
         return base.index(index, count, size)
 
     def _contents(self, node: tree.Contents) -> Place:
-        addresses, narrow = self.context.placement(node.type, node.layout)
+        addresses, narrow = placement(node.type, node.layout)
         return Addressed(ConstantBuffer(self.scalar(node.resource), narrow), addresses)
 
     def _element(self, node: tree.Element) -> Place:
@@ -125,23 +130,24 @@ class Expressions(ABC):
         if node.layout is None:
             return Texel(Texture(name, type_, handle), index, level)
         store = Buffer(name, type_, handle, index[0].to(U32), node.layout.size)
-        return Addressed(store, self.context.placement(node.type, node.layout).addresses)
+        return Addressed(store, placement(node.type, node.layout).addresses)
 
     # Values.
 
     def _read(self, node: tree.Expression) -> Leaves:
-        return self.read(_PLACES[type(node)](self, node), node)
+        place = _PLACES[type(node)](self, node)
+        return place.values if type(place) is Values else self.read(place, node)
 
     def read(self, place: Place, node: tree.Expression) -> Leaves:
-        if type(place) is Values:
-            return place.values
         self.b.span = node.span
         if self.context.marking and type(node.type) is Numeric:
             place.mark_read(self.context, partial(spelling, node))
         return place.read(self.context, kinds_of(node.type))
 
     def _constant(self, node: tree.Constant) -> Leaves:
-        return constants(self.b, kinds_of(node.type), node.values)
+        if (values := self._constants.get(node)) is None:
+            values = self._constants[node] = constants(self.b, kinds_of(node.type), node.values)
+        return values
 
     def _heap_resource(self, node: tree.HeapResource) -> Leaves:
         return [self.context.handle(node.heap, self.scalar(node.index).to(U32))]
@@ -160,7 +166,7 @@ class Expressions(ABC):
             whole = self.evaluate(operand)
             values = [whole[leaf] for leaf in node.picks]
         if node.picks is not None:
-            sources = tuple(sources[leaf] for leaf in node.picks)
+            sources = tuple([sources[leaf] for leaf in node.picks])
         return self._converted(node, values, sources)
 
     def _construct(self, node: tree.Construct) -> Leaves:
@@ -174,8 +180,8 @@ class Expressions(ABC):
         self.b.span = node.span
         triples = zip(values, kinds, wanted, strict=False)
         results = [x if have is want else convert(x, want) for x, have, want in triples]
-        if Scalar.HALF in wanted or Scalar.DOUBLE in kinds:  # It may overflow to infinity.
-            self.context.mark_operation(f"({node.type})", values, results)
+        if self.context.marking and (HALF in wanted or Scalar.DOUBLE in kinds):  # It may overflow.
+            self.context.mark_operation(f"({node.type})", [values], results)
         return results
 
     def _unary(self, node: tree.Unary) -> Leaves:
@@ -191,9 +197,9 @@ class Expressions(ABC):
         self.b.span = node.span
         results = list(map(BINARY[node.operator], left, right))
         if results[0].type.is_float:
-            if (kinds := kinds_of(node.type))[0] is Scalar.HALF:
+            if (kinds := kinds_of(node.type))[0] is HALF:
                 results = convert_all(results, kinds)
-            self.context.mark_operation(node.operator, left + right, results)
+            self.context.mark_operation(node.operator, (left, right), results)
         return results
 
     def _conditional(self, node: tree.Conditional) -> Leaves:
@@ -251,7 +257,9 @@ class Expressions(ABC):
             else:
                 arguments.append(self.evaluate(argument))
         self.b.span = node.span
-        kinds = [*kinds_of(node.type), *(k for o, _ in outputs for k in kinds_of(o.type))]
+        kinds = kinds_of(node.type)
+        for output, _ in outputs:
+            kinds += kinds_of(output.type)
         results = intrinsics.lower(self.context, node, target, arguments, kinds)
         start = node.type.size
         for output, place in outputs:

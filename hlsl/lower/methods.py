@@ -11,6 +11,7 @@ from hlsl.check.types import Resource
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import I32, U32
 from hlsl.lower.context import Context
+from hlsl.lower.describe import placement
 from hlsl.lower.intrinsics import atomics
 from hlsl.lower.intrinsics.pixels import sample_position
 from hlsl.lower.places import Addressed
@@ -60,7 +61,7 @@ class _Call:
         stride = self.stride if resource.type.shape is Shape.STRUCTURED else None
         store = Buffer(resource.name, resource.type, resource.handle, position.to(U32), stride)
         type_ = self.node.arguments.get("value", self.node).type
-        return Addressed(store, self.context.placement(type_, layout).addresses if layout else [0])
+        return Addressed(store, placement(type_, layout).addresses if layout else [0])
 
     @property
     def stride(self) -> int:

@@ -14,6 +14,8 @@ from hlsl.reflection import Scalar
 Leaves: TypeAlias = list[Value]
 Kinds: TypeAlias = Sequence[Scalar]
 
+HALF = Scalar.HALF  # Before Python 3.12, a member is slow to read from its enum.
+
 IR_TYPE: dict[Scalar, Type] = {
     Scalar.BOOL: BOOL,
     Scalar.INT16: I16,
@@ -45,15 +47,16 @@ def zeros(b: Builder, kinds: Kinds) -> Leaves:
 
 
 def convert(x: Value, kind: Scalar) -> Value:
-    b = x.builder
-    x = b.convert(x, IR_TYPE[kind])
-    if kind is Scalar.HALF and x.op is not Op.HALF_TO_FLOAT:
+    b, type_ = x.builder, IR_TYPE[kind]
+    if x.type is not type_:
+        x = b.convert(x, type_)
+    if kind is HALF and x.op is not Op.HALF_TO_FLOAT:
         return b.half_to_float(b.float_to_half(x))
     return x
 
 
 def convert_all(values: Sequence[Value], kinds: Kinds) -> Leaves:
-    return [convert(x, kind) for x, kind in zip(values, kinds, strict=True)]
+    return list(map(convert, values, kinds))
 
 
 def truncated_half(x: Value) -> Value:
@@ -64,13 +67,13 @@ def truncated_half(x: Value) -> Value:
 
 
 def from_memory(word: Value, kind: Scalar) -> Value:
-    if kind is Scalar.HALF:
+    if kind is HALF:
         return word.builder.half_to_float(word.to(U32))
     return word.to(IR_TYPE[kind])
 
 
 def to_memory(x: Value, kind: Scalar) -> Value:
-    return (x.builder.float_to_half(x) if kind is Scalar.HALF else x).to(MEMORY_TYPE[kind])
+    return (x.builder.float_to_half(x) if kind is HALF else x).to(MEMORY_TYPE[kind])
 
 
 def join_words(low: Value, high: Value) -> Value:

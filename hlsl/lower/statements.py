@@ -40,7 +40,10 @@ class Statements(Expressions):
         self._hoisted: set[tree.Variable] = set()
 
     def run(self, statements: Iterable[tree.Statement]) -> bool:
-        return all(_STATEMENTS[type(node)](self, node) for node in statements)
+        return all(map(self._statement, statements))
+
+    def _statement(self, node: tree.Statement) -> bool:
+        return _STATEMENTS[type(node)](self, node)
 
     def step(self, span: Span, *, closing: bool = False) -> None:
         """A place where a debugger can stop."""

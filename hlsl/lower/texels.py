@@ -65,7 +65,7 @@ class Texture:
         b, signature = context.b, _signature(access)
 
         def run(view: Value, sampler: Value) -> Sequence[Value]:
-            key = access.key(context.variant(view), context.variant(sampler))
+            key = context.routine_key(access, view, sampler)
             return b.call(key, signature, context.descriptors, view, sampler, *operands)
 
         handles = [self.handle, b.constant(U32, 0) if sampler is None else sampler]

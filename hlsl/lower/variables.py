@@ -57,10 +57,7 @@ class Variables:
 
     def define(self, variable: tree.Variable, values: Leaves | None) -> None:
         """Brings a variable into being, with a first value or without."""
-        is_idle = values is None and variable not in self.usage.named
-        too_large = variable.type.size > MAX_VARIABLE_LEAVES
-        place = Unborn() if is_idle and too_large else self._allocate(variable, values)
-        self.declare(variable, place, initialized=values is not None)
+        self.declare(variable, self._allocate(variable, values), initialized=values is not None)
 
     def check_size(self, variable: tree.Variable) -> None:
         if variable.type.size > MAX_VARIABLE_LEAVES:
@@ -69,19 +66,20 @@ class Variables:
             )
 
     def _allocate(self, variable: tree.Variable, values: Leaves | None) -> Place:
-        context, size = self.context, variable.type.size
-        self.check_size(variable)
-        context.spend(size)
-        kinds = kinds_of(variable.type)
-        indexed = variable in self.usage.indexed
-        if values is not None and variable not in self.usage.assigned:
+        context, usage, size = self.context, self.usage, variable.type.size
+        indexed = variable in usage.indexed
+        if values is not None and variable not in usage.assigned:
             if not indexed:
                 return Values(values)
             if all(map(is_constant, values)):
-                return Table([value.constant for value in values], kinds).whole()
+                return Table([x.constant for x in values], kinds_of(variable.type)).whole()
+        if size > MAX_VARIABLE_LEAVES and values is None and variable not in usage.named:
+            return Unborn()
+        self.check_size(variable)
+        context.spend(size)
         if indexed or size > _MAX_REGISTERS:
             return self._arrays(variable, values)
-        first = zeros(context.b, kinds) if values is None else values
+        first = zeros(context.b, kinds_of(variable.type)) if values is None else values
         return Registers([context.b.variable(x.type, x) for x in first], values is None)
 
     def _arrays(self, variable: tree.Variable, values: Leaves | None) -> Place:

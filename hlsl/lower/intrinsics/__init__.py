@@ -12,6 +12,7 @@ which also rounds a half once, at the end.
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any
 
 from hlsl.check import tree
 from hlsl.ir.nodes import Value
@@ -51,22 +52,20 @@ def lower(
 ) -> Leaves:
     """The leaves of the result and of the outputs, which have these kinds."""
     name = node.name
-    inputs = list(chain.from_iterable(arguments))
     if target is not None:
-        [kind] = kinds_of(node.arguments[0].type)
-        return [atomics.update(context, name, target, kind, inputs, bool(kinds))][: len(kinds)]
+        [kind], operands = kinds_of(node.arguments[0].type), list(chain(*arguments))
+        return [atomics.update(context, name, target, kind, operands, bool(kinds))][: len(kinds)]
     if name in pixels.COMPONENTWISE:
         context.require_stage(name, Stage.PIXEL, Stage.COMPUTE)
     results = convert_all(_apply(context, node, arguments), kinds)
-    context.mark_operation(name, inputs, results)
+    context.mark_operation(name, arguments, results)
     return results
 
 
 def _apply(context: Context, node: tree.Intrinsic, arguments: list[Leaves]) -> Sequence[Value]:
     if each := _COMPONENTWISE.get(node.name):
-        results = map(each, *arguments)
-        tuples = (result if isinstance(result, tuple) else (result,) for result in results)
-        return list(chain.from_iterable(zip(*tuples, strict=True)))
+        results: list[Any] = list(map(each, *arguments))
+        return list(chain(*zip(*results, strict=True))) if type(results[0]) is tuple else results
     if whole := _WHOLE.get(node.name):
         result = whole(*arguments)
         return [result] if isinstance(result, Value) else result
