@@ -55,7 +55,7 @@ class Mesh:
     inputs: dict[str, NDArray[Any]]  # By semantic.
     outputs: dict[str, NDArray[Any]]
     primitives: NDArray[np.uint32]  # The rows that are the corners of each.
-    flip_y: bool
+    flip_y: bool  # Clip-space +Y is down on the screen, by the compiler's or the viewport's doing.
 
     def table(self, after: bool = True) -> Table:
         """Of the shader's outputs, or else of its inputs."""
@@ -168,7 +168,8 @@ def mesh(replay: Replay, event: int, instance: int = 0) -> Mesh:
     inputs, outputs = (
         _by_semantic(rows, columns, words) for rows in (shader.inputs, shader.outputs)
     )
-    return Mesh(words[:, 1], words[:, 0] != 0, inputs, outputs, primitives, program.vertex.flip_y)
+    flipped = program.vertex.flip_y != any(port.height < 0 for port in call.dynamic.viewports[:1])
+    return Mesh(words[:, 1], words[:, 0] != 0, inputs, outputs, primitives, flipped)
 
 
 def _by_semantic(

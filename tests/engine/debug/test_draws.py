@@ -188,6 +188,14 @@ def test_vertices_before_and_after(triangle):
     assert (vertices.preview(40, 20, after=False, vertex=0)[..., 0] == 255).any()
 
 
+def test_the_preview_follows_a_flipped_viewport():
+    frame = Frame()
+    frame.set_viewports((0, 8, 8, -8))
+    event = frame.cover(SHADER)
+    blue = mesh(frame.replay(), event).preview(101, 101)[..., 2] == 255
+    assert blue[96, 5:96].all() and not blue[4, 50]
+
+
 def test_where_two_frames_part():
     def record(texel):
         frame = Frame()

@@ -98,6 +98,10 @@ CASES = {
         "float a[40]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];",
         ("uninitialized", "error", 2, 2),
     ),
+    "unset register": (
+        "float a[3]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];",
+        ("uninitialized", "error", 2, 2),
+    ),
     "unset shared": (
         f"if (i < 30) tile[i] = 1; {SYNC}\ndata[id] = tile[i];",
         ("uninitialized", "error", 2, 30),
