@@ -19,6 +19,7 @@ from engine.workspace.nodes import ResourceLink, ShaderLink
 from engine.workspace.workspace import Workspace
 from tui import bars, resuming, subjects
 from tui.actions import ACTIONS, Keymap
+from tui.actions.registry import Section
 from tui.debugging import Debugging, Move
 from tui.layout import Needs, arrange
 from tui.model import Model, Topic
@@ -41,6 +42,7 @@ from tui.widgets.prompt import Choice, Prompt, Question
 _TICK_SECONDS = 0.15
 _MAX_TRAIL = 100
 _FOR_ROWS = ("up", "down", "open", "debug")
+_FOR_THE_STEP = (Section.DEBUGGING, Section.TOOLS, Section.EDITING)
 _WHILE_TYPING = ("apply", "cancel", "quit")
 
 
@@ -336,13 +338,15 @@ class Framestep(App[None], inherit_bindings=False):
                 self.say(explain(error), "error")
 
     def _must_wait(self, event: Key) -> bool:
-        """For a list that it is meant for, and that is still on its way."""
+        """For the list or the debugger's step that it is meant for, if that is still on its way."""
         action = self.keymap.find(event.key, event.character if event.is_printable else None)
-        if action and action.id == "cancel":
+        if self.prompt.question or self.source.editing or (action and action.id == "cancel"):
             return False
-        for_tool = action and action.id in _FOR_ROWS and not self.prompt.question
-        return self.tasks.busy("choices") or bool(
-            for_tool and self.pane is self.tool and self.tool.opening
+        for_rows = action and action.id in _FOR_ROWS and self.pane is self.tool
+        return (
+            self.tasks.busy("choices")
+            or bool(for_rows and self.tool.opening)
+            or bool(action and action.section in _FOR_THE_STEP and self.tasks.busy("debugger"))
         )
 
     async def _take_key(self, key: str, character: str | None) -> None:

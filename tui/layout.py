@@ -6,6 +6,7 @@ from textual.geometry import Region
 
 _THREE_COLUMNS = 110
 _LEAST_SOURCE = 30
+_LEAST_ROWS = 5
 _ROOMY_HEIGHT = 26
 _IMAGE_FRAME = 4  # Rows of border and read-out.
 
@@ -52,7 +53,8 @@ def _wide(area: Region, needs: Needs) -> dict[str, Region]:
 def _under(area: Region, needs: Needs, places: dict[str, Region]) -> Region:
     """Puts the tool at the bottom, and returns what is left. A long one may take it all."""
     rows = min(needs.tool_rows, area.height if needs.current == "tool" else area.height * 2 // 5)
-    rest, places["tool"] = area.split_horizontal(area.height - rows)
+    left = area.height - rows
+    rest, places["tool"] = area.split_horizontal(left if left >= _LEAST_ROWS else 0)
     return rest
 
 

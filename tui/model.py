@@ -66,7 +66,7 @@ class Model:
     def __init__(self, workspace: Workspace, tasks: Tasks, event: int | None) -> None:
         self.workspace = workspace
         self.tasks = tasks
-        self.event = _last_work(workspace) if event is None else event
+        self.event = last_work(workspace) if event is None else event
         self.skipped: dict[int, str] = {}
         self.view: TextureView | None = None  # None follows the event.
         self.sample = 0
@@ -148,7 +148,7 @@ class Model:
         )
 
 
-def _last_work(workspace: Workspace) -> int:
+def last_work(workspace: Workspace) -> int:
     events = workspace.capture.events
     backwards = range(len(events) - 1, -1, -1)
     for kinds in (EventKind.DRAW, EventKind.DISPATCH), (EventKind.CLEAR, EventKind.COPY):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.debug.debugger import Breakpoint
 from engine.workspace.journal import Position, Recovery, SavedBreakpoint
 from tui import subjects
+from tui.model import last_work
 from tui.text import counted
 from tui.widgets.prompt import Choice, Question
 
@@ -57,6 +57,12 @@ def offer(ui: Framestep, recovery: Recovery) -> None:
         ui.once_replayed(resume)
         ui.model.edited()
 
+    def discard() -> None:
+        ui.workspace.discard(recovery)
+        restore_marks(ui, Position())
+        ui.model.pixel = None
+        ui.model.select(last_work(ui.workspace))
+
     def resume() -> None:
         restore_marks(ui, recovery.position)
         restore_debugger(ui, recovery.position)
@@ -75,6 +81,6 @@ def offer(ui: Framestep, recovery: Recovery) -> None:
     choices = [
         Choice("Restore it", recover),
         Choice("Not now", lambda: None, "it is offered again next time"),
-        Choice("Discard it", partial(ui.workspace.discard, recovery)),
+        Choice("Discard it", discard, "and start afresh"),
     ]
     ui.ask(Question("Unsaved work", hint=hint, choices=choices))

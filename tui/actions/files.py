@@ -117,7 +117,7 @@ def _copy_command(ui: Framestep) -> None:
 
 @action("copy_text", _SECTION, "Copy the row or value under the cursor", "Y")
 def _copy_text(ui: Framestep) -> None:
-    _copy(ui, ui.pane.summary() or "")
+    _copy(ui, ui.pane.copied())
 
 
 def _copy(ui: Framestep, text: str, caution: str = "") -> None:

@@ -84,7 +84,7 @@ class Listing:
 
 
 def _parts(number: int, text: str, width: int) -> Iterator[Row]:
-    """A long line goes on underneath, from a space if there is one."""
+    """A long line goes on underneath, from between two words if it can."""
     start = indent = 0
     while len(text) - start > (room := width - indent) // len(_TAB):
         stop = start + room
@@ -92,7 +92,8 @@ def _parts(number: int, text: str, width: int) -> Iterator[Row]:
             stop -= ceil(excess / len(_TAB))
         if stop >= len(text):
             break
-        stop = text.rfind(" ", (start + stop) // 2, stop) + 1 or stop
+        breaks = (text.rfind(sign, (start + stop) // 2, stop) + 1 for sign in " (.[")
+        stop = next(filter(None, breaks), stop)
         yield Row(number, start, stop, indent)
         margin = len(text[: len(text) - len(text.lstrip())].replace("\t", _TAB))
         start, indent = stop, min(margin + 2, width // 3)

@@ -67,8 +67,11 @@ class Pane(Vertical):
         return ()
 
     def summary(self) -> str:
-        """All of what is under the cursor, for the status line and for copying."""
+        """All of what is under the cursor, for the status line."""
         return ""
+
+    def copied(self) -> str:
+        return self.summary()
 
     def resource(self) -> int | None:
         """The texture or buffer under the cursor."""

@@ -295,6 +295,9 @@ class SourcePane(ListPane):
     def text_at(self, index: int) -> str:
         return self.listing.lines[self._rows[index].line - 1].strip() if self.listing else ""
 
+    def copied(self) -> str:
+        return super().summary()
+
     def summary(self) -> str:
         stop = self.ui.debugging.breakpoint_at(*self.running_place())
         if stop and (stop.condition or stop.hits):

@@ -44,9 +44,7 @@ class ToolPane(ListPane):
         self._aside.styles.width = 0
         self._came_from = "events"
         self._loaded_for = 0  # The pane's width.
-        self.rows.tint = lambda index: (
-            "selected" * (index == self.rows.cursor and self._acts(index))
-        )
+        self.rows.tint = lambda index: self.rows.cursor_tint(index, "selected" * self._acts(index))
         for topic in Topic:
             self.model.follow(partial(self._topic_changed, topic), topic)
 
@@ -151,15 +149,17 @@ class ToolPane(ListPane):
         self._heading.show([heading] if heading else [], self.rows.left)
 
     def _acts(self, index: int) -> bool:
-        return bool(self.report and any(self.report.rows[index][1:]))
+        row = self.row if index == self.rows.cursor else None
+        return bool(row and (row.open or row.debug or row.remove))
 
     def line_at(self, index: int) -> Line:
         return self.report.rows[index].line if self.report else ()
 
     def summary(self) -> str:
-        return (
-            " ".join(super().summary().split()) if self.row and self._acts(self.rows.cursor) else ""
-        )
+        return self.row.detail if self.row else ""
+
+    def copied(self) -> str:
+        return self.summary() or " ".join(super().summary().split())
 
     def resource(self) -> int | None:
         return self.tool.resource if self.tool else None

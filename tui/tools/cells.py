@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.debug.readings import format_leaf
+from engine.debug.readings import Reading, format_leaf
 from engine.debug.tables import Table
 from engine.debug.viewing import Look, picture
 from tui.text import Line, Run, rounded, swatch, width_of
@@ -56,31 +56,25 @@ def table_rows(
 ) -> tuple[Line, LazyRows]:
     """The heading and the rows. Columns are as wide as some of the rows need; none is ever cut."""
     probes = np.linspace(0, table.count - 1, min(table.count, _ROWS_MEASURED)).astype(int).tolist()
-    measured = [list(table.columns), *([_text(cell.text) for cell in table.row(n)] for n in probes)]
+    measured = [list(table.columns), *(list(map(_brief, table.row(n))) for n in probes)]
     widths = [max(map(len, column)) for column in zip(*measured, strict=False)]
-    digits = len(str(table.count))
 
-    def line(number: str, cells: Iterable[str], role: str) -> Line:
-        padded = (
-            text.ljust(width) + " " * _GAP for text, width in zip(cells, widths, strict=False)
-        )
-        return [
-            (f" {number:>{digits}}  ", "dim"),
-            *((text, role or "error" * _is_special(text)) for text in padded),
-        ]
+    def line(number: str, texts: Iterable[str], role: str) -> Line:
+        padded = (text.rjust(width + _GAP) for text, width in zip(texts, widths, strict=False))
+        runs = ((text, role or "error" * ("NaN" in text or "Inf" in text)) for text in padded)
+        return [(f" {number:>{len(str(table.count))}}", "dim"), *runs]
 
     def row(index: int) -> Row:
+        cells = table.row(index)
+        exact = (f"{name} = {cell.text}" for name, cell in zip(table.columns, cells, strict=False))
         return Row(
-            line(str(index), (_text(cell.text) for cell in table.row(index)), ""),
-            debug=debug(index),
+            line(str(index), map(_brief, cells), ""), None, debug(index), None, "; ".join(exact)
         )
 
     return line("#", table.columns, "heading"), LazyRows(table.count, row)
 
 
-def _text(text: str) -> str:
-    return text.strip("()") if text.startswith("(") else text
-
-
-def _is_special(text: str) -> bool:
-    return "NaN" in text or "Inf" in text
+def _brief(cell: Reading) -> str:
+    """The floats of a vector are rounded, so that they line up."""
+    floats = [] if cell.child_count else [x for x in cell.leaves if isinstance(x, np.floating)]
+    return " ".join(rounded(float(x)).rjust(7) for x in floats) if floats[1:] else cell.text

@@ -11,9 +11,10 @@ from tui.tools.cells import aligned, colour, numbers
 from tui.tools.tool import Query, Report, Row, Tool, debugging, selecting
 
 _HELP = (
-    "All that touched the pixel in the whole frame, with its fate, the value after it and what its "
-    "shader put out; the value before is on the row above. It follows the image's cursor. {debug} "
-    "debugs a fragment, even a rejected one, and {open} selects its event."
+    "All that touched the pixel in the whole frame, with its fate, the value after it and what "
+    "its shader put out; the status line has the exact values before and after. It follows the "
+    "image's cursor. {debug} debugs a fragment, even a rejected one, and {open} selects its "
+    "event."
 )
 
 
@@ -37,6 +38,10 @@ def _load(shown: Shown, sample: int, query: Query) -> Report:
             (entry.text + f" · output {outputs}" * bool(outputs), "dim"),
         ]
 
+    def detail(entry: Entry) -> str:
+        before, after = (numbers(each[:channels], None) for each in (entry.before, entry.after))
+        return f"{before} → {after}" if entry.fate is Fate.WRITTEN else entry.text
+
     titles: list[Line | Run] = [(t, "heading") for t in ("", "Event", "Fate", "After", "")]
     start: list[Line | Run] = [
         (),
@@ -47,7 +52,13 @@ def _load(shown: Shown, sample: int, query: Query) -> Report:
     ]
     heading, first, *lines = aligned([titles, start, *map(cells, found.history)])
     rows = [Row(first)] + [
-        Row(line, selecting(entry.event), debugging(entry.invocation, entry.event))
+        Row(
+            line,
+            selecting(entry.event),
+            debugging(entry.invocation, entry.event),
+            None,
+            detail(entry),
+        )
         for line, entry in zip(lines, found.history, strict=True)
     ]
     if found.skipped:

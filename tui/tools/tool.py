@@ -50,8 +50,10 @@ class Query(NamedTuple):
         row = self.workspace.events.all[event]
         return f"{row.kind.capitalize()} {row.detail}" if row.detail else row.name
 
-    def paragraph(self, text: str, role: str = "", **effects: Effect | None) -> list[Row]:
-        return [Row(line, **effects) for line in wrap([(" " + text, role)], self.size[0], 1)]
+    def paragraph(
+        self, text: str, role: str = "", *, open: Effect | None = None, debug: Effect | None = None
+    ) -> list[Row]:
+        return [Row(line, open, debug) for line in wrap([(" " + text, role)], self.size[0], 1)]
 
 
 class Row(NamedTuple):
@@ -59,6 +61,7 @@ class Row(NamedTuple):
     open: Effect | None = None  # Without one, opening the row debugs it.
     debug: Effect | None = None
     remove: Effect | None = None
+    detail: str = ""  # For the status line, such as its values with all their digits.
 
 
 class Report(NamedTuple):

@@ -5,6 +5,8 @@ from tui.model import Topic
 from tui.text import wrap
 from tui.tools.tool import Query, Report, Row, Tool, debugging
 
+_INDENT = 5
+
 
 def _load(query: Query) -> Report:
     found = why_nothing(query.replay, query.event)
@@ -17,9 +19,12 @@ def _load(query: Query) -> Report:
             (f"   {each.stage:<{width}} ", "dim"),
             (f"{each.count:>10,} ", "strong" if each.count else "warning"),
             (f"{each.unit:<11}", "dim"),
-            (f"−{each.lost:,} {each.reason}" if each.lost else each.reason, "warning"),
+            (f"−{each.lost:,}" if each.lost else "", "warning"),
         ]
-        rows += [Row(part, debug=debug) for part in wrap(line, query.size[0], width + 26)]
+        reason = wrap([(" " * _INDENT + each.reason, "warning")], query.size[0], _INDENT)
+        rows += [Row(part, debug=debug) for part in (line, *(reason if each.reason else ()))]
+        if not each.count:
+            break
     return Report(f"What became of {query.event} {query.name_of(query.event)}", rows)
 
 

@@ -42,7 +42,7 @@ class Prompt(Vertical):
     def __init__(self, host: Host, reshaped: Callable[[], None]) -> None:
         super().__init__()
         self.question: Question | None = None
-        self.input = Input()
+        self.input = Input(select_on_focus=False)
         self.input.cursor_blink = False
         self.matches: Sequence[Choice] = ()
         self.list = Rows(host, self._line_at)

@@ -94,7 +94,7 @@ class Rows(ScrollView, can_focus=False):
         return palette.strip(lines[0] if lines else (), base, self.columns, self.left)
 
     def on_resize(self) -> None:
-        self._drawn.clear()
+        self._drawn = {y: strip for y, strip in self._drawn.items() if y < self.size.height}
         self._host.guard(self.on_reshape)
         self.place(self.cursor)
 
