@@ -30,14 +30,14 @@ class ArithmeticBuilder:
 
     def emit(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any = None) -> Value:
         """Appends an instruction, exactly as given."""
-        same = op not in VARYING_RESULT
+        region, same = self.region, op not in VARYING_RESULT
         for operand in operands:
             if not operand.region.is_open:
                 raise IRError(f"{operand} is used outside its region: carry it in a variable")
             same = same and operand.surely_uniform
         same = same or op in UNIFORM_RESULT
-        value = Value(op, type, operands, detail, self.span, self.region, same, self._self)
-        self.region.nodes.append(value)
+        value = Value(op, type, operands, detail, self.span, region, same, self._self)
+        region.nodes.append(value)
         return value
 
     def share(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any = None) -> Value:
@@ -45,14 +45,13 @@ class ArithmeticBuilder:
         key = (op, type, operands, detail)
         value = self._shared.get(key)
         if value is None or not value.region.is_open:
-            value = self._shared[key] = self._fold(op, type, operands, detail)
+            foldable = op in PURE and operands[-1].op is operands[0].op is Op.CONSTANT
+            make = self._fold if foldable else self.emit
+            value = self._shared[key] = make(op, type, operands, detail)
         return value
 
     def _fold(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Any) -> Value:
-        for operand in operands:
-            if operand.op is not Op.CONSTANT:
-                return self.emit(op, type, operands, detail)
-        if op not in PURE:
+        if any(operand.op is not Op.CONSTANT for operand in operands):
             return self.emit(op, type, operands, detail)
         with np.errstate(all="ignore"):
             result = evaluator(op, operands[0].type, type)(*(each.detail for each in operands))
@@ -95,9 +94,12 @@ class ArithmeticBuilder:
 
     def binary(self, op: Op, left: Operand, right: Operand) -> Value:
         """Both operands have one type; a shift's count is converted to it."""
-        if op in (Op.SHL, Op.SHR) and isinstance(left, Value) and isinstance(right, Value):
-            right = right.to(left.type)
-        a, b = self._pair(left, right)
+        if type(left) is not Value or type(right) is not Value:
+            a, b = self._pair(left, right)
+        elif left.type is right.type:
+            a, b = left, right
+        else:
+            a, b = self._pair(left, right.to(left.type) if op in (Op.SHL, Op.SHR) else right)
         if op in _COMPARISONS:
             return self.share(op, BOOL, (a, b))
         if a.op is Op.CONSTANT and op in _SYMMETRIC:

@@ -30,6 +30,7 @@ class Builder(ArithmeticBuilder):
             Value(Op.PARAMETER, port.type, (), index, self.span, self.root, port.uniform, self)
             for index, port in enumerate(signature.parameters)
         )
+        self.deepest = 0  # The nesting of its regions.
         self._loop: Loop | None = None
         # What each variable is known to hold, and the region and loop where that is so.
         self._known: dict[Variable, tuple[Value, Region, Loop | None]] = {}
@@ -103,6 +104,7 @@ class Builder(ArithmeticBuilder):
             self.region = outer
 
     def _new_region(self) -> Region:
+        self.deepest = max(self.deepest, self.region.depth + 1)
         return Region(self.region.depth + 1)
 
     def _condition(self, operand: Operand) -> Value:

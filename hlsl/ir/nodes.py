@@ -37,7 +37,7 @@ class Value:
         return self.detail.item() if self.op is Op.CONSTANT else None
 
     def to(self, type: Type) -> Value:
-        return self.builder.convert(self, type)
+        return self if type is self.type else self.builder.convert(self, type)
 
     def bitcast(self, type: Type) -> Value:
         return self.builder.bitcast(self, type)

@@ -7,6 +7,8 @@ import numpy as np
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.types import U32, Type
 
+_TYPES = {type.dtype: type for type in Type}
+
 
 def record_type(**fields: Type | tuple[Type, int]) -> np.dtype[Any]:
     """A field is a type, or a type and a count."""
@@ -47,5 +49,5 @@ class Record:
     def _locate(self, key: str | tuple[str, Operand]) -> tuple[Type, Value, int]:
         name, index = (key, 0) if isinstance(key, str) else key
         dtype, at = self._fields[name][:2]
-        type = Type(dtype.base.name)
+        type = _TYPES[dtype.base]
         return type, self._builder.value(index, U32) * type.size, at

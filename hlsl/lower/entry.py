@@ -13,7 +13,7 @@ from hlsl.check.tree import Storage
 from hlsl.diagnostics import error
 from hlsl.ir.builder import DEFAULT_LANES, Builder
 from hlsl.ir.debug_info import DebugInfo, ThreadId
-from hlsl.ir.nodes import Function, Value, regions_of, walk
+from hlsl.ir.nodes import Function, Value
 from hlsl.ir.types import BOOL, U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.calls import Lowerer, Passed
@@ -41,11 +41,11 @@ def lower(program: tree.Program, *, marking: bool) -> Lowered:
     """Raises CompileError for what only shows once calls are inlined, such as a shader's size.
     Without `marking` the code is the same, less the marks and the variable table."""
     try:
-        lowered = _Shader(program, marking).build()
+        shader = _Shader(program, marking)
+        lowered = shader.build()
     except RecursionError:
         raise error(program.entry.span, "calls and expressions are nested too deeply") from None
-    branches = (node for node in walk(lowered.function.body) if type(node) is not Value)
-    if any(region.depth > MAX_BRANCH_NESTING for node in branches for region in regions_of(node)):
+    if shader.b.deepest > MAX_BRANCH_NESTING:
         problem = f"branches and loops are nested more than {MAX_BRANCH_NESTING} deep"
         raise error(program.entry.span, f"{problem}, with calls inlined")
     return lowered
