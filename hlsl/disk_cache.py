@@ -1,6 +1,7 @@
 """Slow results, kept on disk. A damaged, full or read-only cache only costs time."""
 
 import os
+import stat
 import tempfile
 from contextlib import suppress
 from functools import cache
@@ -49,8 +50,10 @@ class DiskCache:
     def get(self, key: str) -> bytes | None:
         path = self.folder / key
         try:
-            stored = path.read_bytes()
+            stored = path.read_bytes() if _is_private(self.folder) else b""
         except OSError:
+            return None
+        if not stored:
             return None
         with suppress(OSError):
             path.touch()  # Trimming takes the least recently used first.
@@ -59,8 +62,9 @@ class DiskCache:
 
     def put(self, key: str, data: bytes) -> None:
         with suppress(OSError):
-            # Native code is loaded from here, so nobody else may write to it.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not _is_private(self.folder):
+                return
             with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
                 file.write(_checksum(key, data) + data)
             Path(file.name).replace(self.folder / key)
@@ -75,6 +79,14 @@ class DiskCache:
             total += status.st_size
             if total > self._budget:
                 Path(path).unlink(missing_ok=True)
+
+
+def _is_private(folder: Path) -> bool:
+    """Native code is loaded from the cache, so a folder that others can write to is not used."""
+    if not hasattr(os, "geteuid"):
+        return True
+    status = folder.stat()
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _checksum(key: str, data: bytes) -> bytes:

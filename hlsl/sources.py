@@ -1,20 +1,25 @@
 """Source files: their bytes as text, and where an `#include` leads."""
 
+import errno
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+MAX_FILE_BYTES = 16 << 20
+
 # What shader authors' editors save. Left open, the guess on one short comment can be EBCDIC.
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "cp1252"]
-_LIKELY_ENCODINGS += ["gb18030", "cp949", "cp950", "cp1251", "latin_1"]
+_LIKELY_ENCODINGS = ["utf_8", "cp932", "cp1252", "gb18030", "cp949", "cp950", "cp1251", "latin_1"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def guess_encoding(data: bytes) -> str:
     """The name of the codec that `decode` uses when it is given none."""
     from charset_normalizer import from_bytes
 
-    best = from_bytes(data, cp_isolation=_LIKELY_ENCODINGS, threshold=1.0).best()
+    # Dense ASCII can look more like Chinese in UTF-16 than like prose.
+    likely = _LIKELY_ENCODINGS + _WIDE_ENCODINGS * (b"\0" in data)
+    best = from_bytes(data, cp_isolation=likely, threshold=1.0).best()
     return best.encoding if best else "utf_8"
 
 
@@ -22,6 +27,16 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     """The text of a source file, with `\\n` line ends and no byte order mark."""
     text = data.decode(encoding or guess_encoding(data), errors="replace")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_file(path: Path) -> bytes:
+    """Raises OSError, also for a file that is too large to be a shader."""
+    with path.open("rb") as stream:
+        data = stream.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        cause = f"it is larger than the {MAX_FILE_BYTES >> 20} MiB limit on a shader"
+        raise OSError(errno.EFBIG, cause, str(path))
+    return data
 
 
 def normalize(path: str) -> str:
@@ -36,7 +51,7 @@ class Sources(Protocol):
         """The path of the file `name` in the first of `folders` that has it. Spans carry it."""
 
     def read(self, path: str) -> str:
-        """The text of a path that `resolve` returned."""
+        """The text of a path that `resolve` returned. Raises OSError."""
 
 
 class MemorySources:
@@ -83,15 +98,14 @@ class DiskSources:
             try:
                 found = _ignoring_case(Path(candidate))
                 if found is not None and found.is_file():
-                    self.read(found.as_posix())
                     return found.as_posix()
-            except (OSError, ValueError):  # Unreadable, or not a name that this system allows.
+            except (OSError, ValueError):  # A closed folder, or not a name that this system allows.
                 continue
         return None
 
     def read(self, path: str) -> str:
         if path not in self.files:
-            self.originals[path] = Path(path).read_bytes()
+            self.originals[path] = read_file(Path(path))
             self.files[path] = decode(self.originals[path], self.encoding)
         return self.files[path]
 

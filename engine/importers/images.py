@@ -1,6 +1,7 @@
 """Image files as arrays."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from engine.capture.errors import CaptureError
 
 MAX_SIDE = 16384
+# Pillow goes by contents, and would hand a PostScript file to Ghostscript.
+_PICTURE_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "DDS", "TIFF", "WEBP", "PPM", "QOI", "PSD", "TGA")
 
 
 def read_image(path: Path) -> NDArray[Any]:
@@ -26,8 +29,7 @@ def read_image(path: Path) -> NDArray[Any]:
     array = array[..., np.newaxis] if array.ndim == 2 else array
     if array.ndim != 3 or not 0 < array.shape[2] <= 4 or array.dtype.kind not in "fiu":
         raise CaptureError(f"{path} holds {array.dtype} of shape {array.shape}, not an image")
-    if not 0 < min(array.shape[:2]) <= max(array.shape[:2]) <= MAX_SIDE:
-        raise CaptureError(f"{path}: each side of an image must be from 1 to {MAX_SIDE} pixels")
+    _check_size(path, array.shape[:2])
     as_bytes = array.dtype == np.uint8
     rgba = np.zeros((*array.shape[:2], 4), np.uint8 if as_bytes else np.float32)
     rgba[..., 3] = 255 if as_bytes else 1
@@ -44,11 +46,18 @@ def openexr() -> ModuleType:
     return module
 
 
+def _check_size(path: Path, sides: Sequence[int]) -> None:
+    if not 0 < min(sides) <= max(sides) <= MAX_SIDE:
+        raise CaptureError(f"{path}: each side of an image must be from 1 to {MAX_SIDE} pixels")
+
+
 def _read_npy(path: Path) -> NDArray[Any]:
     return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
 
 def _read_exr(path: Path) -> NDArray[Any]:
+    low, high = openexr().File(str(path), header_only=True).header()["dataWindow"]
+    _check_size(path, [int(end) - int(start) + 1 for start, end in zip(low, high, strict=True)])
     channels = openexr().File(str(path)).channels()
     name = next((name for name in ("RGBA", "RGB") if name in channels), next(iter(channels)))
     return np.asarray(channels[name].pixels)
@@ -59,7 +68,8 @@ def _read_picture(path: Path) -> NDArray[Any]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path) as image:
+        with Image.open(path, formats=_PICTURE_FORMATS) as image:
+            _check_size(path, image.size)
             if image.mode.startswith(("I", "F")):
                 grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)
                 return np.dstack([grey] * 3)

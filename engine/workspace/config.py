@@ -38,5 +38,5 @@ def load_config(path: Path | None = None) -> Config:
         return msgspec.convert(settings, Config)
     except OSError as error:
         raise CaptureError(f"cannot read {path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
         raise CaptureError(f"{path}: {error}") from error

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from engine.importers.shader_file.importer import ShaderFile
     from engine.replay import Replay
 
-MAX_SHADER_BYTES = 16 << 20
 MAX_TARGET_SIDE = 16384
 
 _SHADER_SUFFIXES = (".hlsl", ".hlsli", ".fx", ".fxh", ".usf", ".ush", ".compute", ".shader")
@@ -137,7 +136,7 @@ def open_document(
         try:
             document = _open_file(Path(file), options)
         except OSError as error:
-            raise CaptureError(f"cannot open {file}: {error.strerror}") from error
+            raise CaptureError(f"cannot open {error.filename or file}: {error.strerror}") from error
     given = options.flags or options.size or options.textures or options.groups
     if given and not document.shader_file:
         raise CaptureError(
@@ -238,10 +237,6 @@ def _open_shader(path: Path, options: OpenOptions) -> "ShaderFile":
     from engine.importers.shader_file.importer import ShaderFile
     from engine.importers.shader_file.scene import Inputs
 
-    if path.stat().st_size > MAX_SHADER_BYTES:
-        raise CaptureError(
-            f"{path} is larger than the {MAX_SHADER_BYTES >> 20} MiB limit on a shader"
-        )
     inputs = Inputs(
         options.size or Inputs.size, dict(options.values), dict(options.textures), options.groups
     )

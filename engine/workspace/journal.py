@@ -120,7 +120,7 @@ class Journal:
 
     def _read(self, folder: Path) -> Recovery | None:
         with (
-            suppress(OSError, sqlite3.Error, msgspec.DecodeError, CaptureError),
+            suppress(OSError, ValueError, RecursionError, sqlite3.Error, CaptureError),
             closing(_hold(folder)),
         ):
             state = msgspec.json.decode((folder / _STATE).read_bytes(), type=_State)

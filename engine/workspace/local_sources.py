@@ -10,10 +10,10 @@ from engine.capture.atomic import write_atomically
 from engine.capture.errors import CaptureError
 from engine.capture.fstep import is_relative_path
 from engine.capture.includes import include_names
-from engine.workspace.document import MAX_SHADER_BYTES, Document
+from engine.workspace.document import Document
 from engine.workspace.patch import as_saved
 from engine.workspace.source_tree import How, Match, SourceFolders
-from hlsl.sources import MemorySources, decode, normalize
+from hlsl.sources import MemorySources, decode, normalize, read_file
 
 if TYPE_CHECKING:
     from engine.workspace.watcher import Watcher
@@ -138,6 +138,7 @@ class LocalSources:
 def export_sources(folder: Path, files: Mapping[str, bytes], force: bool = False) -> list[Path]:
     """Never writes outside the folder, whatever the paths say and whatever links it holds."""
     root = folder.resolve()
+    is_in_use = root.is_dir() and any(root.iterdir())
     for path in files:
         if not is_relative_path(path) or not (root / path).resolve().is_relative_to(root):
             raise CaptureError(
@@ -145,6 +146,9 @@ def export_sources(folder: Path, files: Mapping[str, bytes], force: bool = False
             )
         if not force and (folder / path).is_file() and _read(folder / path) != files[path]:
             raise CaptureError(f"{folder / path} exists and differs: --force writes over it")
+        # Such as .git/hooks or .ssh, which other programs act on.
+        if not force and is_in_use and "/." in f"/{path}" and not (folder / path).exists():
+            raise CaptureError(f"{path} is a hidden file: export to a new folder, or give --force")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path, data in files.items():
@@ -158,14 +162,8 @@ def export_sources(folder: Path, files: Mapping[str, bytes], force: bool = False
 def _read(path: Path) -> bytes | None:
     """None while a file is gone, as it is for a moment when an editor saves by renaming."""
     try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_SHADER_BYTES + 1)
+        return read_file(path)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise CaptureError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_SHADER_BYTES:
-        raise CaptureError(
-            f"{path} is larger than the {MAX_SHADER_BYTES >> 20} MiB limit on a shader"
-        )
-    return data

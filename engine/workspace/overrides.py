@@ -33,6 +33,7 @@ from engine.importers.images import read_image
 from engine.replay import Replay
 from engine.replay.state import How
 from engine.workspace.pictures import find_resource
+from hlsl.ir.machine import MAX_BUFFER_SIZE
 from hlsl.reflection import Binding, RegisterClass, Shape
 
 STATE_FIELDS = (
@@ -137,10 +138,7 @@ def stand_in(replay: Replay, event: int, target: str | int | None, path: Path) -
     record = replay.capture.resources[resource]
     name = replay.capture.resource_name(resource)
     if isinstance(record, Buffer):
-        data = _buffer_file(path)
-        if len(data) > record.size:
-            raise CaptureError(f"{path} has {len(data):,} bytes, and {name} only {record.size:,}")
-        return ReplaceOutput(event, resource, data=Blob.of(data))
+        return ReplaceOutput(event, resource, data=Blob.of(_buffer_file(path, name, record.size)))
     try:
         return ReplaceOutput(
             event, resource, images=texture_contents(record, [_texels(record, path)])
@@ -164,7 +162,7 @@ def _output_of(replay: Replay, event: int) -> int:
 def _texels(texture: Texture, path: Path) -> Any:
     """Slices, or a volume's layers, are stacked from the top of the image down."""
     if path.suffix.lower() in (".bin", ".raw"):
-        return _buffer_file(path)
+        return _buffer_file(path, "the largest texture", MAX_BUFFER_SIZE)
     image = read_image(path)
     size = (texture.height * texture.depth * texture.slices, texture.width)
     if image.shape[:2] != size:
@@ -176,13 +174,17 @@ def _texels(texture: Texture, path: Path) -> Any:
     return image[..., list(about.channels)]
 
 
-def _buffer_file(path: Path) -> bytes:
+def _buffer_file(path: Path, name: str, most: int) -> bytes:
+    """The file is mapped, so that one of any size is measured before it is read."""
+    is_array = path.suffix.lower() == ".npy"
     try:
-        if path.suffix.lower() == ".npy":
-            return bytes(np.load(path, allow_pickle=False).tobytes())
-        return path.read_bytes()
-    except (OSError, ValueError, EOFError) as error:
-        raise CaptureError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+        array = np.lib.format.open_memmap(path, "r") if is_array else np.memmap(path, mode="r")
+    except Exception as error:  # NumPy parses the header as Python, and lets those errors out.
+        cause = getattr(error, "strerror", None) or error
+        raise CaptureError(f"cannot read {path}: {cause}") from error
+    if array.nbytes > most:
+        raise CaptureError(f"{path} has {array.nbytes:,} bytes, and {name} only {most:,}")
+    return bytes(array.tobytes())
 
 
 def _bindings(replay: Replay, events: Events) -> Iterator[Binding]:

@@ -42,6 +42,7 @@ class _Lookup(NamedTuple):
     folders: tuple[str, ...]
     path: str | None
     text: str
+    problem: str = ""  # Why a file that is there cannot be read.
 
 
 class _Included(NamedTuple):
@@ -111,7 +112,10 @@ def _without_stage(options: Options) -> Options:
 
 def _search(sources: Sources, name: str, folders: tuple[str, ...]) -> _Lookup:
     path = sources.resolve(name, folders)
-    return _Lookup(name, folders, path, "" if path is None else sources.read(path))
+    try:
+        return _Lookup(name, folders, path, "" if path is None else sources.read(path))
+    except OSError as failure:
+        return _Lookup(name, folders, None, "", f"cannot read '{name}': {failure.strerror}")
 
 
 def _are_current(lookups: list[_Lookup], sources: Sources) -> bool:
@@ -165,7 +169,7 @@ class _Preprocessor:
             self._define(tokenize(text, "<command line>", 1), Span("<command line>", 1, 1), text)
         main = self._look_up(path, ("",))
         if main.path is None:
-            raise error(Span(path, 0, 0, 0), "no such file")
+            raise error(Span(path, 0, 0, 0), main.problem or "no such file")
         self.out.main = main.path
         self._read(main.path, main.text, (), 0)
 
@@ -278,9 +282,9 @@ class _Preprocessor:
         return self._look_up(match[1] or match[2], folders)
 
     def _include(self, file: _File, tokens: list[Token], span: Span) -> None:
-        name, _, path, text = self._find_header(file, tokens, span)
+        name, _, path, text, problem = self._find_header(file, tokens, span)
         if path is None:
-            raise error(tokens[0][1], f"'{name}' file not found")
+            raise error(tokens[0][1], problem or f"'{name}' file not found")
         if path in self.once:
             return
         if file.depth >= MAX_INCLUDE_DEPTH:

@@ -35,8 +35,14 @@ def test_disk_paths(tmp_path):
     (tmp_path / "Inc/Common.h").write_bytes(b"a\r\n")
     sources = DiskSources()
     path = sources.resolve("..\\inc\\common.H", [str(tmp_path / "src")])
+    assert sources.read(path) == "a\n"
     assert (sources.files, sources.originals) == ({path: "a\n"}, {path: b"a\r\n"})
     assert sources.resolve("Inc", [str(tmp_path)]) is None
+
+
+def test_dense_ascii_is_not_taken_for_utf_16():
+    text = "float4 main(float4 p:SV_Position):SV_Target{return p" + "+p" * 900 + ";}"
+    assert decode(text.encode()) == text
 
 
 def test_flags():

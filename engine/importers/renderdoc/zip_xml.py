@@ -36,8 +36,11 @@ from engine.importers.renderdoc.schema import (
     Type,
 )
 
+MAX_MEMBER_BYTES = 2 << 30
+
 _Events = Iterator[tuple[str, Element]]
 _THUMBNAILS = ("ext_thumb.png", "thumb.png", "ext_thumb.jpg", "thumb.jpg")
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
@@ -93,8 +96,18 @@ class _Archive:
             raise CaptureError(f"{self._name} is cut short or damaged") from error
 
     def _unpack(self, member: str) -> bytes:
-        with self._unpacking():
-            return self._zip.read(member)
+        size = self._sizes[member]
+        if size > MAX_MEMBER_BYTES:
+            limit = f"the limit is {MAX_MEMBER_BYTES:,}"
+            raise CaptureError(f"{member} in {self._name} unpacks to {size:,} bytes; {limit}")
+        # zipfile cannot bound what the other methods unpack to, nor a read with no size.
+        if self._zip.getinfo(member).compress_type not in _METHODS:
+            raise CaptureError(f"{member} in {self._name} is neither stored nor deflated")
+        with self._unpacking(), self._zip.open(member) as stream:
+            data = stream.read(size)
+            if len(data) < size:
+                raise EOFError
+        return data
 
     def _read(self, member: str, offset: int, size: int) -> bytes:
         return self._member(member)[offset : offset + size]

@@ -1,3 +1,4 @@
+import random
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from hlsl.bytecode import msf
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.pdb_search import PdbFolders
-from hlsl.bytecode.source import embedded_source, missing_source_advice
+from hlsl.bytecode.source import embedded_source, missing_source_advice, pdb_source
 from hlsl.flags import parse_flags
 from tests.engine.importers.wpix.writing import container, u32
 
@@ -83,3 +84,16 @@ def test_advice_names_the_flags_of_the_compiler_that_was_used():
     advice = missing_source_advice(STRIPPED)
     assert "-Zi -Qembed_debug" in advice
     assert STRIPPED.pdb_name in advice
+
+
+def test_a_damaged_fxc_pdb_gives_source_or_one_kind_of_error():
+    rng, whole, refused = random.Random(3), fxc_pdb(), 0
+    used = [at for at, byte in enumerate(whole) if byte]
+    for _ in range(500):
+        damaged = bytearray(whole)
+        damaged[rng.choice(used) + rng.randrange(4)] = rng.choice((0, 1, 0x22, 0x80, 0xFF))
+        try:
+            pdb_source(bytes(damaged))
+        except BytecodeError:
+            refused += 1
+    assert 0 < refused < 500
