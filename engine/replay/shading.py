@@ -34,6 +34,7 @@ from hlsl.options import Stage
 
 MAX_GROUPS = 65535  # Along each axis.
 MAX_TOTAL_GROUPS = 1 << 26
+MAX_DISPATCHED_THREADS = 1 << 30
 MAX_STRIDE = 1 << 16
 
 _WORD = 1 << 32
@@ -79,6 +80,11 @@ def prepare_dispatch(preparation: Preparation, action: Action) -> Iterator[Work]
         pipeline = preparation.pipeline(action.state.compute_pipeline, compute=True)
         assert isinstance(pipeline, ComputePipeline)
         shader = preparation.shader(pipeline.shader, Stage.COMPUTE)
+        threads = prod(groups) * prod(shader.reflection.group_size if shader.reflection else ())
+        if threads > MAX_DISPATCHED_THREADS:
+            raise CannotRun(
+                f"it dispatches {threads:,} threads: use at most {MAX_DISPATCHED_THREADS:,}"
+            )
     except CannotRun as reason:
         writes = possible_writes(session, action, compute=True)
         yield Work(rank=action.rank, omissions=[reason.at(action)], writes=writes)
