@@ -48,7 +48,8 @@ def _progress(ui: Framestep) -> list[Run]:
         return [*runs, (progress.activity[:36] + share, "accent")]
     if status.problem:
         return [*runs, ("▲ broken: last good frame", "error")]
-    replayed = f"replayed in {status.seconds * 1000:,.0f} ms"
+    first = "opened" if ui.model.replays < 2 else "replayed"  # The first has everything to compile.
+    replayed = f"{first} in {status.seconds * 1000:,.0f} ms"
     return [*runs, ("" if workspace.stale else replayed, "dim")]
 
 

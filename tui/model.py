@@ -1,9 +1,10 @@
 """What the user has chosen. Panes never talk to each other: they change this, and follow it."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 from engine.capture.model import EventKind
@@ -15,10 +16,11 @@ from tui.tasks import Tasks
 from tui.text import Line
 from tui.widgets.viewport import Point
 
+SHADING = (EventKind.DRAW, EventKind.DISPATCH)
+
 
 class Topic(Enum):
-    EDITS = auto()  # They have changed, and are not yet replayed.
-    FRAME = auto()  # They have been tried: see `workspace.status`.
+    FRAME = auto()  # The edits have been tried: see `workspace.status`.
     EVENT = auto()
     VIEW = auto()  # Which texture is to be shown, or what lies over it.
     IMAGE = auto()  # `shown` has arrived, or `look` has changed.
@@ -26,7 +28,6 @@ class Topic(Enum):
     PLACE = auto()  # The file and line.
     PAUSE = auto()
     MARKS = auto()  # Breakpoints, or the source gutter.
-    SKIPPED = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,7 @@ class Model:
         self.workspace = workspace
         self.tasks = tasks
         self.event = last_work(workspace) if event is None else event
+        self.replays = 0
         self.skipped: dict[int, str] = {}
         self.view: TextureView | None = None  # None follows the event.
         self.sample = 0
@@ -139,7 +141,7 @@ class Model:
     def edited(self) -> None:
         """Replays after a change to the workspace's edits. A newer change cancels it."""
         event = self.event if self.workspace.capture.events else None
-        self.announce(Topic.EDITS)
+        self.replays += 1
         self.tasks.start(
             "replay",
             lambda job: self.workspace.refresh(job, event),
@@ -149,9 +151,19 @@ class Model:
 
 
 def last_work(workspace: Workspace) -> int:
-    events = workspace.capture.events
-    backwards = range(len(events) - 1, -1, -1)
-    for kinds in (EventKind.DRAW, EventKind.DISPATCH), (EventKind.CLEAR, EventKind.COPY):
-        if (found := next((n for n in backwards if events[n].kind in kinds), None)) is not None:
-            return found
-    return 0
+    """The event to open on. An overlay such as ImGui's is drawn last, and seldom has source."""
+    capture = workspace.capture
+    backwards = range(len(capture.events) - 1, -1, -1)
+
+    def last(*kinds: EventKind) -> Iterator[int]:
+        return (n for n in backwards if capture.events[n].kind in kinds)
+
+    def has_source(event: int) -> bool:
+        pipeline = capture.pipelines.get(workspace.events.all[event].pipeline)
+        shader = getattr(pipeline, "pixel_shader", 0) or getattr(pipeline, "shader", 0)
+        return shader in with_source
+
+    with_source = {number for number, shader in capture.shaders.items() if shader.source}
+    mixed = 0 < len(with_source) < len(capture.shaders)
+    preferred = filter(has_source, last(*SHADING)) if mixed else ()
+    return next(chain(preferred, last(*SHADING), last(EventKind.CLEAR, EventKind.COPY)), 0)

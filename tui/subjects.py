@@ -16,7 +16,7 @@ from engine.debug.trace import Trace
 from engine.replay import Replay
 from hlsl.options import Stage
 from tui.debugging import Move
-from tui.model import Model
+from tui.model import SHADING, Model
 
 Find = Callable[[Replay], Trace]
 
@@ -58,7 +58,7 @@ def of_event(model: Model, stage: Stage | None) -> Find:
     event, kind, pixel = model.event, model.kind, Pixel(*model.cursor)
 
     def find(replay: Replay) -> Trace:
-        if kind not in (EventKind.DRAW, EventKind.DISPATCH):
+        if kind not in SHADING:
             return locate.trace(replay, pixel, event)
         if stage is Stage.VERTEX:
             return locate.trace(replay, Vertex(0), event)

@@ -80,7 +80,9 @@ def shrink(image: Image, width: int, height: int) -> Image:
     rows, columns = _box_starts(image.shape[0], height), _box_starts(image.shape[1], width)
     areas = np.outer(np.diff(rows, append=image.shape[0]), np.diff(columns, append=image.shape[1]))
     with np.errstate(invalid="ignore"):
-        sums = np.add.reduceat(np.add.reduceat(image, rows, 0, np.float64), columns, 1)
+        # Down the rows, reduceat is ten times as slow as this.
+        bands = np.stack([band.sum(0, np.float64) for band in np.split(image, rows[1:])])
+        sums = np.add.reduceat(bands, columns, 1)
     small: Image = (sums / areas[..., None]).astype(np.float32)
     if np.isnan(small).any():  # Infinities of both signs add up to a NaN that was never there.
         had_nan = np.logical_or.reduceat(np.logical_or.reduceat(np.isnan(image), rows), columns, 1)

@@ -211,6 +211,8 @@ async def test_a_real_pix_capture(corpus):
     async with drive(corpus / "wpix" / "sprite-01.wpix") as user:
         assert "✓ matches screenshot" in user.screen
         await user.press("d")
+        assert "Object3d.PS.hlsl · pixel" in user.pane("source")
+        await user.press("]")
         assert "(lifted)" in user.pane("source")
         await user.press("~")
         assert "% of pixels within 2/255" in user.pane("tool")

@@ -6,14 +6,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
-from engine.capture.model import EventKind
 from engine.debug import queries
 from engine.debug.visualizers import Visualizer
 from engine.replay import Job
 from tui import subjects
 from tui.actions.needs import DRAW, EDITS, FRAME, IMAGE, PAUSED, SOURCE
 from tui.actions.registry import Section, action
-from tui.model import Overlay
+from tui.model import SHADING, Overlay
 from tui.text import counted
 from tui.tools import overlays
 from tui.tools.agreement import AGREEMENT
@@ -87,8 +86,8 @@ def _usage(ui: Framestep) -> None:
 
 @action("state_diff", _SECTION, "Diff the state of two events", "K", "compare", FRAME)
 def _state_diff(ui: Framestep) -> None:
-    events, shading = ui.workspace.capture.events, (EventKind.DRAW, EventKind.DISPATCH)
-    earlier = next((n for n in range(ui.model.event - 1, -1, -1) if events[n].kind in shading), 0)
+    events = ui.workspace.capture.events
+    earlier = next((n for n in range(ui.model.event - 1, -1, -1) if events[n].kind in SHADING), 0)
 
     def answered(text: str) -> None:
         ui.tool.show(state_diff_tool(ui.events.event_in(text)))

@@ -15,7 +15,7 @@ from engine.replay import Job
 from engine.workspace.events import EventRow, filter_pattern
 from engine.workspace.skipping import skipped_events
 from tui import subjects
-from tui.model import Topic
+from tui.model import SHADING, Topic
 from tui.panes.pane import ListPane
 from tui.text import Line, clip, spread
 from tui.widgets.lines import Lines
@@ -24,7 +24,6 @@ from tui.widgets.prompt import Choice, Question
 if TYPE_CHECKING:
     from tui.app import Framestep
 
-_SHADING = (EventKind.DRAW, EventKind.DISPATCH)
 _MAX_INDENT = 12
 _ROOM_FOR_CALL_NAMES = 56
 
@@ -152,7 +151,6 @@ class EventsPane(ListPane):
     def _find_skipped(self) -> None:
         def done(skipped: dict[int, str]) -> None:
             self.model.skipped = skipped
-            self.model.announce(Topic.SKIPPED)
             self.rows.redraw()
 
         tree, model = self.ui.workspace.events, self.model
@@ -161,7 +159,7 @@ class EventsPane(ListPane):
     def step_work(self, direction: int) -> None:
         events, start = self.ui.workspace.capture.events, self.model.event + direction
         ahead = range(start, len(events)) if direction > 0 else range(start, -1, -1)
-        found = next((n for n in ahead if events[n].kind in _SHADING), None)
+        found = next((n for n in ahead if events[n].kind in SHADING), None)
         if found is None:
             raise CaptureError(
                 f"There is no {'later' if direction > 0 else 'earlier'} draw or dispatch"
@@ -244,7 +242,7 @@ class EventsPane(ListPane):
             row.is_work and row.detail and not skipped and self.rows.columns < _ROOM_FOR_CALL_NAMES
         )
         name = row.kind.capitalize() if brief else row.name
-        role = "warning" if skipped else "function" if row.kind in _SHADING else "dim"
+        role = "warning" if skipped else "function" if row.kind in SHADING else "dim"
         return [
             (f"{row.id:>{digits}} ", "dim"),
             ("✗ " * skipped + name, role),

@@ -110,9 +110,6 @@ class ImagePane(Pane):
             model.announce(Topic.IMAGE)
             if problem:
                 self.ui.say(problem, "warning")
-            model.tasks.start(
-                "prepare", lambda job: model.replay(job).prepare(event), failed=lambda why: None
-            )
 
         if model.ready:
             model.tasks.cancel("prepare")
@@ -137,8 +134,18 @@ class ImagePane(Pane):
             self.canvas.show(encoded)
             self._entitle(shown, look)
             self._show_cursor()
+            self.call_after_refresh(self._prepare)
 
         self.model.tasks.start("paint", work, done, self._blank)
+
+    def _prepare(self) -> None:
+        """Gets ready to debug the event, or to go back from it. Whatever fails here will fail
+        again, and be shown, if it is asked for."""
+        model, event = self.model, self.model.event
+        if not model.tasks.busy("image"):
+            model.tasks.start(
+                "prepare", lambda job: model.replay(job).prepare(event), failed=lambda why: None
+            )
 
     def _entitle(self, shown: Shown, look: Look) -> None:
         view, overlay = shown.view, self.model.overlay

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
@@ -44,6 +44,7 @@ class Listing:
     edited: bool
     problems: list[Diagnostic]
     preface: str  # Why it is not the author's text.
+    _coloured: dict[object, Line] = field(default_factory=dict)
 
     def shown_line(self, running_line: int) -> int:
         return moved_line(self.running, self.text, running_line)
@@ -65,6 +66,11 @@ class Listing:
         ]
 
     def coloured(self, row: Row, sought: re.Pattern[str] | None, dim: bool) -> Line:
+        if (key := (row, sought, dim)) not in self._coloured:
+            self._coloured[key] = self._colour(*key)
+        return self._coloured[key]
+
+    def _colour(self, row: Row, sought: re.Pattern[str] | None, dim: bool) -> Line:
         text = self.lines[row.line - 1]
         marked: list[tuple[int, int, str]] = [] if dim else list(self.runs[row.line - 1])
         marked += [

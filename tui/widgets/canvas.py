@@ -8,14 +8,13 @@ from rich.style import Style
 from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
-from textual.widget import Widget
 
 from engine.debug.viewing import Picture
 from tui import terminal
 from tui.terminal import Graphics
 from tui.text import Line, wrap
 from tui.widgets.dots import half_blocks
-from tui.widgets.rows import Host
+from tui.widgets.surface import Host, Surface
 from tui.widgets.viewport import Point
 
 _CURSOR = Style(color="#000000", bgcolor="#ffffff", bold=True)
@@ -44,17 +43,16 @@ def encode(picture: Picture, graphics: Graphics, colorless: bool) -> Encoded:
     return Encoded(picture, cells, half_blocks(picture, colorless))
 
 
-class Canvas(Widget):
+class Canvas(Surface):
     DEFAULT_CSS = "Canvas { height: 1fr; }"
 
     def __init__(self, host: Host, send: Callable[[str], None]) -> None:
-        super().__init__()
+        super().__init__(host)
         self.encoded: Encoded | None = None
         self.cursor: Point | None = None  # In cells, from the picture's corner.
         self.on_pick: Callable[[Point, bool], None] = lambda cell, twice: None
         self.on_wheel: Callable[[int], None] = lambda steps: None
         self.on_reshape: Callable[[], None] = lambda: None
-        self._host = host
         self._send = send
         self._notice: Sequence[Line] = ()
 
@@ -86,13 +84,13 @@ class Canvas(Widget):
         return max(0, self.size.width - columns) // 2, max(0, self.size.height - rows) // 2
 
     def render_line(self, y: int) -> Strip:
-        palette, base, width = self._host.palette, self.rich_style, self.size.width
+        base, width = self.ground, self.size.width
         if (encoded := self.encoded) is None:
             lines = [part for line in self._notice for part in wrap(line, width - 2)][y:]
-            return palette.strip([(" ", ""), *lines[0]] if lines else (), base, width)
+            return self.strip([(" ", ""), *lines[0]] if lines else (), width)
         left, top = self._corner(encoded)
         line = encoded.lines[y - top] if 0 <= y - top < len(encoded.lines) else ()
-        strip = palette.strip([(" " * left, ""), *line], base, width)
+        strip = self.strip([(" " * left, ""), *line], width)
         if self.cursor and self.cursor[1] == y - top and 0 <= self.cursor[0] < width - left:
             x, mark = left + self.cursor[0], Strip([Segment("+", self._cursor_style(encoded))])
             strip = Strip.join([strip.crop(0, x), mark, strip.crop(x + 1, width)])
@@ -110,7 +108,7 @@ class Canvas(Widget):
         return f"\x1b7\x1b[{y + 1};{x + 1}H{encoded.placement}{cursor}\x1b8"
 
     def _cursor_style(self, encoded: Encoded) -> Style:
-        if self._host.palette.colorless or not self.cursor:
+        if self.host.palette.colorless or not self.cursor:
             return Style(reverse=True, bold=True)
         height, width, _ = encoded.picture.shape
         x = min(self.cursor[0] * width // encoded.cells[0], width - 1)
@@ -122,16 +120,16 @@ class Canvas(Widget):
             self._send(terminal.KITTY_HIDE)
 
     def on_resize(self) -> None:
-        self._host.guard(self.on_reshape)
+        self.host.guard(self.on_reshape)
 
     def on_click(self, event: events.Click) -> None:
         if encoded := self.encoded:
             x, y = event.offset - self._corner(encoded)
             if 0 <= x < encoded.cells[0] and 0 <= y < encoded.cells[1]:
-                self._host.guard(lambda: self.on_pick((x, y), event.chain > 1))
+                self.host.guard(lambda: self.on_pick((x, y), event.chain > 1))
 
     def on_mouse_scroll_up(self) -> None:
-        self._host.guard(lambda: self.on_wheel(1))
+        self.host.guard(lambda: self.on_wheel(1))
 
     def on_mouse_scroll_down(self) -> None:
-        self._host.guard(lambda: self.on_wheel(-1))
+        self.host.guard(lambda: self.on_wheel(-1))

@@ -8,7 +8,7 @@ from textual.widgets import TextArea
 from hlsl.span import Span
 from hlsl.syntax.highlight import highlight
 from tui.text import printable
-from tui.widgets.rows import Host
+from tui.widgets.surface import Host
 
 _COMMENT_REACH = 200  # Lines that are searched for the start of a block comment.
 
@@ -37,6 +37,9 @@ class Editor(TextArea):
             self._mistakes = mistakes
             self.notify_style_update()  # Drops the lines that it has kept.
             self.refresh()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.scroll_cursor_visible)
 
     def type_key(self, key: str, character: str | None) -> bool:
         """Returns whether the key is one that writes something."""

@@ -9,7 +9,8 @@ from textual.widgets import Input
 
 from tui.text import Line, printable, spread, width_of, wrap
 from tui.widgets.lines import Lines
-from tui.widgets.rows import Host, Rows
+from tui.widgets.rows import Rows
+from tui.widgets.surface import Host
 
 _MAX_CHOICES_SHOWN = 10
 
@@ -33,7 +34,6 @@ class Prompt(Vertical):
     DEFAULT_CSS = """
     Prompt { background: $panel; }
     Prompt Horizontal { height: 1; }
-    Prompt Rows { scrollbar-background: $panel; }
     Prompt Input, Prompt Input:focus {
         width: 1fr; height: 1; border: none; padding: 0; background: $panel; background-tint: 0%;
     }

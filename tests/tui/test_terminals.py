@@ -1,0 +1,113 @@
+"""What goes down the wire. Some of these run the real program on a pseudo-terminal."""
+
+import base64
+import io
+import re
+import signal
+import time
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.tui.driving import drive
+from tui import terminal
+from tui.terminal import Graphics, graphics_for
+from tui.widgets.dots import half_blocks
+from tui.widgets.viewport import Viewport
+
+SHADER = """\
+float4 main(float4 position : SV_Position) : SV_Target
+{
+    float x = position.x / 64;
+    float y = position.y / 32;
+    return float4(x, y, 0, 1);
+}
+"""
+
+
+@pytest.fixture
+def start(tmp_path):
+    pytest.importorskip("pty", reason="needs a POSIX terminal")
+    from benchmarks.terminal import Terminal
+
+    (tmp_path / "ramp.hlsl").write_text(SHADER)
+    return lambda *options, **more: Terminal(["ramp.hlsl", "--size", "64x32"], *options, **more)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "answer", "expected"),
+    [
+        ("auto", "\x1b_Gi=31;OK\x1b\\\x1b[6;18;9t\x1b[?62;4c", Graphics("kitty", (9, 18))),
+        ("auto", "\x1b[6;18;9t\x1b[?62;4;22c", Graphics("sixel", (9, 18))),
+        ("auto", "\x1b[?62;4c", Graphics()),  # Sixels would be the wrong size.
+        ("auto", "\x1b[6;18;9t\x1b[?4;44c", Graphics()),
+        ("auto", "", Graphics()),
+        ("sixel", "", Graphics("sixel", (10, 20))),
+    ],
+)
+def test_the_terminals_answer_chooses_the_graphics(wanted, answer, expected):
+    assert graphics_for(wanted, answer) == expected
+
+
+def test_a_kitty_upload_holds_the_picture():
+    picture = np.random.default_rng(1).integers(0, 256, (60, 80, 3), np.uint8)
+    chunks = re.findall(
+        r"\x1b_G[^;]*m=(\d);([^\x1b]{1,4096})\x1b\\", terminal.kitty_upload(picture)
+    )
+    assert [more for more, _ in chunks] == ["1"] * (len(chunks) - 1) + ["0"]
+    data = base64.b64decode("".join(part for _, part in chunks))
+    assert np.array_equal(Image.open(io.BytesIO(data)), picture)
+
+
+def test_half_blocks_put_one_row_over_the_next():
+    picture = np.array([[(255, 0, 0), (9, 9, 9)], [(0, 0, 255), (9, 9, 9)]], np.uint8)
+    [[(block, style), (space, plain)]] = half_blocks(picture, colorless=False)
+    assert (block, style.color.triplet, style.bgcolor.triplet) == ("▀", (255, 0, 0), (0, 0, 255))
+    assert (space, plain.bgcolor.triplet) == (" ", (9, 9, 9))
+
+
+@pytest.mark.parametrize("steps", range(9))
+def test_a_click_lands_in_the_cell_that_was_clicked(steps):
+    viewport = Viewport((1280, 720), (37, 11)).zoomed(steps, (1279, 400))
+    for cell in np.ndindex(viewport.used):
+        x, y = viewport.pixel_of(cell)
+        assert 0 <= x < 1280 and 0 <= y < 720
+        assert np.abs(np.subtract(viewport.cell_of((x, y)), cell)).max() <= viewport.scale / 2
+
+
+async def test_without_colour_the_signs_say_it_all(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with drive("nan") as user:
+        await user.press("d", "b", "n")
+        assert "░" in user.pane("image") or "▒" in user.pane("image")
+        assert "● 5" in user.pane("source") and "▶ 6" in user.pane("source")
+        assert "◀" in user.pane("variables") and user.pane("source").startswith("┏━")
+        styles = {segment.style for strip in user.strips for segment in strip if segment.style}
+        colors = {color for style in styles for color in (style.color, style.bgcolor) if color}
+        assert all(color.is_default for color in colors)
+
+
+@pytest.mark.parametrize(("kind", "picture"), [("kitty", "\x1b_Ga=t"), ("sixel", "\x1bP")])
+def test_a_distant_terminal_gets_its_picture_once(start, kind, picture):
+    with start(kind, delay=0.3, COLORTERM="") as screen:
+        opening = screen.exchange(until=picture, quiet=1).data
+        assert b"38;5;" in opening and b"[38;2;" not in opening
+        assert screen.exchange(quiet=0.5).data == b""
+        screen.exchange("d", "Debugging", quiet=1)
+        step = screen.exchange("n", "◀").data
+        assert picture.encode() not in step and b"Pipeline" not in step and b"main(" not in step
+
+
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGHUP"])
+def test_a_killed_process_loses_nothing(start, ending):
+    with start() as screen:
+        screen.exchange(until="opened in", quiet=0)
+        screen.exchange(until="", quiet=0.5)
+        screen.exchange("e// applied\r\x13// half typed", "typed")
+        time.sleep(0.3)
+        screen.process.send_signal(getattr(signal, ending))
+        screen.process.wait()
+    with start() as screen:
+        screen.exchange(until="Restore", quiet=0)
+        assert b"applied" in screen.exchange("\r", "half typed").data
