@@ -165,8 +165,10 @@ class _Body:
         start = [] if node.start is None else self.statement(node.start)
         test = self._condition(node.condition) if node.condition else None
         step = concrete(expressions.value(cx, node.step)) if node.step else None
+        count = expressions.integer(cx, node.limit, "a count", lenient=True) if node.limit else 0
         self.enclosing.append("loop")
-        loop = tree.Loop(cx.span(node), test, step, self.scoped(node.body), node.tests_first)
+        body, limit = self.scoped(node.body), count if 0 < count < 1 << 32 else 0
+        loop = tree.Loop(cx.span(node), test, step, body, node.tests_first, limit)
         self.enclosing.pop()
         counters, cx.scope = cx.scope, outer
         if not cx.unit.is_2021:  # The counter outlives its loop, and may be declared again.

@@ -286,6 +286,7 @@ class Loop(Statement):
     step: Expression | None
     body: Statement
     tests_first: bool = True
+    limit: int = 0  # With [unroll(N)], DXC and FXC end a loop after N iterations. 0 is no limit.
 
 
 @dataclass(eq=False, slots=True)

@@ -10,7 +10,7 @@ from hlsl.check import tree
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame
 from hlsl.ir.nodes import Block, Value, Variable
-from hlsl.ir.types import BOOL
+from hlsl.ir.types import BOOL, U32
 from hlsl.lower.context import Context, is_constant
 from hlsl.lower.expressions import Expressions
 from hlsl.lower.places import Unborn
@@ -40,7 +40,10 @@ class Statements(Expressions):
         self._hoisted: set[tree.Variable] = set()
 
     def run(self, statements: Iterable[tree.Statement]) -> bool:
-        return all(map(self._statement, statements))
+        for statement in statements:  # noqa: SIM110 - Recursing through `all` takes C stack.
+            if not self._statement(statement):
+                return False
+        return True
 
     def _statement(self, node: tree.Statement) -> bool:
         return _STATEMENTS[type(node)](self, node)
@@ -55,7 +58,7 @@ class Statements(Expressions):
         variables.debug_info.statements.append(mark)
         self.context.mark(mark)
 
-    def _scoped(self, *statements: tree.Statement) -> bool:
+    def _scoped(self, statements: Iterable[tree.Statement]) -> bool:
         outer = self.variables.scope
         reaches_end = self.run(statements)
         self.variables.scope = outer
@@ -65,7 +68,7 @@ class Statements(Expressions):
         *first, last = node.statements or [node]
         if isinstance(last, tree.Loop) and all(type(s) is tree.Declare for s in first):
             return self._loop(last, first)
-        return self._scoped(*node.statements)
+        return self._scoped(node.statements)
 
     def _declare(self, node: tree.Declare) -> bool:
         variable, variables = node.variable, self.variables
@@ -113,13 +116,13 @@ class Statements(Expressions):
         condition = self.scalar(node.condition)
         if is_constant(condition):
             taken = node.then if condition.constant else node.otherwise
-            return taken is None or self._scoped(taken)
+            return taken is None or self._scoped([taken])
         with self.b.if_(condition):
-            then_ends = self._scoped(node.then)
+            then_ends = self._scoped([node.then])
         if node.otherwise is None:
             return True
         with self.b.else_():
-            return self._scoped(node.otherwise) or then_ends
+            return self._scoped([node.otherwise]) or then_ends
 
     def _loop(self, node: tree.Loop, counters: Iterable[tree.Statement] = ()) -> bool:
         b, exits = self.b, self.exits
@@ -127,17 +130,21 @@ class Statements(Expressions):
         with b.block() as done:
             self.run(counters)  # Declared here, they can stay uniform as lanes leave.
             b.span = node.span
+            remaining = b.variable(U32, node.limit) if node.limit else None
             with b.repeat():
                 if node.tests_first:
                     self._test(node, done)
                 with b.block() if continues(node.body) else nullcontext() as exits.continued:
                     exits.broken = done
-                    self._scoped(node.body)
+                    self._scoped([node.body])
                 if node.step:
                     self.step(node.step.span)
                     self.evaluate(node.step)
                 if not node.tests_first:
                     self._test(node, done)
+                if remaining is not None:
+                    remaining.set(remaining.get() - 1)
+                    b.exit(done, remaining.get().eq(0))
         exits.broken, exits.continued, self.variables.scope = outer
         return True
 
@@ -180,7 +187,7 @@ class Statements(Expressions):
         statements = case.statements
         with self.b.if_(entering):
             if not statements or type(statements[-1]) is not tree.Break:
-                return self._scoped(*statements)
+                return self._scoped(statements)
             outer = self.variables.scope
             if self.run(statements[:-1]):
                 self.step(statements[-1].span)  # No later case lets these lanes in.

@@ -76,6 +76,18 @@ def _attributed(at: int, groups: list[list[ast.Attribute]], node: Node) -> Node:
     return node
 
 
+def _attributed_statement(at: int, group: list[ast.Attribute], node: Node) -> Node:
+    """Only [unroll(N)] can change what a statement does."""
+    for attribute in group:
+        if (
+            isinstance(node, ast.Loop)
+            and attribute.name.lower() == "unroll"
+            and attribute.arguments
+        ):
+            node.limit = attribute.arguments[0]
+    return node
+
+
 def _longer_chain(at: int, chain: list[Any], operator: Word, operand: Node) -> list[Any]:
     chain += (operator, operand)
     return chain
@@ -110,9 +122,9 @@ def _text(word: Word | None) -> str:
 ACTIONS: dict[str, Callable[..., Any]] = {
     "first": lambda at, item: [item],
     "more": _more,
-    "last": lambda at, _, item: item,
     # Declarations
     "attributed": _attributed,
+    "attributed_statement": _attributed_statement,
     "attribute_group": _attribute_group,
     "template": lambda at, parameters, node: ast.Template(at, parameters or [], node),
     "type_parameter": lambda at, name, value: ast.TemplateParameter(at, _text(name), None, value),

@@ -223,6 +223,7 @@ class Loop(Node):
     step: Node | None
     body: Node
     tests_first: bool = True
+    limit: Node | None = None  # The N of [unroll(N)].
 
 
 @dataclass(eq=False, slots=True)
