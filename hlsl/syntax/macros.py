@@ -63,6 +63,15 @@ class Expander:
         self._active: set[str] = set()
         self._budget = MAX_EXPANDED_TOKENS
         self._depth = 0
+        self._in_condition = False
+
+    def expand_condition(self, tokens: Sequence[Token]) -> list[Token]:
+        """For `#if`. A macro may produce `defined`, whose operand then stays as it is."""
+        self._in_condition = True
+        try:
+            return self.expand(tokens)
+        finally:
+            self._in_condition = False
 
     def expand(self, tokens: Sequence[Token]) -> list[Token]:
         output: list[Token] = []
@@ -81,7 +90,7 @@ class Expander:
                 output.append(token)
             elif token[2] == _END:
                 active.discard(text)
-            elif text in active or token[2] & PAINTED:
+            elif text in active or token[2] & PAINTED or (self._in_condition and _asks(output)):
                 output.append((text, token[1], token[2] | PAINTED))
             elif macros[text].parameters is None:
                 self._push(pending, token, self._replace(macros[text], token, {}))
@@ -184,6 +193,12 @@ class Expander:
             self.counter += 1
             return str(self.counter - 1)
         return str(span.line) if name == "__LINE__" else self._quoted(span.file, span)
+
+
+def _asks(output: list[Token]) -> bool:
+    """Whether the next token is the operand of `defined`."""
+    last = [token[0] for token in output[-2:]]
+    return last[-1:] == ["defined"] or last == ["defined", "("]
 
 
 def _arguments(macro: Macro, call: list[Token], span: Span) -> dict[str, list[Token]]:

@@ -244,7 +244,7 @@ class _Preprocessor:
             return self._is_defined(_macro_name(rest, span)) == (name == "ifdef")
         if name == "else":
             return True
-        expanded = self.expander.expand(self._answer_queries(file, list(rest)))
+        expanded = self.expander.expand_condition(self._answer_queries(file, list(rest)))
         return evaluate_condition(self._answer_queries(file, expanded), span)
 
     def _is_defined(self, name: str) -> bool:

@@ -57,6 +57,11 @@ def test_condition_holds(condition):
     assert output(f"#if {condition}\nyes\n#endif", defines=("ONE", "X=5")) == "yes"
 
 
+def test_defined_may_come_out_of_a_macro():
+    text = "#define ON (defined(ONE) && defined X && !defined(TWO))\n#if ON && X == 5\nyes\n#endif"
+    assert output(text, defines=("ONE", "X=5")) == "yes"
+
+
 def test_legacy_expansion_expands_before_pasting():
     assert output("#define C(a, b) a##b\n#define N 1\nC(x, N)", legacy_macros=True) == "x1"
 
