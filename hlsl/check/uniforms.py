@@ -110,6 +110,8 @@ def make_uniform(
         type_ = replace(RESOURCES["ConstantBuffer"], element=type_)
     if item.initializer is not None:  # It is checked, but the application's value is what counts.
         type_ = initializers.initial_value(replace(cx, uses={}), item.initializer, type_).type
+        if not has_resources(type_):
+            cx.warn(span, f"the initial value of '{name}' is ignored unless it is declared static")
     inner = innermost(type_)
     if isinstance(inner, Resource):
         reservation = notes.reservation(inner.register_class)

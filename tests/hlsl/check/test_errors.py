@@ -126,3 +126,8 @@ def test_source_text_cannot_reach_the_terminal():
 def test_truncation_is_a_warning():
     (warning,) = program(pixel_shader("", "float4 v = 0; float2 w = v;")).warnings
     assert warning.message == "implicit truncation from 'float4' to 'float2'"
+
+
+def test_the_initial_value_of_a_uniform_is_a_warning():
+    (warning,) = program(pixel_shader("const float PI = 3.14;", "")).warnings
+    assert warning.message == "the initial value of 'PI' is ignored unless it is declared static"
