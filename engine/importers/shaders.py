@@ -64,7 +64,8 @@ class ShaderLibrary:
             return None
         options = parse_flags(found.arguments, Options(profile=container.profile))
         defines = tuple(dict.fromkeys(options.defines))  # DXC records each of them twice.
-        options = replace(options, defines=defines, registers=_chosen_registers(container))
+        chosen = _chosen_registers(container) or _chosen_registers(found.container or container)
+        options = replace(options, defines=defines, registers=chosen)
         return CapturedSource(found.main, found.files, options)
 
 

@@ -14,13 +14,12 @@ class Register(NamedTuple):
 
 
 def registers(container: Container) -> dict[str, Register]:
-    """By the resource's name. Empty if the shader was stripped of its reflection data."""
+    """By the resource's name. Empty if the shader was stripped of reflection and debug data."""
     with reading("the shader's reflection data"):
         if container.is_dxil:
-            from hlsl.bytecode.dxil.interface import named_registers, reflection_module
+            from hlsl.bytecode.dxil.interface import named_registers
 
-            module = reflection_module(container)
-            return named_registers(module) if module else {}
+            return named_registers(container)
         from hlsl.bytecode.dxbc.reflection import Reflection
 
         return Reflection(container.first("RDEF")).registers

@@ -3,8 +3,8 @@
 import re
 import struct
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from hlsl.bytecode import msf
 from hlsl.bytecode.bitstream import read_block
@@ -36,16 +36,22 @@ class EmbeddedSource:
     main: str  # A key of `files`.
     files: dict[str, bytes]
     arguments: tuple[str, ...]  # As DXC would take them, for FXC's shaders too.
+    container: Container | None = None  # Where it was found, which for DXC may be inside a PDB.
 
 
 def embedded_source(container: Container) -> EmbeddedSource | None:
     with reading("the shader's debug data"):
-        if "SRCI" in container.parts:
-            return _from_source_info(container.parts["SRCI"], container.parts.get("VERS"))
-        if "ILDB" in container.parts:
-            return _from_bitcode(bitcode(container.parts["ILDB"]))
-        if "SPDB" in container.parts:
-            return _from_fxc_pdb(msf.read_streams(container.parts["SPDB"]))
+        found = _from_parts(container.parts)
+    return found and replace(found, container=container)
+
+
+def _from_parts(parts: Mapping[str, bytes]) -> EmbeddedSource | None:
+    if "SRCI" in parts:
+        return _from_source_info(parts["SRCI"], parts.get("VERS"))
+    if "ILDB" in parts:
+        return _from_bitcode(bitcode(parts["ILDB"]))
+    if "SPDB" in parts:
+        return _from_fxc_pdb(msf.read_streams(parts["SPDB"]))
     return None
 
 

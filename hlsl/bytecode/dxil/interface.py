@@ -85,10 +85,13 @@ def reflection_module(container: Container) -> Module | None:
     return Module(bitcode(part)) if part[8:12] == b"DXIL" else None
 
 
-def named_registers(module: Module) -> dict[str, Register]:
+def named_registers(container: Container) -> dict[str, Register]:
+    """Without reflection data, the debug module has the names; so has an early DXC's code."""
+    module = reflection_module(container) or Module(bitcode(container.first("ILDB", "DXIL") or b""))
     return {
-        as_text(node[2]): Register(register_class, module.integer(node[4]), module.integer(node[3]))
+        name: Register(register_class, module.integer(node[4]), module.integer(node[3]))
         for (register_class, _), node in _resource_nodes(module)
+        if (name := as_text(node[2]))
     }
 
 

@@ -81,3 +81,14 @@ def test_all_but_ray_tracing_replays(corpus, name):
     assert sorted("ray queries" in reason for reason in reasons) == [False, False, True]
     assert sum("ray tracing" in reason for reason in reasons) == 2
     assert agreement(replay) >= 0.999
+
+
+def test_a_shader_stripped_of_reflection_still_says_which_registers_it_chose(corpus, monkeypatch):
+    def chosen():
+        shaders = opened(corpus, "sprite-01").shaders.values()
+        return [shader.source.options.registers for shader in shaders if shader.source]
+
+    reflected = chosen()
+    monkeypatch.setattr("hlsl.bytecode.dxil.interface.reflection_module", lambda _: None)
+    assert all(reflected)
+    assert chosen() == reflected
