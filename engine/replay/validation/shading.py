@@ -1,5 +1,6 @@
 """The rules for a draw or dispatch that need its shaders."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from engine.capture.rules.states import ResourceStates
 from engine.formats.dxgi import Format
 from engine.replay.job import Job
 from engine.replay.plan import Plan
+from engine.replay.shaders import ShaderInfo
 from engine.replay.state import EventState, How, Use, binding_key, binding_uses, state_at
 from engine.replay.targets import resolve_targets
 from engine.replay.timeline import Action
@@ -19,6 +21,7 @@ from engine.replay.validation.bindings import binding_problems
 from engine.replay.validation.linkage import fetched, linkage_problems
 from engine.replay.validation.vertices import VertexRules
 from hlsl.options import Stage
+from hlsl.reflection import Binding, Shape
 
 _LONGEST_CHECKED = 64  # Nothing can be said of a longer array without running the shader.
 
@@ -40,6 +43,7 @@ class ShadingRules:
         self._session = plan.session
         self._states = states
         self._job = job
+        self._edited = frozenset(plan.shaders.touched())
         self._vertices = VertexRules(plan, job)
         self._verdicts: dict[Hashable, _Verdict] = {}
         self._bindings: dict[Hashable, list[Problem]] = {}
@@ -80,8 +84,17 @@ class ShadingRules:
                 given = bound.descriptors if bound.data is None else len(bound.data)
                 key = (stage.shader.id, number, bound.origin, bound.is_set, given)
                 if key not in self._bindings:
-                    self._bindings[key] = list(binding_problems(self._session, stage.stage, bound))
+                    problems = binding_problems(self._session, stage.stage, bound)
+                    is_moot = self._was_optimised_away(stage.shader, bound.binding)
+                    self._bindings[key] = [] if is_moot else list(problems)
                 yield from self._bindings[key]
+
+    def _was_optimised_away(self, shader: ShaderInfo, binding: Binding) -> bool:
+        """The source names it but the captured bytecode does not, so it needed no binding."""
+        recorded = shader.options.registers if shader.options else ()
+        if not recorded or binding.shape is Shape.HEAP or shader.id in self._edited:
+            return False
+        return _root_name(binding.name) not in {_root_name(name) for name, *_ in recorded}
 
     def _linked(self, state: EventState, pipeline: GraphicsPipeline) -> _Linked:
         key = (state.pipeline_id, id(self._plan.overrides.at(state.event)), state.bound.targets)
@@ -136,6 +149,11 @@ class ShadingRules:
         if isinstance(use.view, BufferView):
             return use.view.size is not None
         return isinstance(self._session.capture.resources.get(use.resource), Texture)
+
+
+def _root_name(name: str) -> str:
+    """Compilers differ in how they spell namespaces, elements and members."""
+    return re.split(r"[.\[]", name.rpartition("::")[2])[0]
 
 
 def _state_for(use: Use) -> ResourceState:

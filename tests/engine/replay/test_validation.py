@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from engine.capture import commands
+from engine.capture.edits import ReplaceSource
 from engine.capture.recorder.recorder import Recorder
 from engine.capture.recorder.registers import root_table
 from engine.capture.resources import Reduction, Sampler
@@ -53,6 +55,21 @@ def test_an_unbound_register_reads_as_zero():
     draw = recorder.draw(3)
     assert only(recorder, "unbound", "Material (b0) is not bound").event == draw
     assert color(replayed(recorder)) == [0] * 4
+
+
+def test_what_the_original_compiler_optimised_away_needs_no_binding_until_an_edit():
+    text = f"Texture2D t; {FLAT}".replace("return", "float4 unused = t[uint2(0, 0)]; return")
+    recorder, _ = drawing(text)
+    recorder.bind(b0=recorder.buffer(16).cbv())
+    recorder.draw(3)
+    only(recorder, "unbound", "t (t0)")
+    for number, shader in recorder.objects.shaders.items():
+        options = replace(shader.source.options, registers=(("Material", 0, 0),))
+        source = replace(shader.source, options=options)
+        recorder.objects.shaders[number] = replace(shader, source=source)
+    assert clean(recorder)
+    edit = ReplaceSource("shader.hlsl", text.replace("return tint", "return unused"))
+    assert [finding.kind for finding in replayed(recorder, edit).findings()] == ["unbound"]
 
 
 @pytest.mark.parametrize(
