@@ -21,6 +21,7 @@ SCREENSHOT_TOLERANCE = 2
 _LOSSY_TOLERANCE = 16
 _MATCHING_SHARE = 0.999
 _MATCHING_PSNR = 30.0
+_CLOSE_PSNR = 50.0  # GPUs differ this much among themselves, in anisotropic filtering above all.
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +147,10 @@ class Agreement:
     @property
     def matches(self) -> bool:
         return self.psnr >= _MATCHING_PSNR if self.lossy else self.share >= _MATCHING_SHARE
+
+    @property
+    def verdict(self) -> str:
+        return "Matches" if self.matches else "Close" if self.psnr >= _CLOSE_PSNR else "Differs"
 
     @property
     def summary(self) -> str:

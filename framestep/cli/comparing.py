@@ -103,7 +103,7 @@ def screenshot(source: Input, output: SideBySide = None, json: Json = False) -> 
     if json:
         say_json(agreement.as_json())
     else:
-        say(f"{'Matches' if agreement.matches else 'Differs'}: {agreement.summary}")
+        say(f"{agreement.verdict}: {agreement.summary}")
         say(images.summary)
     if not agreement.matches:
         answer_no()

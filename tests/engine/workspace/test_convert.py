@@ -105,6 +105,14 @@ def test_agreement_with_a_screenshot_says_how_much_and_where():
     pixels[10:12, 5:7, 2] = 3
     found = screenshot_agreement(with_screenshot(pixels))
     assert (found.matches, found.share, found.images.bounds) == (False, 0.998, (5, 10, 7, 12))
+    assert found.verdict == "Differs"
+
+
+def test_a_few_small_differences_are_close():
+    pixels = np.full((50, 40, 3), (255, 51, 0), np.uint8)
+    pixels[10:12, 5:7, 2] = 10
+    found = screenshot_agreement(with_screenshot(pixels))
+    assert (found.matches, found.verdict) == (False, "Close")
 
 
 def test_a_thumbnail_is_compared_at_its_own_size():
