@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import repeat
 from typing import NamedTuple, cast
 
 from hlsl.check import tree
@@ -36,7 +35,9 @@ class Passed(NamedTuple):
 class Lowerer(Statements):
     def call(self, node: tree.Call) -> Leaves:
         function = node.function
-        arguments = list(map(self._pass, repeat(node), function.parameters, node.arguments))
+        pairs = zip(function.parameters, node.arguments, strict=False)
+        # Recursing through `map`, or a call with `*`, would take C stack.
+        arguments = [self._pass(node, parameter, argument) for parameter, argument in pairs]
         outer = self.enter(function, node.span)
         result = self.inline(function, arguments)
         self.variables.frame, self.variables.scope, self.exits = outer

@@ -40,24 +40,36 @@ CONSTANTS = """
 """
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
-# Runs each command line on a thread, as the UI does, and prints its status and output.
+# Runs each command line on a thread with a small stack, and prints its status and output.
 CAPPED = """
-import contextlib, io, json, resource, sys
+import contextlib, io, json, resource, sys, threading
 from concurrent.futures import ThreadPoolExecutor
 resource.setrlimit(resource.RLIMIT_CPU, (90, 90))
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
 from framestep.cli import main
-results = {}
+usual = threading.stack_size(1 << 20)
+pool, results = ThreadPoolExecutor(1), {}
+pool.submit(int).result()
+threading.stack_size(usual)
 for name, line in json.load(sys.stdin).items():
     output = io.StringIO()
     with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
-        with ThreadPoolExecutor(1) as pool:
-            results[name] = pool.submit(main, line.split()).result(), output.getvalue()
+        results[name] = pool.submit(main, line.split()).result(), output.getvalue()
 print(json.dumps(results))
 """
 PIXEL = "float4 main(float4 p : SV_Position) : SV_Target { %s }"
 DRAW = "render -o a.png --size 4x4 --threads 1"
+
+
+def chain(body):
+    """Each function is within the limits, and calls the one before at its deepest."""
+    functions = (f"float4 f{n + 1}(float4 p) {{ {body % f'f{n}(p)'} }}" for n in range(20))
+    return "float4 f0(float4 p) { return p; }" + "".join(functions) + PIXEL % "return f20(p);"
+
+
 SHADERS = {
+    "blocks": chain("{" * 500 + "%s;" + "}" * 500 + "return p;"),
+    "calls": chain("return " + "f0(" * 500 + "%s" + ")" * 500 + ";"),
     "includes": '#include "includes.hlsl"',
     "big-include": '#include "sparse.bin"',
     "pasting": "#define C(a) a##a\n#define D(a) C(a)\n" + "D(" * 40 + "x" + ")" * 40,
@@ -70,6 +82,8 @@ SHADERS = {
     "texture": "Texture2D t;" + PIXEL % "return t.Load(0);",
 }
 CASES = {
+    "inlined blocks": ("compile -T ps_6_0 blocks.hlsl", 1, "nested too deeply"),
+    "inlined calls": ("compile -T ps_6_0 calls.hlsl", 1, "nested too deeply"),
     "includes": (f"{DRAW} includes.hlsl", 1, "#include is nested"),
     "a huge include": (f"{DRAW} big-include.hlsl", 2, "sparse.bin: it is larger than the 16 MiB"),
     "compiling it": ("compile -T ps_6_0 big-include.hlsl", 1, "cannot read 'sparse.bin': it is"),
