@@ -4,7 +4,8 @@ import time
 from bisect import bisect_left
 from itertools import accumulate
 
-from engine.replay.evaluation import Evaluation, copy_of
+from engine.pipeline.pages import copy_of
+from engine.replay.evaluation import Evaluation
 from engine.replay.job import Job
 from engine.replay.plan import Plan
 from engine.replay.steps import Memory, Runner, Step, Version

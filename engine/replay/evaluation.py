@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from engine.capture.errors import CaptureError
-from engine.pipeline.texture.stored import unfilled, zeroed
+from engine.pipeline.pages import copy_of, unfilled, zeroed
 from engine.replay.job import Job
 from engine.replay.plan import Plan
 from engine.replay.steps import Memory, Runner, Step, Version
@@ -21,12 +21,6 @@ MAX_STEP_BYTES = 8 << 30  # That one step may bind.
 # A version that is about to be written over is copied, and kept for later edits to start from,
 # if making it again would take several times as long as the copy does.
 _SECONDS_TO_KEEP_A_BYTE = 4e-9
-
-
-def copy_of(array: Bytes) -> Bytes:
-    copy = unfilled(len(array))
-    copy[:] = array
-    return copy
 
 
 class Evaluation:

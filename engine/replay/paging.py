@@ -9,8 +9,8 @@ new variant, and that is when the memory is filled.
 import threading
 from collections.abc import Iterable, Mapping
 
+from engine.pipeline.pages import zeroed
 from engine.pipeline.texture import access
-from engine.pipeline.texture.stored import zeroed
 from engine.replay.resources import Resources, Role
 from engine.replay.store import Key, Store
 from hlsl.ir.machine import Bytes, Machine, Resolver, Routine

@@ -76,9 +76,10 @@ class Jit(Machine):
         native = self._library.native(routine)
         entry = _Entry(native.loaded.addresses["entry"])
         words = np.array(arguments, np.uint32)
-        # Made for each run: kept in the machine it would be a cycle, and delay freeing its buffers.
+        # Keeping this, or taking its address with ctypes.cast, would make a cycle that delays
+        # freeing the machine's buffers.
         resolve = _Resolve(self._resolve)
-        self._context[Field.RESOLVE] = ctypes.cast(resolve, ctypes.c_void_p).value or 0
+        self._context[Field.RESOLVE] = ctypes.c_size_t.from_address(ctypes.addressof(resolve)).value
         self._publish_buffers()
         self._context[Field.STOP] = Stop.RUNNING
         if self.cancelled:

@@ -9,8 +9,8 @@ import numpy as np
 from engine.formats.dxgi import Format
 from engine.formats.table import Kind, info
 from engine.pipeline.handles import TRANSFER
+from engine.pipeline.pages import zeroed
 from engine.pipeline.texture import texels
-from engine.pipeline.texture.stored import zeroed
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
 from hlsl.ir.nodes import Function

@@ -17,7 +17,8 @@ from engine.capture.resources import (
 )
 from engine.formats.storage import MAX_MIPS
 from engine.formats.table import info, typed
-from engine.pipeline.texture.stored import TextureError, viewed, viewed_bytes, zeroed
+from engine.pipeline.pages import zeroed
+from engine.pipeline.texture.stored import TextureError, viewed, viewed_bytes
 from engine.pipeline.texture.variants import SamplerVariant, ViewVariant, number_of
 from hlsl.abi import DESCRIPTOR
 from hlsl.ir.machine import MAX_BUFFER_SIZE, Bytes

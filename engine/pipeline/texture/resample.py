@@ -10,10 +10,11 @@ from engine.capture.resources import AddressMode, Sampler, Subresource, Texture,
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.pipeline.handles import TRANSFER
+from engine.pipeline.pages import zeroed
 from engine.pipeline.texture import texels
 from engine.pipeline.texture.access import routine_for
 from engine.pipeline.texture.descriptors import DescriptorTable, Located
-from engine.pipeline.texture.stored import Stored, TextureError, viewed, zeroed
+from engine.pipeline.texture.stored import Stored, TextureError, viewed
 from hlsl.abi import DESCRIPTOR, Access, Level, Method
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine

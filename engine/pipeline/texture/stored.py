@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from engine.capture.errors import CaptureError
 from engine.capture.resources import BufferView, Plane, Resource, Texture, TextureView
 from engine.formats.dxgi import Format
@@ -26,20 +24,6 @@ class Stored(NamedTuple):
 
     resource: Resource
     data: Bytes
-
-
-def zeroed(size: int) -> Bytes:
-    return _aligned(np.zeros(size + _CACHE_LINE, np.uint8))
-
-
-def unfilled(size: int) -> Bytes:
-    """For a caller that writes every byte. Zeroing first can take longer than that does."""
-    return _aligned(np.empty(size + _CACHE_LINE, np.uint8))
-
-
-def _aligned(data: Bytes) -> Bytes:
-    """Starts on a cache line, so that no tile's row straddles two."""
-    return data[-data.ctypes.data % _CACHE_LINE :][: len(data) - _CACHE_LINE]
 
 
 def checked_layout(texture: Texture) -> Layout:

@@ -35,6 +35,7 @@ from engine.capture.resources import (
 )
 from engine.formats.dxgi import Format
 from engine.formats.table import info
+from engine.pipeline.pages import zeroed
 from engine.pipeline.texture import regions
 from engine.pipeline.texture.blit import blit, resolve
 from engine.pipeline.texture.compressed import decode_blocks
@@ -45,7 +46,6 @@ from engine.pipeline.texture.stored import (
     checked_layout,
     viewed,
     viewed_bytes,
-    zeroed,
 )
 from hlsl.ir.machine import MAX_BUFFER_SIZE, Bytes, Machine
 

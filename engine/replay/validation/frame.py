@@ -10,7 +10,8 @@ from engine.capture import commands
 from engine.capture.findings import Finding, Severity
 from engine.capture.rules import Checker
 from engine.capture.rules.problems import Problem, error
-from engine.pipeline.texture.stored import Stored, TextureError, zeroed
+from engine.pipeline.pages import zeroed
+from engine.pipeline.texture.stored import Stored, TextureError
 from engine.pipeline.texture.transfer import perform
 from engine.replay.job import Job
 from engine.replay.plan import Plan

@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,12 @@ def test_a_record_out_of_range_faults(make):
     machine.bind(1, np.zeros(7, np.uint8))
     with pytest.raises(IRError, match="outside its buffer"):
         machine.run(kernel(body))
+
+
+def test_a_machine_lets_go_of_its_buffers_without_the_cycle_collector():
+    machine, array = MACHINES["jit"](), np.zeros(4, np.uint8)
+    machine.bind(1, array)
+    machine.run(kernel(lambda b: None))
+    watched = weakref.ref(array)
+    del machine, array
+    assert watched() is None
