@@ -8,9 +8,10 @@ from typing import Any
 from engine.capture.blob import Blob
 from engine.capture.errors import CaptureError
 from engine.capture.model import Screenshot
+from engine.importers.file import File
 from engine.importers.renderdoc.binary import read_chunks
 from engine.importers.renderdoc.recording import Clock, Recording, schema_for
-from engine.importers.renderdoc.stream import File, Section
+from engine.importers.renderdoc.stream import Section
 
 MAGIC = b"RDOC"
 MAX_SECTIONS = 1000

@@ -2,14 +2,13 @@
 
 import struct
 import threading
-import weakref
 from bisect import bisect_right
 from dataclasses import dataclass
-from pathlib import Path
 
 import lz4.block
 
 from engine.capture.errors import CaptureError
+from engine.importers.file import File
 
 MAX_BLOCK_BYTES = 1 << 20
 LZ4, ZSTD = 2, 4
@@ -18,26 +17,6 @@ _SEGMENT_BYTES = 4 << 20
 _KEPT_SEGMENTS = 2
 _LZ4_HISTORY = 64 << 10
 _DAMAGED = "the capture is cut short or damaged"
-
-
-class File:
-    """Stays open for as long as a blob may need it, and may be read from any thread."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb")
-        weakref.finalize(self, self._file.close)
-        self.size = self._file.seek(0, 2)
-        self._lock = threading.Lock()
-
-    def read(self, offset: int, size: int) -> bytes:
-        if offset + size > self.size:
-            raise CaptureError(_DAMAGED)
-        with self._lock:
-            self._file.seek(offset)
-            data = self._file.read(size)
-        if len(data) < size:
-            raise CaptureError("the capture has changed since it was opened")
-        return data
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """The outer form of a .wpix file: numbered streams, each a run of blocks that unpack alone."""
 
 import struct
-import threading
-import weakref
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.capture.errors import CaptureError
+from engine.importers.file import File
 from engine.importers.wpix import xpress
 
 MAGIC = b"GFXA"
@@ -26,29 +25,6 @@ def damaged(what: str) -> CaptureError:
     return CaptureError(f"the PIX capture is damaged: {what}")
 
 
-class _File:
-    """Stays open for as long as any of the capture's contents may yet be read."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb")
-        self._lock = threading.Lock()
-        self.size = self._file.seek(0, 2)
-        weakref.finalize(self, self._file.close)
-
-    def read(self, offset: int, size: int) -> bytes:
-        if not 0 <= offset <= self.size - size:
-            raise damaged("it refers to data outside the file")
-        try:
-            with self._lock:
-                self._file.seek(offset)
-                data = self._file.read(size)
-        except OSError as error:
-            raise CaptureError(f"cannot read the PIX capture: {error.strerror}") from error
-        if len(data) < size:
-            raise CaptureError("the PIX capture has been cut short since it was opened")
-        return data
-
-
 class _Block(NamedTuple):
     offset: int
     stored_size: int
@@ -59,7 +35,7 @@ class _Block(NamedTuple):
 class Stream:
     """Unpacks only the blocks that a read touches."""
 
-    def __init__(self, file: _File, blocks: list[_Block]) -> None:
+    def __init__(self, file: File, blocks: list[_Block]) -> None:
         self._file = file
         self._blocks = blocks
         self._starts = [0, *accumulate(block.size for block in blocks)]
@@ -92,7 +68,7 @@ class Stream:
 
 def open_streams(path: Path) -> dict[int, Stream]:
     try:
-        file = _File(path)
+        file = File(path)
     except OSError as error:
         raise CaptureError(f"cannot read {path.name}: {error.strerror}") from error
     _check_is_finished_capture(file)
@@ -111,7 +87,7 @@ def open_streams(path: Path) -> dict[int, Stream]:
     raise damaged("it has no capture section")
 
 
-def _check_is_finished_capture(file: _File) -> None:
+def _check_is_finished_capture(file: File) -> None:
     start = file.read(0, min(file.size, 16))
     if start.startswith(b"SQLite"):
         raise CaptureError("this is a PIX timing capture; only GPU captures can be opened")
@@ -121,7 +97,7 @@ def _check_is_finished_capture(file: _File) -> None:
         raise CaptureError("the PIX capture is cut short, or PIX never finished writing it")
 
 
-def _directory(file: _File, end: int, tag: bytes) -> Iterator[tuple[int, int, int]]:
+def _directory(file: File, end: int, tag: bytes) -> Iterator[tuple[int, int, int]]:
     size, count, found = _FOOTER.unpack(file.read(end - _FOOTER.size, _FOOTER.size))
     if found != tag or size != count * _ENTRY.size:
         raise damaged("a directory is missing")
@@ -129,7 +105,7 @@ def _directory(file: _File, end: int, tag: bytes) -> Iterator[tuple[int, int, in
     return (entry[1:] for entry in _ENTRY.iter_unpack(table))
 
 
-def _blocks(file: _File, offset: int, end: int) -> Iterator[_Block]:
+def _blocks(file: File, offset: int, end: int) -> Iterator[_Block]:
     while offset < end:
         tag, size, inner_tag, raw_size = _BLOCK_HEADER.unpack(file.read(offset, _BLOCK_HEADER.size))
         if tag == b"BLOKDATA":
