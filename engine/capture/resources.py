@@ -84,6 +84,10 @@ class Texture(Tagged, frozen=True):
     states: tuple[ResourceState, ...] = ()  # One for all, or one each in Direct3D's order.
     simultaneous_access: bool = False
 
+    def extent(self, mip: int) -> tuple[int, int, int]:
+        """The width, height and depth of a mip."""
+        return max(self.width >> mip, 1), max(self.height >> mip, 1), max(self.depth >> mip, 1)
+
 
 Resource = Buffer | Texture
 

@@ -64,9 +64,7 @@ def input_layout(
 
 
 def mip_size(texture: Texture, mip: int) -> Int3:
-    width, height, depth = (
-        max(1, n >> mip) for n in (texture.width, texture.height, texture.depth)
-    )
+    width, height, depth = texture.extent(mip)
     return width, height, depth
 
 

@@ -13,19 +13,11 @@ from engine.capture.commands import (
     WriteBuffer,
     WriteTexture,
 )
-from engine.capture.record import Int3
 from engine.capture.resources import Address, Buffer, Footprint, Image, Plane, Subresource, Texture
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.importers.renderdoc.builder import Builder, Commands, Unsupported
 from engine.importers.renderdoc.recording import Data
-
-
-def mip_extent(texture: Texture, mip: int) -> Int3:
-    width, height, depth = (
-        max(size >> mip, 1) for size in (texture.width, texture.height, texture.depth)
-    )
-    return width, height, depth
 
 
 def footprint(format: Format, plane: Plane, width: int, height: int, offset: int = 0) -> Footprint:
@@ -42,7 +34,7 @@ def depth_and_stencil(
     about = info(texture.format)
     stencil_at = about.fields[0].bits // 8
     texel_bytes = 8 if stencil_at == 4 else 4
-    width, height, _ = mip_extent(texture, subresource.mip)
+    width, height, _ = texture.extent(subresource.mip)
     if (
         row_pitch < width * texel_bytes
         or data.size < row_pitch * (height - 1) + width * texel_bytes
@@ -63,7 +55,7 @@ def depth_and_stencil(
 def write_packed(builder: Builder, place: TextureLocation, offset: int, data: Data) -> Commands:
     """A write by the CPU to some of the bytes of a tightly packed subresource."""
     texture = builder.textures[place.resource]
-    extent = mip_extent(texture, place.subresource.mip)
+    extent = texture.extent(place.subresource.mip)
     packed = footprint(texture.format, Plane.MAIN, *extent[:2])
     size = packed.slice_pitch * extent[2]
     if offset == 0 and data.size >= size:

@@ -7,7 +7,6 @@ from itertools import product
 from msgspec.structs import replace
 
 from engine.capture.blob import Blob
-from engine.capture.record import Int3
 from engine.capture.resources import (
     Buffer,
     Footprint,
@@ -58,13 +57,6 @@ def subresource(texture: Texture, index: int) -> Subresource:
     return Subresource(mip, layer, Plane(plane))
 
 
-def mip_extent(texture: Texture, mip: int) -> Int3:
-    width, height, depth = (
-        max(size >> mip, 1) for size in (texture.width, texture.height, texture.depth)
-    )
-    return width, height, depth
-
-
 def _texture(fields: Fields, name: str, states: tuple[ResourceState, ...]) -> Texture:
     width, height, third = fields["Width"], fields["Height"], fields["DepthOrArraySize"]
     depth, slices = (third, 1) if fields["Dimension"] == _VOLUME else (1, third)
@@ -94,7 +86,7 @@ def _images(texture: Texture, owner: Owner, contents: Contents) -> Iterator[Imag
     planes = enumerate(_PLANE_FORMATS if planar else (texture.format,))
     order = product(planes, range(texture.slices), range(texture.mips))
     for index, ((plane, fmt), layer, mip) in enumerate(order):
-        width, height, depth = mip_extent(texture, mip)
+        width, height, depth = texture.extent(mip)
         size = info(fmt).blocks(width) * info(fmt).block_bytes
         pitch = size + -size % _PITCH_ALIGNMENT
         rows = Rows(info(fmt).blocks(height) * depth, size, pitch)

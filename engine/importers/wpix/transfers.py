@@ -11,7 +11,7 @@ from engine.capture.resources import Address, Buffer, Footprint, Resource, Textu
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.importers.wpix.codec import Fields
-from engine.importers.wpix.resources import mip_extent, subresource
+from engine.importers.wpix.resources import subresource
 
 Resources = Mapping[int, Resource]
 
@@ -91,4 +91,4 @@ def _whole_extent(resources: Resources, place: Fields) -> Int3:
     if "SubresourceIndex" not in place:
         return place["Width"], place["Height"], place["Depth"]
     texture = _texture(resources, place["Resource"])
-    return mip_extent(texture, subresource(texture, place["SubresourceIndex"]).mip)
+    return texture.extent(subresource(texture, place["SubresourceIndex"]).mip)

@@ -21,7 +21,7 @@ from engine.formats.dxgi import Format
 from engine.formats.table import STENCIL_VIEWS
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Objects, Unsupported
-from engine.importers.renderdoc.contents import depth_and_stencil, footprint, mip_extent
+from engine.importers.renderdoc.contents import depth_and_stencil, footprint
 from engine.importers.renderdoc.recording import Data, Node
 from hlsl.reflection import Shape
 
@@ -144,7 +144,7 @@ def images(
     texture: Texture, place: Subresource, data: Data, row_pitch: int = 0, slice_pitch: int = 0
 ) -> Iterator[Image]:
     """A whole subresource, which is tightly packed unless it has pitches."""
-    width, height, _ = mip_extent(texture, place.mip)
+    width, height, _ = texture.extent(place.mip)
     packed = footprint(texture.format, Plane.MAIN, width, height)
     about = format_info(texture.format)
     if about.planes == 2:

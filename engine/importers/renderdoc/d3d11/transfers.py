@@ -13,7 +13,7 @@ from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.direct3d import float4
 from engine.importers.renderdoc.builder import Builder, Commands, Unsupported
-from engine.importers.renderdoc.contents import footprint, mip_extent, write_packed
+from engine.importers.renderdoc.contents import footprint, write_packed
 from engine.importers.renderdoc.d3d11.resources import Resources, images, subresource
 from engine.importers.renderdoc.recording import Node
 
@@ -59,7 +59,7 @@ class Transfers:
     def _region(self, call: Node, side: str) -> tuple[TextureLocation, Int3]:
         """The box on that side of the call, else the whole subresource."""
         location = self._location(call, side)
-        whole = mip_extent(self._textures[location.resource], location.subresource.mip)
+        whole = self._textures[location.resource].extent(location.subresource.mip)
         if (box := call.get(f"p{side}Box")) is None:
             return location, whole
         x, y, z, right, bottom, back = box.values()
@@ -92,7 +92,7 @@ class Transfers:
         texture = self._textures[view.resource]
         for layer in range(view.first_slice, texture.slices)[: view.slices]:
             levels = [
-                (TextureLocation(view.resource, Subresource(mip, layer)), mip_extent(texture, mip))
+                (TextureLocation(view.resource, Subresource(mip, layer)), texture.extent(mip))
                 for mip in range(view.first_mip, texture.mips)[: view.mips]
             ]
             for larger, smaller in pairwise(levels):

@@ -17,7 +17,7 @@ from engine.capture.resources import (
 from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Objects
-from engine.importers.renderdoc.contents import depth_and_stencil, footprint, mip_extent
+from engine.importers.renderdoc.contents import depth_and_stencil, footprint
 from engine.importers.renderdoc.recording import Data, Node
 from engine.importers.renderdoc.vulkan.values import STENCIL_ASPECT, int3, to_format
 from hlsl.reflection import Shape
@@ -110,7 +110,7 @@ def _packed_contents(texture: Texture, data: Data) -> Iterator[Image]:
     offset = 0
     counts = (texture.slices, texture.samples, texture.mips, about.planes)
     for layer, sample, mip, plane in product(*map(range, counts)):
-        width, height, depth = mip_extent(texture, mip)
+        width, height, depth = texture.extent(mip)
         packed = footprint(texture.format, Plane(plane), width, height)
         offset += -offset % alignment
         part = data.part(offset, packed.slice_pitch * depth)

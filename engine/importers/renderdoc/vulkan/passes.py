@@ -10,7 +10,6 @@ from engine.capture.commands import Command, Rect, TextureLocation
 from engine.capture.resources import Plane, Subresource, TextureView
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Commands, Objects, Unsupported
-from engine.importers.renderdoc.contents import mip_extent
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan import values
 from engine.importers.renderdoc.vulkan.images import Images
@@ -129,7 +128,7 @@ class Passes:
     def _target(self, number: int, layers: int) -> TextureView:
         view = self._views[number]
         texture = self._textures[view.resource]
-        available = texture.slices * mip_extent(texture, view.first_mip)[2] - view.first_slice
+        available = texture.slices * texture.extent(view.first_mip)[2] - view.first_slice
         slices = min(max(layers, 1), view.slices or available, available)
         return replace(view, mips=1, slices=slices, plane=Plane.MAIN)
 
@@ -159,7 +158,7 @@ class Passes:
                 yield from self._clear(layers, aspects, value, values.rect(area["rect"]))
 
     def _clear(self, view: TextureView, aspects: int, value: Node, area: Rect) -> Iterator[Command]:
-        width, height, _ = mip_extent(self._textures[view.resource], view.first_mip)
+        width, height, _ = self._textures[view.resource].extent(view.first_mip)
         rects = () if area == Rect(0, 0, width, height) else (area,)
         about = format_info(view.format)
         if not about.has_depth and not about.has_stencil:
