@@ -1,8 +1,10 @@
 """Everything but the source text that decides what a shader compiles to."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Stage(StrEnum):
@@ -47,3 +49,9 @@ class Options(Struct, frozen=True, omit_defaults=True):
     registers: tuple[tuple[str, int, int], ...] = ()
     # The bits that replace the initial value of each [[vk::constant_id(N)]] constant, by N.
     specialization: tuple[tuple[int, int], ...] = ()
+
+    def with_defines(self, values: Mapping[str, str | None]) -> "Options":
+        """Each takes the place of any of its name. None only removes."""
+        kept = [each for each in self.defines if each.partition("=")[0] not in values]
+        added = [f"{name}={value}" for name, value in values.items() if value is not None]
+        return replace(self, defines=(*kept, *added))

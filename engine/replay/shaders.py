@@ -1,10 +1,8 @@
 """Each of a capture's shaders under a set of edits: from source, else lifted, else not at all."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-
-from msgspec.structs import replace
 
 from engine.capture.edits import Edit, OverrideDefine
 from engine.capture.errors import CaptureError
@@ -139,7 +137,8 @@ class Shaders:
         def compiled(tree: SourceTree, options: Options) -> Compilation:
             return self._compiler.compile(files[0], files, options, ShaderFiles(tree, files), job)
 
-        options = _with_defines(captured, (e for e in self._defines if e.shader in (None, number)))
+        own = (edit for edit in self._defines if edit.shader in (None, number))
+        options = captured.with_defines({edit.name: edit.value for edit in own})
         found = compiled(self.tree, options)
         broken, note = False, ""
         if found.reflection is None:
@@ -151,11 +150,3 @@ class Shaders:
         return ShaderInfo(
             number, shader, files[0], options, found, False, note, found.diagnostics, broken
         )
-
-
-def _with_defines(options: Options, edits: Iterable[OverrideDefine]) -> Options:
-    for edit in edits:
-        kept = tuple(each for each in options.defines if each.partition("=")[0] != edit.name)
-        added = () if edit.value is None else (f"{edit.name}={edit.value}",)
-        options = replace(options, defines=kept + added)
-    return options

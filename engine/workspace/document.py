@@ -11,7 +11,7 @@ from engine.capture.edits import Edit, OverrideDefine, ReplaceSource
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.capture.record import Int3
-from hlsl.syntax.recent import Recent
+from hlsl.recent import Recent
 
 if TYPE_CHECKING:
     from engine.importers.shader_file.importer import ShaderFile

@@ -18,6 +18,7 @@ from hlsl.bytecode.metadata import (
     as_text,
     named_metadata,
 )
+from hlsl.sources import normalize
 
 MAX_SOURCE_BYTES = 256 << 20
 
@@ -91,11 +92,8 @@ def _source(main: str, files: dict[str, bytes], arguments: list[str]) -> Embedde
     """Compilers spell the main file's path one way as its name, and another beside its text."""
     if not any(files.values()):
         return None
-
-    def normal(path: str) -> str:
-        return path.replace("\\", "/").removeprefix("./").casefold()
-
-    key = next((path for path in files if normal(path) == normal(main)), next(iter(files)))
+    wanted = normalize(main).casefold()
+    key = next((path for path in files if normalize(path).casefold() == wanted), next(iter(files)))
     return EmbeddedSource(key, files, tuple(arguments))
 
 

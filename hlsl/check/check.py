@@ -20,13 +20,13 @@ from hlsl.check.unit import Context, Unit
 from hlsl.check.units import build_unit
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.options import Options
+from hlsl.recent import Recent
 from hlsl.reflection import Binding
 from hlsl.sources import Sources
 from hlsl.span import Span
 from hlsl.syntax.outline import Excerpt, outline
 from hlsl.syntax.parser import parse
 from hlsl.syntax.preprocessor import run_preprocessor
-from hlsl.syntax.recent import Recent
 from hlsl.syntax.tokens import tokenize
 from hlsl.syntax.transcript import MAX_ERRORS, Transcript
 

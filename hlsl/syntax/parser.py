@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from hlsl.diagnostics import CompileError, error
+from hlsl.recent import Recent
 from hlsl.syntax.actions import ACTIONS
 from hlsl.syntax.ast import Node
-from hlsl.syntax.recent import Recent
 from hlsl.syntax.tables import END, Tables, load_tables
 from hlsl.syntax.terminals import BODY, Names, Terminal, terminals
 from hlsl.syntax.tokens import Token

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.flags import is_fxc_profile
 from hlsl.options import Options
+from hlsl.recent import Recent
 from hlsl.sources import Sources, normalize
 from hlsl.span import Span
 from hlsl.syntax.conditions import evaluate_condition
 from hlsl.syntax.macros import Expander, Macro, parse_definition
-from hlsl.syntax.recent import Recent
 from hlsl.syntax.tokens import Chunk, Token, chunks, is_name, spell, tokenize
 from hlsl.syntax.transcript import LineMark, Transcript
 

@@ -18,10 +18,10 @@ from hlsl.compiler import compile_shader
 from hlsl.diagnostics import CompileError
 from hlsl.flags import parse_flags
 from hlsl.options import Options, Stage
+from hlsl.recent import Recent
 from hlsl.reflection import Reflection, Shape
 from hlsl.sources import DiskSources
 from hlsl.syntax.preprocessor import run_preprocessor
-from hlsl.syntax.recent import Recent
 
 _Defines = Mapping[str, str | None]
 
@@ -96,9 +96,7 @@ class ShaderFile:
         edited.files = dict(self._disk.files)
         for path in self._disk.files:
             edited.files[path] = texts.get(self._key(path), edited.files[path])
-        kept = [each for each in self._options.defines if each.partition("=")[0] not in defines]
-        added = [f"{name}={value}" for name, value in defines.items() if value is not None]
-        options = replace(self._options, defines=(*kept, *added))
+        options = self._options.with_defines(defines)
         try:
             return compile_shader(self._main, edited, options).reflection
         except CompileError:

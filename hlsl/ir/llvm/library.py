@@ -2,7 +2,6 @@
 
 import ctypes
 import threading
-from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +13,7 @@ import msgspec
 from hlsl.disk_cache import DiskCache, code_version, digest
 from hlsl.ir.llvm.target import Loaded, target
 from hlsl.ir.machine import Routine
+from hlsl.recent import Recent
 
 if TYPE_CHECKING:
     from hlsl.ir.llvm.module import Assembly
@@ -41,7 +41,7 @@ class Library:
         self._target = target(baseline)
         self._disk = DiskCache("code")
         self._summaries: WeakKeyDictionary[Routine, Summary] = WeakKeyDictionary()
-        self._loaded: OrderedDict[Summary, Loaded] = OrderedDict()
+        self._loaded: Recent[Summary, Loaded] = Recent(_KEPT_LOADED)
         self._lock = threading.Lock()
         # LLVM lets go of the GIL, so it compiles one routine while Python builds the next.
         self._compiler = ThreadPoolExecutor(1, thread_name_prefix="llvm")
@@ -57,12 +57,9 @@ class Library:
 
     def native(self, routine: Routine) -> Native:
         summary = self.summary(routine)
-        loaded = self._loaded.get(summary) or self._load(routine, summary)
-        with self._lock:
-            self._loaded[summary] = loaded
-            self._loaded.move_to_end(summary)
-            if len(self._loaded) > _KEPT_LOADED:
-                self._loaded.popitem(last=False)
+        if (loaded := self._loaded.get(summary)) is None:
+            loaded = self._load(routine, summary)
+            self._loaded.put(summary, loaded)
         return Native(summary, loaded)
 
     def _summarise(self, routine: Routine) -> Summary:
