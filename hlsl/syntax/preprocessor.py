@@ -45,6 +45,14 @@ class _Lookup(NamedTuple):
     problem: str = ""  # Why a file that is there cannot be read.
 
 
+@dataclass(frozen=True, slots=True)
+class _Saved:
+    """What `#pragma push_macro` keeps for one name."""
+
+    macro: Macro | None
+    earlier: "_Saved | None"
+
+
 class _Included(NamedTuple):
     """All that including a file did."""
 
@@ -54,6 +62,7 @@ class _Included(NamedTuple):
     diagnostics: list[Diagnostic]
     macros: dict[str, Macro]
     once: frozenset[str]
+    pushed: dict[str, _Saved | None]
     state: int
     counter: int
 
@@ -159,7 +168,8 @@ class _Preprocessor:
         self.expander = Expander(options.legacy_macros)
         self.lookups: list[_Lookup] = []
         self.once: frozenset[str] = frozenset()
-        # A digest of every directive so far that changed `once` or the macros.
+        self.pushed: dict[str, _Saved | None] = {}
+        # A digest of every directive so far that changed those two or the macros.
         self.state = hash((options.legacy_macros, options.includes))
 
     def run(self, path: str) -> None:
@@ -310,6 +320,7 @@ class _Preprocessor:
             out.diagnostics[starts[3] :],
             dict(expander.macros),
             self.once,
+            dict(self.pushed),
             self.state,
             expander.counter,
         )
@@ -319,7 +330,7 @@ class _Preprocessor:
         self.out.tokens += known.tokens
         self.out.marks += known.marks
         self.out.diagnostics += known.diagnostics
-        self.expander.macros = dict(known.macros)
+        self.expander.macros, self.pushed = dict(known.macros), dict(known.pushed)
         self.once, self.state, self.expander.counter = known.once, known.state, known.counter
 
     def _line(self, file: _File, chunk: Chunk, tokens: tuple[Token, ...], span: Span) -> None:
@@ -338,10 +349,23 @@ class _Preprocessor:
         if name == "once":
             self.once |= {file.path}
             self.state = hash((self.state, file.path))
+        elif match := re.fullmatch(r'(push|pop)_macro\("(\w+)"\)', spell(tokens).replace(" ", "")):
+            (self._push_macro if match[1] == "push" else self._pop_macro)(match[2])
+            self.state = hash((self.state, match[0]))
         elif name == "pack_matrix":
-            order = spell(self.expander.expand(tokens[1:])).replace(" ", "")
+            order = spell(self.expander.expand(tokens[1:])).replace(" ", "").lower()
             if order in ("(row_major)", "(column_major)"):
                 self.out.tokens.append((PACK_MATRIX + order, span, 0))
+
+    def _push_macro(self, name: str) -> None:
+        self.pushed[name] = _Saved(self.expander.macros.get(name), self.pushed.get(name))
+
+    def _pop_macro(self, name: str) -> None:
+        if saved := self.pushed.get(name):
+            self.pushed[name] = saved.earlier
+            self.expander.macros.pop(name, None)
+            if saved.macro:
+                self.expander.macros[name] = saved.macro
 
 
 def _macro_name(tokens: tuple[Token, ...] | list[Token], span: Span) -> str:

@@ -62,6 +62,13 @@ def test_defined_may_come_out_of_a_macro():
     assert output(text, defines=("ONE", "X=5")) == "yes"
 
 
+def test_a_pushed_macro_comes_back_as_it_was():
+    push, pop = (f'#pragma {verb}_macro("A")\n' for verb in ("push", "pop"))
+    text = f'{push}#define A 1\n#include "b.h"\nA\n{pop}A\n{pop}{pop}A'
+    for _ in ("read", "remembered"):
+        assert output(text, {"src/b.h": f"{push}#undef A\n#define A 2"}) == "21A"
+
+
 def test_legacy_expansion_expands_before_pasting():
     assert output("#define C(a, b) a##b\n#define N 1\nC(x, N)", legacy_macros=True) == "x1"
 
