@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
-from engine.capture.pipelines import Blend, GraphicsPipeline, InputElement
+from engine.capture.pipelines import Blend, GraphicsPipeline, InputElement, Shader
 from engine.capture.rules.problems import Problem, error, warning
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.pipeline.signatures import POSITION, feeding_element, feeding_output
+from hlsl.bytecode import signature
+from hlsl.bytecode.container import Container
+from hlsl.bytecode.errors import BytecodeError
 from hlsl.reflection import Parameter, Reflection
 
 
@@ -43,6 +46,35 @@ def linkage_problems(
     if pixel:
         yield from _stage_problems(pipeline, vertex, pixel)
         yield from _output_problems(pipeline, pixel, formats)
+
+
+def register_problems(vertex: Shader, pixel: Shader) -> Iterator[Problem]:
+    """Direct3D 11 joins stages by register, whatever the semantics say. Replay goes by those."""
+    if not (vertex.bytecode and pixel.bytecode):
+        return
+    try:
+        outputs = signature.outputs(Container.parse(bytes(vertex.bytecode.read())))
+        inputs = signature.inputs(Container.parse(bytes(pixel.bytecode.read())))
+    except BytecodeError:
+        return
+    places = {_label(each): _place(each) for each in outputs}
+    for label, place in ((_label(each), _place(each)) for each in inputs):
+        if not label.startswith("SV_") and places.get(label, place) != place:
+            yield error(
+                "signature",
+                f"the vertex shader outputs {label} at {places[label]} but the pixel shader takes "
+                f"it from {place}, so a GPU gives it another value than this replay does: "
+                "declare the same members in the same order in both",
+            )
+
+
+def _label(element: signature.Element) -> str:
+    return f"{element.semantic.upper()}{element.semantic_index}"
+
+
+def _place(element: signature.Element) -> str:
+    first = next((name for bit, name in enumerate("xyzw") if element.mask >> bit & 1), "x")
+    return f"register {element.register}.{first}"
 
 
 def _input_problems(pipeline: GraphicsPipeline, vertex: Reflection) -> Iterator[Problem]:

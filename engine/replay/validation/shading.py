@@ -18,7 +18,7 @@ from engine.replay.state import EventState, How, Use, binding_key, binding_uses,
 from engine.replay.targets import resolve_targets
 from engine.replay.timeline import Action
 from engine.replay.validation.bindings import binding_problems
-from engine.replay.validation.linkage import fetched, linkage_problems
+from engine.replay.validation.linkage import fetched, linkage_problems, register_problems
 from engine.replay.validation.vertices import VertexRules
 from hlsl.options import Stage
 from hlsl.reflection import Binding, Shape
@@ -105,6 +105,11 @@ class ShadingRules:
                 surface.format if surface else None for surface in targets.framebuffer.colors
             )
             problems = list(linkage_problems(pipeline, vertex, next(iter(rest), None), formats))
+            shaders = [
+                stage.shader for stage in state.stages if stage.shader.id not in self._edited
+            ]
+            if len(shaders) == 2 and self._session.capture.api == "Direct3D 11":
+                problems += register_problems(shaders[0].captured, shaders[1].captured)
             elements = tuple(element for _, element in fetched(pipeline, vertex) if element)
             self._links[key] = problems, elements, targets.written_by(pipeline)
         return self._links[key]

@@ -283,3 +283,26 @@ def test_what_cannot_be_replayed_is_listed_in_place(program, imported):
     assert skipped(capture) == ["DrawAuto is not supported", "Unknown call 1999 is not known"]
     assert capture.events[1].commands[0].draws
     assert [p.unsupported for p in capture.pipelines.values()] == ["a geometry shader"]
+
+
+@pytest.mark.parametrize(("register", "kinds"), [(1, []), (0, ["signature"])])
+def test_stages_are_joined_by_register(program, imported, register, kinds):
+    """A pixel shader that leaves SV_Position out of its inputs reads it in place of the next."""
+    outputs = [("SV_Position", 0, 3, 0, 15), ("COLOR", 0, 3, 1, 15)]
+    vertex = """dcl_input v0.xyzw
+        dcl_output_siv o0.xyzw, 1
+        dcl_output o1.xyzw
+        mov o0.xyzw, v0.xyzw
+        mov o1.xyzw, v0.xyzw
+        ret"""
+    pixel = f"""dcl_input_ps v{register}.xyzw
+        dcl_output o0.xyzw
+        mov o0.xyzw, v{register}.xyzw
+        ret"""
+    color, target = [("COLOR", 0, 3, register, 15)], [("SV_Target", 0, 3, 0, 15)]
+    program.shader(
+        1007, d3d.VERTEX_SHADER, assemble("vs", vertex, [("POSITION", 0, 3, 0, 15)], outputs)
+    )
+    program.shader(1012, d3d.FLAT, assemble("ps", pixel, color, target))
+    program.draw()
+    assert [finding.kind for finding in Replay(imported()).findings()] == kinds
