@@ -41,7 +41,7 @@ def openexr() -> ModuleType:
     try:
         import OpenEXR
     except ImportError:
-        raise CaptureError("EXR files need an extra: pip install 'framestep[exr]'") from None
+        raise CaptureError("EXR files need the exr extra: pip install OpenEXR") from None
     module: ModuleType = OpenEXR
     return module
 
