@@ -1,5 +1,6 @@
 """The app: it lays the panes out, and hands each key to an action."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,8 +20,8 @@ from engine.workspace.nodes import ResourceLink, ShaderLink
 from engine.workspace.workspace import Workspace
 from tui import bars, resuming, subjects
 from tui.actions import ACTIONS, Keymap
-from tui.actions.registry import Section
 from tui.debugging import Debugging, Move
+from tui.keyboard import Keyboard
 from tui.layout import Needs, arrange
 from tui.model import Model, Topic
 from tui.panes.events import EventsPane
@@ -41,9 +42,6 @@ from tui.widgets.prompt import Choice, Prompt, Question
 
 _TICK_SECONDS = 0.15
 _MAX_TRAIL = 100
-_FOR_ROWS = ("up", "down", "open", "debug")
-_FOR_THE_STEP = (Section.DEBUGGING, Section.TOOLS, Section.EDITING)
-_WHILE_TYPING = ("apply", "cancel", "quit")
 
 
 class Framestep(App[None], inherit_bindings=False):
@@ -71,7 +69,7 @@ class Framestep(App[None], inherit_bindings=False):
         event: int | None = None,
         invocation: Invocation | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         if event is not None:
             workspace.replay.bound(event)  # It knows how to say that there is no such event.
         self.workspace = workspace
@@ -94,6 +92,7 @@ class Framestep(App[None], inherit_bindings=False):
         self.prompt = Prompt(self, self.arrange)
         self.header, self.footer = Lines(self, "bar edge"), Lines(self, "bar edge")
         self.status = Lines(self, "bar")
+        self.keyboard = Keyboard(self)
         self.zoomed = False
         self.message: tuple[str, str] = ("", "")
         self.agreement: Run = ("", "")
@@ -101,7 +100,6 @@ class Framestep(App[None], inherit_bindings=False):
         self._opened_at = event, invocation
         self._browsing = True
         self._places: dict[Widget, Region | None] = {}
-        self._held_keys: deque[Key] = deque()
         self._after_replay: list[Callable[[], None]] = []
         self._ticking = self._bars_pending = False
 
@@ -127,7 +125,6 @@ class Framestep(App[None], inherit_bindings=False):
             self.once_replayed(partial(resuming.restore_debugger, self, position))
         self.once_replayed(partial(agreement.measure, self))
         self.turn_to("events")
-        self.model.edited()
         workspace.watch(
             lambda paths: self._from_thread(partial(self._files_changed, paths)),
             lambda error: self._from_thread(partial(self.say, str(error), "error")),
@@ -139,6 +136,7 @@ class Framestep(App[None], inherit_bindings=False):
             resuming.offer(self, recoveries[0])
 
     def on_unmount(self) -> None:
+        self.source.keep_draft()
         self.tasks.close()
         self._keep_position()
 
@@ -161,6 +159,7 @@ class Framestep(App[None], inherit_bindings=False):
             self.say(explain(error), "error")
 
     def perform(self, id: str) -> None:
+        self.source.keep_draft()
         if obstacle := ACTIONS[id].obstacle(self):
             self.say(self.keymap.fill(obstacle), "warning")
         else:
@@ -252,7 +251,11 @@ class Framestep(App[None], inherit_bindings=False):
         if name not in self.available_themes:
             raise CaptureError(f"there is no theme {name!r}: try {', '.join(self.theme_names())}")
         self.theme = "ansi-dark" if self.no_color else name
-        return Palette(dark=self.available_themes[name].dark, colorless=self.no_color)
+        return Palette(
+            dark=self.available_themes[name].dark,
+            colorless=self.no_color,
+            indexed=self.console.color_system == "256",
+        )
 
     # Focus and layout.
 
@@ -312,67 +315,20 @@ class Framestep(App[None], inherit_bindings=False):
         self.call_later(self.arrange)
         self._bars_are_stale()
 
-    # Keys.
+    # Input.
 
     async def on_event(self, event: Event) -> None:
-        """Takes each key to its end before the next, however fast a slow link delivers them."""
         if isinstance(event, Key) and not event.is_forwarded:
-            if event.key == "escape" and self._held_keys:
-                self._held_keys.clear()
-            self._held_keys.append(event)
-            await self._take_keys()
-        else:
-            if isinstance(event, MouseDown):
-                self.say("")
-            await super().on_event(event)
-            if isinstance(event, MouseUp):
-                self.set_timer(_TICK_SECONDS / 3, self._bars_are_stale)
-
-    async def _take_keys(self) -> None:
-        while self._held_keys and not self._must_wait(self._held_keys[0]):
-            event = self._held_keys.popleft()
+            await self.keyboard.press(event)
+            return
+        if isinstance(event, MouseDown):
             self.say("")
-            try:
-                await self._take_key(event.key, event.character if event.is_printable else None)
-            except Exception as error:
-                self.say(explain(error), "error")
-
-    def _must_wait(self, event: Key) -> bool:
-        """For the list or the debugger's step that it is meant for, if that is still on its way."""
-        action = self.keymap.find(event.key, event.character if event.is_printable else None)
-        if self.prompt.question or self.source.editing or (action and action.id == "cancel"):
-            return False
-        for_rows = action and action.id in _FOR_ROWS and self.pane is self.tool
-        return (
-            self.tasks.busy("choices")
-            or bool(for_rows and self.tool.opening)
-            or bool(action and action.section in _FOR_THE_STEP and self.tasks.busy("debugger"))
-        )
-
-    async def _take_key(self, key: str, character: str | None) -> None:
-        action = self.keymap.find(key, character)
-        typist = (
-            self.prompt
-            if self.prompt.question
-            else self.source.editor
-            if self.source.editing
-            else None
-        )
-        if typist is None or (action and not character and action.id in _WHILE_TYPING):
-            self.source.keep_draft()
-            if action:
-                self.perform(action.id)
-            elif key == "ctrl+c":
-                self.say(self.keymap.fill("{cancel} cancels, and {quit} quits"))
-        elif not typist.type_key(key, character):
-            bound = self.screen.active_bindings.get(key)
-            if bound and bound.node is self.focused:
-                await self.run_action(bound.binding.action, bound.node)
-        self.prompt.sync()
+        await super().on_event(event)
+        if isinstance(event, MouseUp):  # The pane under it has yet to hear of the click.
+            self.set_timer(_TICK_SECONDS / 3, self._bars_are_stale)
 
     def _footer_clicked(self, column: int) -> None:
         if id := bars.hint_at(bars.hints(self, self.size.width), column):
-            self.source.keep_draft()
             self.perform(id)
 
     # Keeping up.
@@ -397,7 +353,7 @@ class Framestep(App[None], inherit_bindings=False):
             self.call_later(self._catch_up)
 
     async def _catch_up(self) -> None:
-        await self._take_keys()
+        await self.keyboard.catch_up()
         self.guard(self._show_bars)
         self._bars_pending = False
         if not self._ticking:

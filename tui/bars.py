@@ -22,11 +22,11 @@ _MAX_MESSAGE_LINES = 4
 
 def header(ui: Framestep, width: int) -> Line:
     """What matters least is dropped first."""
-    workspace, shown, skipped = ui.workspace, ui.model.shown, len(ui.model.skipped)
+    workspace, size, skipped = ui.workspace, ui.model.size, len(ui.model.skipped)
     right = [*joined(_progress(ui)), (" ", "")]
     facts: list[tuple[int, Run]] = [
         (0, (workspace.name, "strong")),
-        (4, ("{}×{}".format(*shown.size) if shown else "", "")),
+        (4, ("{}×{}".format(*size) if size else "", "")),
         (3, (counted(ui.events.draws, "draw") if ui.events.listed else "", "")),
         (1, (f"✗ {skipped:,} skipped" if skipped else "", "warning")),
         (2, ui.agreement),
@@ -46,6 +46,8 @@ def _progress(ui: Framestep) -> list[Run]:
     if progress:
         share = f" {progress.done * 100 // progress.total}%" if progress.total else "…"
         return [*runs, (progress.activity[:36] + share, "accent")]
+    if ui.model.cancelled:
+        return [*runs, (ui.keymap.fill("▲ not replayed: {apply} does"), "warning")]
     if status.problem:
         return [*runs, ("▲ broken: last good frame", "error")]
     first = "opened" if ui.model.replays < 2 else "replayed"  # The first has everything to compile.

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from engine.capture.model import EventKind
 from engine.capture.resources import Texture, TextureView
@@ -38,6 +40,7 @@ class Shown:
     texture: Texture
     name: str
     values: Image
+    exact: NDArray[Any]  # The same, but integers stay integers.
     srgb: bool
     skipped: list[int]  # Events that were not replayed, and on which it may depend.
     layer: "Layer | None" = None
@@ -75,6 +78,7 @@ class Model:
         self.look = Look()
         self.overlay: Overlay | None = None
         self.shown: Shown | None = None
+        self.size: Point | None = None  # That of the first image.
         self.pixel: Point | None = None  # None until the user or the debugger chooses one.
         self.file: str | None = None
         self.line = 1
@@ -94,6 +98,11 @@ class Model:
         """Whether the edits that it opened with have been tried."""
         return self.workspace.status.edits is not None and bool(self.workspace.capture.events)
 
+    @property
+    def cancelled(self) -> bool:
+        """Whether the frame is older than the edits, and nothing is being done about it."""
+        return self.workspace.stale and not any(map(self.tasks.busy, ("events", "replay")))
+
     def replay(self, job: Job) -> Replay:
         return self.workspace.replay.with_job(job)
 
@@ -104,12 +113,12 @@ class Model:
 
     @property
     def cursor(self) -> Point:
-        """The chosen pixel, kept inside the image; else its middle."""
+        """The chosen pixel, if the image has it; else the middle."""
         if not self.shown:
             return self.pixel or (0, 0)
         width, height = self.shown.size
-        x, y = self.pixel or (width // 2, height // 2)
-        return max(0, min(x, width - 1)), max(0, min(y, height - 1))
+        x, y = self.pixel or (-1, -1)
+        return (x, y) if 0 <= x < width and 0 <= y < height else (width // 2, height // 2)
 
     def select(self, event: int) -> None:
         if event != self.event:

@@ -5,11 +5,13 @@ import numpy as np
 from engine.capture.resources import Plane
 from engine.debug import viewing
 from engine.debug.viewing import Image, Look, Picture
+from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.workspace.comparison import ImageDifference
 from tui.model import Shown
 from tui.widgets.viewport import Point, Viewport
 
+_SCENE_FORMATS = (Format.R16G16B16A16_FLOAT, Format.R11G11B10_FLOAT)
 _SLIGHT, _GREAT = np.array([140, 30, 30]), np.array([255, 240, 120])
 
 
@@ -20,6 +22,11 @@ def is_grey(shown: Shown) -> bool:
         or format.has_depth
         or [field.channel for field in format.fields] == [0]
     )
+
+
+def is_light(shown: Shown) -> bool:
+    """Whether its values are linear light, which looks far too dark unless it is encoded."""
+    return shown.srgb or (shown.view.format or shown.texture.format) in _SCENE_FORMATS
 
 
 def visible_part(shown: Shown, look: Look, viewport: Viewport) -> Picture:

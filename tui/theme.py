@@ -29,7 +29,7 @@ THEMES = (
     ),
 )
 
-# On a dark ground, on a light one, and without colour. All are among the 256 indexed colours.
+# On a dark ground, on a light one, and without colour. Each also reads well in 256 colours.
 _ROLES = {
     "dim": ("#949494", "#6c6c6c", "dim"),
     "faint": ("#626262", "#a8a8a8", "dim"),
@@ -43,9 +43,9 @@ _ROLES = {
     "error": ("#ff8787", "#d70000", "bold"),
     "note": ("#87d7d7", "#008787", "none"),
     "changed": ("bold #ffaf5f", "bold #d75f00", "bold"),
-    "cursor": ("on #00305f", "on #d7e7ff", "reverse"),
+    "cursor": ("on #002a66", "on #d7e7ff", "reverse"),
     "selected": ("on #303030", "on #eeeeee", "underline"),
-    "paused": ("on #3a3000", "on #ffffaf", "bold"),
+    "paused": ("on #413d31", "on #ffffaf", "bold"),
     "match": ("reverse", "reverse", "bold underline"),
     "mistake": ("underline #ff8787", "underline #d70000", "underline"),
     "comment": ("italic #87af87", "italic #5f875f", "dim"),
@@ -60,9 +60,10 @@ _ROLES = {
 
 
 class Palette:
-    def __init__(self, *, dark: bool, colorless: bool) -> None:
+    def __init__(self, *, dark: bool, colorless: bool, indexed: bool) -> None:
         self.dark = dark
         self.colorless = colorless
+        self.indexed = indexed  # The terminal has 256 colours.
         column = 2 if colorless else int(not dark)
         self._styles = {role: Style.parse(each[column]) for role, each in _ROLES.items()}
 

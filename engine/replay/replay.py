@@ -124,11 +124,24 @@ class Replay:
         rect: Rect | None = None,
     ) -> NDArray[np.float32]:
         """Height × width × 4, as a shader would load it. Mips and slices count from the view's."""
+        values = self.values(resource, event, before, mip, slice, sample, rect)
+        return values.astype(np.float32, copy=False)
+
+    def values(
+        self,
+        resource: int | TextureView | None = None,
+        event: int | None = None,
+        before: bool = False,
+        mip: int = 0,
+        slice: int = 0,
+        sample: int = 0,
+        rect: Rect | None = None,
+    ) -> NDArray[Any]:
+        """As `image`, but integers stay integers: a float holds only 24 of their bits."""
         view, texture, data = self._shown(resource, event, before)
         part = Subresource(view.first_mip + mip, view.first_slice + slice, view.plane)
         options: dict[str, Any] = {"format": view.format, "sample": sample, "rect": rect}
-        values = readback.read_values(self.machine(), texture, data, part, **options)
-        return values.astype(np.float32, copy=False)
+        return readback.read_values(self.machine(), texture, data, part, **options)
 
     def displayed(
         self,

@@ -96,10 +96,12 @@ class EventTree:
     def last_in(self, event: int) -> int:
         """The last work under a marker, which is what selecting the marker shows."""
         inside, last = {event}, event
-        for row in self.all[event + 1 :] if self.all[event].is_group else ():
-            if row.parent in inside:
+        for number in range(event + 1, len(self.all)) if self.all[event].is_group else ():
+            if (row := self.all[number]).parent in inside:
                 inside.add(row.id)
                 last = row.id if row.kind in _WORK else last
+            elif row.queue == self.all[event].queue:
+                break
         return last
 
     def count(self, kind: EventKind) -> int:

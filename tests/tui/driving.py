@@ -70,7 +70,6 @@ class User:
 
     @property
     def strips(self):
-        self.app.screen._refresh_layout()
         return self.app.screen._compositor.render_strips()
 
     @property

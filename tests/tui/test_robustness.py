@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from engine.capture.errors import CaptureError
 from engine.workspace.config import Config
 from engine.workspace.document import Document
 from framestep import Format, Recorder
-from tests.tui.driving import drive, sample
+from tests.tui.driving import drive
 from tui.actions import ACTIONS, Keymap
 from tui.tools.tool import Tool
 
@@ -38,13 +39,16 @@ async def test_names_and_source_stay_text():
             assert user.screen.count("[bold]x[/] {debug}") >= 4
 
 
-@pytest.mark.parametrize("what", ["no events", "nan"])
-async def test_no_action_fails_wherever_it_is_run(what):
-    document = sample(what) if what == "nan" else Document(what, Recorder().finish())
-    async with drive(document, size=(80, 24)) as user:
-        for id in ACTIONS.keys() - {"quit", "edit_outside"} if what != "nan" else ():
-            user.app.guard(lambda id=id: user.app.perform(id))
+async def test_no_action_fails_on_a_capture_without_events():
+    async with drive(Recorder().finish(), size=(80, 24)) as user:
+        for id in (id for id in ACTIONS if id != "quit"):
+            user.app.guard(partial(user.app.perform, id))
             await user.rush("escape")
+        assert "No events" in user.screen
+
+
+async def test_every_pane_survives_any_size():
+    async with drive("nan") as user:
         for size in (20, 5), (200, 50), (80, 24):
             await user.pilot.resize_terminal(*size)
             await user.rush(*"123456z?", "escape", "z")

@@ -13,6 +13,7 @@ from PIL import Image
 from tests.tui.driving import drive
 from tui import terminal
 from tui.terminal import Graphics, graphics_for
+from tui.theme import Palette
 from tui.widgets.dots import half_blocks
 from tui.widgets.viewport import Viewport
 
@@ -62,9 +63,15 @@ def test_a_kitty_upload_holds_the_picture():
 
 def test_half_blocks_put_one_row_over_the_next():
     picture = np.array([[(255, 0, 0), (9, 9, 9)], [(0, 0, 255), (9, 9, 9)]], np.uint8)
-    [[(block, style), (space, plain)]] = half_blocks(picture, colorless=False)
+    [[(block, style), (space, plain)]] = half_blocks(
+        picture, Palette(dark=True, colorless=False, indexed=False)
+    )
     assert (block, style.color.triplet, style.bgcolor.triplet) == ("▀", (255, 0, 0), (0, 0, 255))
     assert (space, plain.bgcolor.triplet) == (" ", (9, 9, 9))
+    [[(_, style), (_, plain)]] = half_blocks(
+        picture, Palette(dark=True, colorless=False, indexed=True)
+    )
+    assert (style.color.number, style.bgcolor.number, plain.bgcolor.number) == (196, 21, 232)
 
 
 @pytest.mark.parametrize("steps", range(9))
@@ -102,8 +109,7 @@ def test_a_distant_terminal_gets_its_picture_once(start, kind, picture):
 @pytest.mark.parametrize("ending", ["SIGKILL", "SIGHUP"])
 def test_a_killed_process_loses_nothing(start, ending):
     with start() as screen:
-        screen.exchange(until="opened in", quiet=0)
-        screen.exchange(until="", quiet=0.5)
+        screen.exchange(until="Events", quiet=0)
         screen.exchange("e// applied\r\x13// half typed", "typed")
         time.sleep(0.3)
         screen.process.send_signal(getattr(signal, ending))

@@ -182,3 +182,11 @@ async def test_the_source_tree_shows_what_matched(tmp_path):
         assert user.model.shown.values[0, 10, 0] == 12
         await user.do("source tree")
         assert f"{path} ● differs" in user.pane("tool")
+
+
+async def test_integers_are_shown_with_every_digit():
+    r = Recorder()
+    r.clear_uav(r.texture(4, 4, Format.R32_UINT), (2**24 + 1, 0, 0, 0))
+    async with drive(r.finish()) as user:
+        await user.press("M")
+        assert "R 16777217" in user.pane("image") and "16777217" in user.pane("tool")

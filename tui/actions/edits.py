@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from tui.app import Framestep
 
 _SECTION = Section.EDITING
-_DRAFT = Need(lambda ui: ui.workspace.drafts, "There is no new text to apply")
+_DRAFT = Need(lambda ui: ui.workspace.drafts, "There is no new text")
+_NEWS = Need(lambda ui: ui.workspace.drafts or ui.model.cancelled, "There is nothing new to apply")
 _UNDO = Need(lambda ui: ui.workspace.can_undo, "There is nothing to undo")
 _REDO = Need(lambda ui: ui.workspace.can_redo, "There is nothing to redo")
 _EDITORS_WITH_LINES = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
@@ -73,7 +74,7 @@ def _in_foreground(ui: Framestep, command: list[str]) -> int:
     return status
 
 
-@action("apply", _SECTION, "Apply the edit and replay", "ctrl+s", "apply", _DRAFT)
+@action("apply", _SECTION, "Apply the edit and replay", "ctrl+s", "apply", _NEWS)
 def _apply(ui: Framestep) -> None:
     drafts = ui.workspace.drafts.items()
     ui.changed(sum(ui.workspace.edit_source(path, text) for path, text in drafts) > 0)

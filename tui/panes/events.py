@@ -59,6 +59,7 @@ class EventsPane(ListPane):
         self._heading = Lines(ui)
         self._heading.on_pick = self._heading_clicked
         self._choosing = False
+        self._uncompiled: dict[int, str] | None = None
         self.rows.tint = partial(self.rows.cursor_tint, inactive="selected")
         self.rows.on_reshape = self._show_heading
         self.model.follow(self._reveal, Topic.EVENT)
@@ -126,6 +127,8 @@ class EventsPane(ListPane):
             title = "Events" if queue is None else tree.queues[queue]
             notes = ["all calls"] * all_calls + [f"/{self.filter}"] * bool(pattern)
             self.entitle(title, " · ".join(notes))
+            if not self.model.replays:  # Not sooner, or the two would slow each other down.
+                self.model.edited()
 
         self.model.tasks.start("events", work, done, self.failed, activity="Listing the events")
 
@@ -149,12 +152,25 @@ class EventsPane(ListPane):
         self.relist()
 
     def _find_skipped(self) -> None:
-        def done(skipped: dict[int, str]) -> None:
-            self.model.skipped = skipped
+        """First those that are plain to see. Then those that take compiling every shader to find,
+        which an edit can only make fewer."""
+        tree, model = self.ui.workspace.events, self.model
+
+        def plain(skipped: dict[int, str]) -> None:
+            model.skipped = (self._uncompiled or {}) | skipped
+            self.rows.redraw()
+            if self._uncompiled != {}:
+                model.tasks.start("skipped", compiling, partial(rest, skipped))
+
+        def compiling(job: Job) -> dict[int, str]:
+            return {f.event: f.message for f in model.replay(job).skipped() if f.event is not None}
+
+        def rest(known: dict[int, str], found: dict[int, str]) -> None:
+            self._uncompiled = {event: why for event, why in found.items() if event not in known}
+            model.skipped = self._uncompiled | known
             self.rows.redraw()
 
-        tree, model = self.ui.workspace.events, self.model
-        model.tasks.start("skipped", lambda job: skipped_events(model.replay(job), tree), done)
+        model.tasks.start("skipped", lambda job: skipped_events(model.replay(job), tree), plain)
 
     def step_work(self, direction: int) -> None:
         events, start = self.ui.workspace.capture.events, self.model.event + direction

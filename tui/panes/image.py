@@ -21,7 +21,7 @@ from engine.workspace.pictures import is_srgb
 from tui import subjects
 from tui.model import Shown, Topic
 from tui.panes.pane import Pane
-from tui.pictures import is_grey, visible_part
+from tui.pictures import is_grey, is_light, visible_part
 from tui.tasks import explain
 from tui.text import Line, rounded, swatch, width_of
 from tui.widgets.canvas import Canvas, Encoded, encode
@@ -70,7 +70,7 @@ class ImagePane(Pane):
         """The model's own is relative to what suits the format."""
         look = self.model.look
         channels = "r" if look.channels == "rgb" and is_grey(shown) else look.channels
-        return structs.replace(look, channels=channels, srgb=shown.srgb != look.srgb)
+        return structs.replace(look, channels=channels, srgb=is_light(shown) != look.srgb)
 
     def _blank(self, why: str, role: str = "error") -> None:
         self.model.shown = None
@@ -91,10 +91,17 @@ class ImagePane(Pane):
             if not isinstance(view, TextureView):
                 return "This event writes no texture. {resources} shows its buffers.", ""
             texture = texture_of(replay, view.resource)
-            values = replay.image(chosen, event, sample=min(sample, texture.samples - 1))
+            exact = replay.values(chosen, event, sample=min(sample, texture.samples - 1))
+            values = exact.astype(np.float32, copy=False)
             name, srgb = replay.capture.resource_name(view.resource), is_srgb(replay.capture, view)
             shown = Shown(
-                view, texture, name, values, srgb, replay.skipped_inputs(view.resource, event)
+                view,
+                texture,
+                name,
+                values,
+                exact,
+                srgb,
+                replay.skipped_inputs(view.resource, event),
             )
             try:
                 return replace(shown, layer=overlay and overlay.draw(replay, event, shown)), ""
@@ -106,7 +113,7 @@ class ImagePane(Pane):
             if isinstance(shown, str):
                 self._blank(self.ui.keymap.fill(shown), "dim")
             else:
-                model.shown = shown
+                model.shown, model.size = shown, model.size or shown.size
             model.announce(Topic.IMAGE)
             if problem:
                 self.ui.say(problem, "warning")
@@ -116,7 +123,7 @@ class ImagePane(Pane):
             model.tasks.start("image", work, done, self._blank, activity="Replaying")
 
     def _paint(self) -> None:
-        shown, graphics, colorless = self.model.shown, self.ui.graphics, self.ui.palette.colorless
+        shown, graphics, palette = self.model.shown, self.ui.graphics, self.ui.palette
         if not (shown and self.canvas.size):
             return
         zoom = self.viewport.zoom if shown.size == self.viewport.image else None
@@ -127,7 +134,7 @@ class ImagePane(Pane):
         look = self.look(shown)
 
         def work(job: Job) -> Encoded:
-            return encode(visible_part(shown, look, viewport), graphics, colorless)
+            return encode(visible_part(shown, look, viewport), graphics, palette)
 
         def done(encoded: Encoded) -> None:
             self._painted = viewport
@@ -156,7 +163,7 @@ class ImagePane(Pane):
             "stencil": view.plane is Plane.STENCIL,
             self.model.look.channels.upper(): self.model.look.channels != "rgb",
             f"{rounded(look.low)} to {rounded(look.high)}": (look.low, look.high) != (0, 1),
-            "sRGB encoded" if look.srgb else "not encoded": self.model.look.srgb,
+            "sRGB encoded" if look.srgb else "not encoded": look.srgb != shown.srgb,
             "pinned": self.model.view,
             "✗ needs skipped calls": shown.skipped,
         }
@@ -181,7 +188,7 @@ class ImagePane(Pane):
         layer, exact = shown.layer, self._values(shown)
         about = layer.describe(x, y) if layer and layer.describe else ""
         if layer and (about or layer.legend):
-            values = about or " ".join(rounded(float(each), 3) for each in exact)
+            values = about or " ".join(rounded(each.item(), 3) for each in exact)
             self.readout.show([[*first, (values, "")], [(" ", ""), *layer.legend]])
             return
         words = [
@@ -200,9 +207,9 @@ class ImagePane(Pane):
             ]
         self.readout.show(lines)
 
-    def _values(self, shown: Shown) -> list[np.float32]:
+    def _values(self, shown: Shown) -> list[np.generic]:
         x, y = self.model.cursor
-        return list(shown.values[y, x, : 1 if is_grey(shown) else 4])
+        return list(shown.exact[y, x, : 1 if is_grey(shown) else 4])
 
     def summary(self) -> str:
         if not (shown := self.model.shown):

@@ -106,9 +106,9 @@ class ToolPane(ListPane):
         look = ui.image.look(shown) if shown else model.look
 
         def work(job: Job) -> Report:
-            replay, colorless = model.replay(job), ui.palette.colorless
+            replay, palette = model.replay(job), ui.palette
             return tool.load(
-                Query(ui.workspace, replay, event, shown, look, pixel, pause, size, colorless)
+                Query(ui.workspace, replay, event, shown, look, pixel, pause, size, palette)
             )
 
         def done(report: Report) -> None:

@@ -254,7 +254,10 @@ def value_line(reading: Reading, room: int) -> Line:
     lead: Line = [swatch(color), (" ", "")] if color else []
     numbers = [float(leaf) for leaf in leaves if isinstance(leaf, np.floating)]
     role = "" if np.isfinite(numbers).all() else "error"
-    line = [*lead, (reading.text.strip("()").replace(",", "") if numbers else reading.text, role)]
+    line = [
+        *lead,
+        (reading.text.strip("()").replace(",", "") if leaves[1:] else reading.text, role),
+    ]
     for digits in (5, 4, 3, 2) if len(numbers) == len(leaves) and not reading.style else ():
         if width_of(line) > room:
             text = " ".join(rounded(number, digits) for number in numbers)

@@ -14,7 +14,7 @@ def gallery(
     """Each is asked for at the size that it gets. `shape` is their height and width."""
     columns = query.size[0] // len(pictures) - 1
     viewport = Viewport((shape[1], shape[0]), (columns, max(3, query.size[1] * 2 // 5)))
-    drawn = [half_blocks(draw(viewport.dots), query.colorless) for draw in pictures.values()]
+    drawn = [half_blocks(draw(viewport.dots), query.palette) for draw in pictures.values()]
     gap = " " * (columns - viewport.used[0]), ""
     titles = [(f" {title}".ljust(columns + 1), "heading") for title in pictures]
     lines = (

@@ -15,6 +15,7 @@ from tui import subjects
 from tui.debugging import Pause
 from tui.model import Shown, Topic
 from tui.text import Line, wrap
+from tui.theme import Palette
 from tui.widgets.viewport import Point
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class Query(NamedTuple):
     pixel: Point
     pause: Pause | None
     size: Point  # The columns that a row has, and the most rows that the pane can show.
-    colorless: bool
+    palette: Palette
 
     def paused(self) -> Pause:
         if self.pause is None:

@@ -45,7 +45,12 @@ def _magnifier(query: Query) -> Report:
         for channel in channels:
             label = str(row) if channel == channels[0] else ""
             line: list[Run] = [(f"{label:>5} ", "heading"), ("RGBA"[channel] + " ", "dim")]
-            for column, value, color in zip(columns, values[0, :, channel], colors, strict=True):
+            for column, value, color in zip(
+                columns,
+                shown.exact[row, columns.start : columns.stop, channel],
+                colors,
+                strict=True,
+            ):
                 role = "match" * ((column, row) == (x, y))
                 line += [swatch(color), (format_leaf(value).ljust(_CELL_COLUMNS - 1), role)]
             lines.append(line)

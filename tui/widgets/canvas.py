@@ -13,6 +13,7 @@ from engine.debug.viewing import Picture
 from tui import terminal
 from tui.terminal import Graphics
 from tui.text import Line, wrap
+from tui.theme import Palette
 from tui.widgets.dots import half_blocks
 from tui.widgets.surface import Host, Surface
 from tui.widgets.viewport import Point
@@ -31,7 +32,7 @@ class Encoded(NamedTuple):
     placement: str = ""  # Sent from the picture's first cell, whenever its cells are repainted.
 
 
-def encode(picture: Picture, graphics: Graphics, colorless: bool) -> Encoded:
+def encode(picture: Picture, graphics: Graphics, palette: Palette) -> Encoded:
     """Slow enough to belong on a worker."""
     cells = picture.shape[1] // graphics.cell[0], picture.shape[0] // graphics.cell[1]
     if graphics.protocol == "kitty":
@@ -40,7 +41,7 @@ def encode(picture: Picture, graphics: Graphics, colorless: bool) -> Encoded:
         )
     if graphics.protocol == "sixel":
         return Encoded(picture, cells, placement=terminal.sixel(picture))
-    return Encoded(picture, cells, half_blocks(picture, colorless))
+    return Encoded(picture, cells, half_blocks(picture, palette))
 
 
 class Canvas(Surface):

@@ -23,6 +23,7 @@ class Editor(TextArea):
         scrollbar-background: $background;
         scrollbar-color: $secondary;
     }
+    Editor:nocolor .text-area--cursor, Editor:nocolor .text-area--selection { text-style: reverse; }
     """
 
     def __init__(self, host: Host) -> None:

@@ -37,6 +37,7 @@ class Prompt(Vertical):
     Prompt Input, Prompt Input:focus {
         width: 1fr; height: 1; border: none; padding: 0; background: $panel; background-tint: 0%;
     }
+    Prompt Input:nocolor > .input--cursor { text-style: reverse; }
     """
 
     def __init__(self, host: Host, reshaped: Callable[[], None]) -> None:
