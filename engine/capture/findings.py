@@ -1,14 +1,7 @@
 """Things that are wrong with a frame, or that cannot be replayed."""
 
-from enum import StrEnum
-
 from engine.capture.record import Int3, Record, Tagged
-
-
-class Severity(StrEnum):
-    ERROR = "error"
-    WARNING = "warning"
-    NOTE = "note"
+from hlsl.diagnostics import Severity as Severity  # The compiler's scale serves for findings too.
 
 
 class Pixel(Tagged, frozen=True):

@@ -19,7 +19,6 @@ from engine.replay.steps import Step
 from engine.replay.timeline import Action
 from engine.replay.validation.shading import ShadingRules
 from engine.replay.work import CannotRun, Shading, Transfer
-from hlsl.diagnostics import Severity as DiagnosticSeverity
 
 MAX_REPEATS = 10  # Of one message. The last of them counts the rest.
 
@@ -106,7 +105,7 @@ def _passed_over_sources(plan: Plan, job: Job) -> Iterator[Finding]:
             first_uses.setdefault(number, step.work.actions[0].event)
     for number, event in first_uses.items():
         shader = plan.shaders.get(number, job)
-        errors = [each for each in shader.diagnostics if each.severity is DiagnosticSeverity.ERROR]
+        errors = [each for each in shader.diagnostics if each.severity is Severity.ERROR]
         if shader.lifted and errors:
             message = f"{shader.stage} shader {number} runs from its bytecode. {shader.note}"
             file, line = errors[0].span[:2]
