@@ -23,8 +23,7 @@ class Loaded:
 
 class Target:
     def __init__(self, baseline: bool) -> None:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
+        _initialise()
         on_x86 = platform.machine().lower() in ("x86_64", "amd64")
         if baseline:
             cpu, features = "x86-64" if on_x86 else "generic", ""
@@ -63,6 +62,14 @@ class Target:
             library.export_symbol(symbol)
         with _lock:
             return Loaded(library.link(self._jit, f"routine{next(_library_numbers)}"), symbols)
+
+
+@cache
+def _initialise() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    # Splitting live ranges without bound takes half the time to compile a large shader.
+    llvm.set_option("framestep", "-grow-region-complexity-budget=500")
 
 
 @cache
