@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from math import isfinite
 from operator import and_, or_
 
 from engine.debug.buffers import offset_of
@@ -45,7 +46,12 @@ class SpecialOutputs(Reporter):
         # A mark may stand in a region inside that of its results, so their origins are variables.
         operations = (n for n in sites_of(probe.function) if isinstance(n.detail, marks.Operation))
         self._results = {x for mark in operations for x in mark.operands[mark.detail.inputs :]}
-        self._blamed: dict[Value, Variable] = {}
+        # A result that was worked out at compile time has no instruction to declare one at.
+        folded = [x for x in self._results if x.op is Op.CONSTANT and not isfinite(x.constant)]
+        self._blamed = {
+            probe.new(x): self.b.variable(U32, self._none)
+            for x in sorted(folded, key=lambda x: x.detail.tobytes())
+        }
 
     def origin(self, x: Value) -> Value:
         return self._blamed[x].get() if x in self._blamed else self._origins.get(x, self._none)
@@ -147,7 +153,8 @@ class Uninitialized(Reporter):
     def __init__(self, probe: Probe) -> None:
         super().__init__(probe)
         details = [getattr(node, "detail", None) for node in walk(probe.function.body)]
-        self._doubtful = {s for d in details if isinstance(d, marks.MaybeUnset) for s in d.slots}
+        doubts = (d for d in details if isinstance(d, marks.MaybeUnset | marks.Copied))
+        self._doubtful = {slot for mark in doubts for slot in mark.slots}
         self._flags: dict[object, Variable] = {}
         self._shadows: dict[marks.SourceVariable, Value] = {}
 
@@ -159,6 +166,10 @@ class Uninitialized(Reporter):
             self._flags[detail].set(True)
         elif isinstance(detail, marks.MaybeUnset):
             self.report(reduce(or_, (~self._flags[slot].get() for slot in detail.slots)))
+        elif isinstance(detail, marks.Copied):
+            for slot, copy in zip(detail.slots, detail.copies, strict=True):
+                if copy in self._flags:
+                    self._flags[copy].set(self._flags[slot].get())
         elif isinstance(detail, marks.Declared) and not detail.variable.initialized:
             self._declare(detail.variable)
         elif isinstance(detail, marks.MemoryAccess) and detail.variable:

@@ -118,6 +118,9 @@ def _nan(sighting: Sighting, shader: Reflection, sites: Sequence[Value]) -> tupl
     name = sighting.site.detail.name
     if not isinstance(sighting.site.detail, marks.Operation):
         return Severity.WARNING, f"{what} is read from {name}, and passed on to the output"
+    if name == marks.CONSTANT:  # An infinity may well be meant, as the start of a minimum is.
+        severity = Severity.ERROR if sighting.detail else Severity.WARNING
+        return severity, f"{what} that reaches the output is born in a constant expression"
     maker = f"{name}()" if name[0].isalpha() else f"operator {name}"
     return Severity.ERROR, f"{what} that reaches the output is born in {maker}"
 

@@ -102,9 +102,17 @@ class Step:
         return self.trace.recording.between(self.time, self.end, self.trace.lane)
 
     @property
+    def _called(self) -> int:
+        """When the call that this step comes back from began, or else its own time."""
+        first, steps = self.index, self.trace.steps
+        while self.kind is StepKind.RESUME and first and steps[first - 1].depth > self.depth:
+            first -= 1
+        return steps[first].time
+
+    @property
     def changed(self) -> list[Reading]:
         """What running this step writes, with the new values."""
-        changed = list(self.trace.values.changes(self.time, self.end, self.frame))
+        changed = list(self.trace.values.changes(self.time, self.end, self.frame, self._called))
         steps = self.trace.steps[self.index + 1 : self.index + 2]
         if steps and steps[0].kind is StepKind.END and steps[0].frame is self.frame:
             changed += self.trace.result(steps[0], "return")

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,17 +32,38 @@ def _place_of(slot: Slot) -> object:
     return (slot[0], slot[1]) if isinstance(slot, Cell | SharedCell) else slot
 
 
-def _part_at(layout: Layout, offset: int, size: int) -> str:
-    """The members and elements that lead to the smallest part which holds these bytes."""
+class _Target(NamedTuple):
+    """What a store to a UAV names."""
+
+    path: str
+    layout: Layout | None = None  # Where it is all of a struct, an array or a matrix.
+
+
+def _part_at(path: str, layout: Layout, offset: int, size: int) -> _Target:
+    """The smallest member or element that holds these bytes."""
     for part in Member("", layout).parts():
         if part.offset <= offset and offset + size <= part.offset + part.layout.size:
             dot = "" if part.name.startswith("[") else "."
-            return dot + part.name + _part_at(part.layout, offset - part.offset, size)
-    if isinstance(layout, NumericLayout) and layout.rows == 1 and size < layout.size:
-        return (
-            "." + "xyzw"[offset // layout.column_stride : (offset + size) // layout.column_stride]
-        )
-    return f" from byte {offset}" if offset else ""
+            return _part_at(path + dot + part.name, part.layout, offset - part.offset, size)
+    if isinstance(layout, NumericLayout) and layout.rows == 1:
+        stride = layout.column_stride
+        swizzle = "xyzw"[offset // stride : (offset + size) // stride] if size < layout.size else ""
+        return _Target(f"{path}.{swizzle}".rstrip("."))
+    return _Target(f"{path} from byte {offset}") if offset else _Target(path, layout)
+
+
+def _stored(target: _Target, words: dict[int, np.generic]) -> Reading:
+    """`words` are by byte offset, and need not fill the target."""
+    if target.layout is None:
+        leaves = list(words.values())
+        return vector_reading(target.path, Scalar(leaves[0].dtype.name), leaves)
+
+    def source(at: int, layout: NumericLayout) -> Leaf:
+        return as_scalar(words[at], layout.scalar) if at in words else None
+
+    whole = Reading(target.path, target.layout, source, min(words))
+    is_filled = all(leaf is not None for leaf in whole.leaves)
+    return whole if is_filled else _stored(_Target(target.path), words)
 
 
 class Variables:
@@ -109,9 +131,12 @@ class Variables:
                 found[variable].add(leaf)
         return found
 
-    def changes(self, start: int, stop: int, frame: Frame) -> Iterator[Reading]:
-        """The same as readings, and then what was written to UAVs."""
+    def changes(self, start: int, stop: int, frame: Frame, called: int) -> Iterator[Reading]:
+        """The same as readings, and then what was written to UAVs. What a call has written since
+        `called`, through its output parameters, reaches the frame's own variables here."""
+        returned = {v: at for v, at in self.written(called, start).items() if v.frame is frame}
         written = self.written(start, stop)
+        written = {v: returned.get(v, set()) | written[v] for v in [*returned, *written]}
         own = {v.slots[0] for v in written if v.frame is frame and v.slots}
         for variable, leaves in written.items():
             is_alias = variable.frame is not frame and not own.isdisjoint(variable.slots)
@@ -165,8 +190,8 @@ class Variables:
                 yield time, entry
 
     def _stores(self, start: int, stop: int) -> Iterator[Reading]:
-        stores: dict[str, dict[int, np.generic]] = defaultdict(dict)
-        place = None
+        stores: dict[_Target, dict[int, np.generic]] = defaultdict(dict)
+        place: _Target | None = None
         for _, (_, instruction, operands, _) in self._own_entries(start, stop):
             mark = instruction.detail
             if isinstance(mark, Stored) and place:
@@ -179,28 +204,27 @@ class Variables:
             elif isinstance(mark, marks.TextureAccess):
                 own = [self._lane.of(operand) for operand in operands[2:]]
                 coordinates = own[: mark.access.dimensions + mark.access.arrayed]
-                texel = f"{mark.name}[{', '.join(map(str, coordinates))}]"
+                texel = _Target(f"{mark.name}[{', '.join(map(str, coordinates))}]")
                 place = texel if mark.use is marks.Use.ATOMIC else None
                 if mark.use is marks.Use.WRITE:
                     stores[texel] = dict(enumerate(self._texel(mark.name, own[-4:])))
             elif instruction.op is Op.MARK:
                 place = None
-        for name, words in stores.items():
-            leaves = list(words.values())
-            yield vector_reading(name, Scalar(leaves[0].dtype.name), leaves)
+        for target, words in stores.items():
+            yield _stored(target, words)
 
     def _element(self, name: str) -> tuple[Shape | None, Layout | None]:
         bindings = self._subject.compiled.reflection.bindings
         return next(((b.shape, b.element) for b in bindings if b.name == name), (None, None))
 
-    def _buffer_place(self, access: marks.MemoryAccess, offset: int) -> str:
+    def _buffer_place(self, access: marks.MemoryAccess, offset: int) -> _Target:
         shape, element = self._element(access.name)
         offset += access.parts[0][0] if access.parts else 0
         if shape is not Shape.STRUCTURED or not element:
-            return f"{access.name} at byte {offset}"
+            return _Target(f"{access.name} at byte {offset}")
         index, rest = divmod(offset, element.size)
         size = max(map(sum, access.parts), default=0) - min(access.parts, default=(0, 0))[0]
-        return f"{access.name}[{index}]" + _part_at(element, rest, size)
+        return _part_at(f"{access.name}[{index}]", element, rest, size)
 
     def _texel(self, name: str, words: list[np.generic]) -> list[np.generic]:
         _, element = self._element(name)

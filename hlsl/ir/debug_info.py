@@ -153,6 +153,15 @@ class MaybeUnset:
 
 
 @dataclass(eq=False, slots=True)
+class Copied:
+    """A new variable starts as a copy of slots that may have had no SET. That is no mistake yet:
+    each copy is as unset as its slot."""
+
+    slots: tuple[Variable, ...]
+    copies: tuple[Variable, ...]
+
+
+@dataclass(eq=False, slots=True)
 class Discard:
     """`discard` or `clip`. Operand: whether the lane is discarded. It goes on as a helper."""
 
@@ -164,6 +173,9 @@ class Barrier:
     waits: bool
     groupshared: bool  # The kinds of memory that it orders.
     device: bool
+
+
+CONSTANT = "constant"  # The Operation of a literal or constant expression that is not finite.
 
 
 @dataclass(eq=False, slots=True)

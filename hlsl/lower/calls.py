@@ -12,7 +12,7 @@ from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame, Scope
 from hlsl.ir.types import BOOL
 from hlsl.lower.describe import leaf_layout
-from hlsl.lower.places import Addressed, Place
+from hlsl.lower.places import Addressed, Place, Registers
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.statements import Exits, Statements
 from hlsl.lower.stores import Table
@@ -30,6 +30,7 @@ class Passed(NamedTuple):
     shared: Place | None = None
     values: Leaves | None = None
     copy_back: Callable[[Leaves], None] | None = None
+    source: Registers | None = None  # Of `values`, if it has holes.
 
 
 class Lowerer(Statements):
@@ -67,7 +68,8 @@ class Lowerer(Statements):
                 not place.writable or (place.private and _ways_to_change(call, argument) == 0)
             )
         else:
-            return Passed(None, self.evaluate(argument))
+            values, source = self.evaluate_copy(argument)
+            return Passed(None, values, source=source)
         return Passed(place) if may_share else Passed(None, self.read(place, argument))
 
     def _pass_output(self, output: tree.Output, is_exclusive: bool) -> Passed:
@@ -105,7 +107,7 @@ class Lowerer(Statements):
             if passed.shared:
                 variables.declare(parameter, passed.shared)
             else:
-                variables.define(parameter, passed.values)
+                variables.define(parameter, passed.values, passed.source)
         result = self._body(function, body)
         self.step(body.end, closing=True)
         if self.context.marking:

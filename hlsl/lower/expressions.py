@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,7 +16,7 @@ from hlsl.ir.types import U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.context import Context, is_constant
 from hlsl.lower.describe import placement
-from hlsl.lower.places import Addressed, BitField, Place, Values
+from hlsl.lower.places import Addressed, BitField, Place, Registers, Values
 from hlsl.lower.scalars import (
     BINARY,
     HALF,
@@ -29,12 +30,13 @@ from hlsl.lower.scalars import (
 )
 from hlsl.lower.stores import Buffer, ConstantBuffer, Table
 from hlsl.lower.texels import Texel, Texture
-from hlsl.lower.usage import CHILDREN, Usage, spelling
+from hlsl.lower.usage import CHILDREN, Usage, root_of, spelling
 from hlsl.lower.variables import Variables, is_unbounded
 from hlsl.reflection import Scalar
 
 _MAX_SPECULATED_NODES = 24  # Up to here, computing both sides of a choice beats branching.
 _MAX_LEAVES = 1 << 16
+_PARTS = (tree.Name, tree.Select, tree.Swizzle)
 _HARMLESS = frozenset(
     {tree.Constant, tree.Name, tree.Select, tree.BitField, tree.Swizzle, tree.Index, tree.Contents}
     | {tree.Convert, tree.Construct, tree.Unary, tree.Binary, tree.Conditional, tree.Held}
@@ -68,6 +70,18 @@ class Expressions(ABC):
     def place(self, node: tree.Expression) -> Place:
         find = _PLACES.get(type(node))
         return find(self, node) if find else Values(self.evaluate(node))
+
+    def evaluate_copy(self, node: tree.Expression) -> tuple[Leaves, Registers | None]:
+        """A new variable's value, with its source if that is a vector, matrix or struct with
+        holes. Only using a hole is a mistake, and copying it is not."""
+        root = root_of(node) if self.context.marking and type(node) in _PARTS else None
+        whole = self.variables.places.get(root) if root and node.type.size > 1 else None
+        if type(whole) is not Registers or not whole.doubtful(self.context):
+            return self.evaluate(node), None
+        place = self.place(node)
+        if type(place) is not Registers:
+            return self.read(place, node), None
+        return place.read(self.context, kinds_of(node.type)), place
 
     def with_held(self, held: Callable[[], Leaves], node: tree.Expression) -> Leaves:
         outer, self._held = self._held, held
@@ -147,6 +161,9 @@ class Expressions(ABC):
     def _constant(self, node: tree.Constant) -> Leaves:
         if (values := self._constants.get(node)) is None:
             values = self._constants[node] = constants(self.b, kinds_of(node.type), node.values)
+        if self.context.marking and not all(map(math.isfinite, node.values)):
+            self.b.span = node.span
+            self.context.mark_operation(debug_info.CONSTANT, (), values)
         return values
 
     def _heap_resource(self, node: tree.HeapResource) -> Leaves:

@@ -136,15 +136,16 @@ class Registers(Place):
         for variable, value in zip(self.variables, values, strict=True):
             b.set(variable, value)
         if self.began_unset and context.marking:
-            context.unset.update(dict.fromkeys(self._doubtful(context), b.region))
+            context.unset.update(dict.fromkeys(self.doubtful(context), b.region))
 
     def mark_read(self, context: Context, name: Callable[[], str]) -> None:
-        if self.began_unset and (doubtful := self._doubtful(context)):
+        if doubtful := self.doubtful(context):
             context.mark(debug_info.MaybeUnset(name(), tuple(doubtful)))
 
-    def _doubtful(self, context: Context) -> list[Variable]:
-        set_in = context.unset.get
-        return [v for v in self.variables if not ((region := set_in(v)) and region.is_open)]
+    def doubtful(self, context: Context) -> list[Variable]:
+        """Those that may not have been written yet."""
+        set_in, variables = context.unset.get, self.variables if self.began_unset else ()
+        return [v for v in variables if not ((region := set_in(v)) and region.is_open)]
 
     def pick(self, leaves: Sequence[int]) -> Place:
         return Registers(_picked(self.variables, leaves), self.began_unset)

@@ -80,12 +80,19 @@ class Statements(Expressions):
         if variable.value is not None:
             variables.declare(variable, Table(variable.value, kinds_of(variable.type)).whole())
             return True
-        values = self._initial_value(node)
-        self.b.span = variable.span
-        if variable not in self._hoisted:
-            variables.define(variable, values)
-        elif values is not None:
+        if node.initializer is None:
+            self.b.span = variable.span
+            if variable not in self._hoisted:
+                variables.define(variable, None)
+        elif variable in self._hoisted:
+            values = self.evaluate(node.initializer)
+            self.b.span = variable.span
             variables.place(variable).write(self.context, kinds_of(variable.type), values)
+        else:
+            variables.places[variable] = Unborn()  # It is in scope already: `float x = x;`.
+            values, source = self.evaluate_copy(node.initializer)
+            self.b.span = variable.span
+            variables.define(variable, values, source)
         return True
 
     def _static_local(self, node: tree.Declare) -> None:
@@ -97,14 +104,6 @@ class Statements(Expressions):
                 variables.place(variable).write(self.context, kinds_of(variable.type), values)
                 waiting.set(False)
         variables.reveal(variable)
-
-    def _initial_value(self, node: tree.Declare) -> Leaves | None:
-        variable = node.variable
-        if node.initializer is None:
-            return None
-        if variable not in self._hoisted:  # It is in scope already, as in `float x = x;`.
-            self.variables.places[variable] = Unborn()
-        return self.evaluate(node.initializer)
 
     def _evaluate(self, node: tree.Evaluate) -> bool:
         self.step(node.span)

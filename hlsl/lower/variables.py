@@ -55,9 +55,21 @@ class Variables:
             return Addressed(Handles(variable), range(count))
         raise self.context.error(f"'{variable.name}' has no value here")
 
-    def define(self, variable: tree.Variable, values: Leaves | None) -> None:
-        """Brings a variable into being, with a first value or without."""
-        self.declare(variable, self._allocate(variable, values), initialized=values is not None)
+    def define(
+        self, variable: tree.Variable, values: Leaves | None, source: Registers | None = None
+    ) -> None:
+        """Brings a variable into being, with a first value or without. If that was read from a
+        `source` with holes, the variable has the same ones."""
+        if values and source and variable not in self.usage.indexed:
+            self.declare(variable, self._copy(values, source))
+        else:
+            self.declare(variable, self._allocate(variable, values), initialized=values is not None)
+
+    def _copy(self, values: Leaves, source: Registers) -> Place:
+        self.context.spend(len(values))
+        copies = [self.context.b.variable(x.type, x) for x in values]
+        self.context.mark(debug_info.Copied(tuple(source.variables), tuple(copies)))
+        return Registers(copies, began_unset=True)
 
     def check_size(self, variable: tree.Variable) -> None:
         if variable.type.size > MAX_VARIABLE_LEAVES:

@@ -69,7 +69,7 @@ def test_a_vertex_shader_is_checked_too():
 HEAD = """
 RWStructuredBuffer<float> data : register(u0); Texture2D<float> image : register(t0);
 RWStructuredBuffer<uint> counts : register(u1); RWTexture2D<float> canvas : register(u2);
-groupshared float tile[32];
+groupshared float tile[32]; float first(float3 v) { return v.x; }
 [numthreads(32, 1, 1)] void CSMain(uint id : SV_DispatchThreadID, uint i : SV_GroupIndex) {
 """
 SYNC = "GroupMemoryBarrierWithGroupSync();"
@@ -94,6 +94,19 @@ CASES = {
         "float x; if (id != 9) x = 1;\ndata[id] = x;",
         ("uninitialized", "error", 2, 9),
     ),
+    "copied holes": ("float3 a; a.x = 1; float3 b = a;\ndata[id] = first(b);", None),
+    "used hole of a copy": (
+        "float3 a; if (id != 4) a.y = 1; float3 b = a;\ndata[id] = b.y;",
+        ("uninitialized", "error", 2, 4),
+    ),
+    "used hole of an argument": (
+        "float3 a; a.y = 1;\ndata[id] = first(a);",
+        ("uninitialized", "error", -1, 0),
+    ),
+    "folded NaN": ("float zero = 0, x = zero / zero;\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
+    "folded intrinsic": ("float x = sqrt(-1.0);\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
+    "constant NaN": ("float x = 0.0 / 0.0;\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
+    "constant infinity": ("float x = 1.#INF;\ndata[id] = x;", ("nan", "warning", 1, 0)),
     "unset element": (
         "float a[40]; a[0] = a[1] = 1;\ndata[id] = a[id % 3];",
         ("uninitialized", "error", 2, 2),

@@ -72,13 +72,30 @@ def test_steps_name_what_they_change(debugger):
         (at("calls++"), {"calls": 1}),
         (at("halved = "), {"halved": 1.5}),
         (at("return x"), {"return": 6}),
-        (at("+= twice"), {"table[0]": 7}),
+        (at("+= twice"), {"pair.a": 1.5, "table[0]": 7}),
     ]
     assert (at("float2(gain"), {"pair.b": [10, 7]}) in steps
     assert debugger.trace.outputs == {"SV_TARGET0": [13, 2.5, 10, 7]}
     assert json.loads(json.dumps(debugger.trace.as_json()))["inputs"]["TEXCOORD0"] == [
         7 / 16,
         11 / 16,
+    ]
+
+
+def test_a_store_to_a_buffer_has_the_shape_of_its_type():
+    source = """
+    struct Item { float2x2 m; bool on; int id; }; RWStructuredBuffer<Item> items : register(u0);
+    [numthreads(1, 1, 1)] void CSMain() {
+        Item item = { 1, 2, 3, 4, true, -5 };
+        items[1] = item;
+        items[0].m = item.m;
+    }"""
+    frame = Frame()
+    frame.bind(u0=frame.buffer(48))
+    frame.compute(source, 1)
+    assert [step.changes for step in trace(frame.replay(), Thread((0, 0, 0))).steps[1:3]] == [
+        {"items[1]": {"m": [[1, 2], [3, 4]], "on": True, "id": -5}},
+        {"items[0].m": [[1, 2], [3, 4]]},
     ]
 
 
@@ -209,7 +226,12 @@ def test_an_edit_keeps_the_statement_and_its_hit(replay, debugger):
         ("x > 2", "x > 3", ("branch", "x > 2", "", None, None)),
         ("Pair pair;", "Pair pair;\nx += 1;", ("value", "float table", "x", 3, 4)),
         ("    halved = x / 2;\n", "", ("value", "halved = ", "halved", 1.5, None)),
-        ("floor(c.position.x)", "twice(1.5, c.uv.x)", ("value", "calls++", "calls", 1, 2)),
+        ("floor(c.position.x)", "twice(1.5, x)", ("value", "calls++", "calls", 1, 2)),
+        (
+            "floor(c.position.x)",
+            "twice(1.5, c.uv.x)",
+            ("value", "floor", "c.uv", [7 / 16, 11 / 16], [0.75, 11 / 16]),
+        ),
         ("sqrt(x - 4)", "twice(x, c.uv.x)", ("value", "sqrt", "root", "NaN", 6)),
         ("Pair pair;", "// Note\nfloat extra = 1;\nPair pair;", None),
     ],
