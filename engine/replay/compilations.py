@@ -133,6 +133,7 @@ class Compiler:
     def _run(self, main: str, sources: Sources, options: Options) -> "Compiled":
         from hlsl.compiler import compile_shader
 
+        options = msgspec.structs.replace(options, real_lines=True)
         with _front_end:
             self.runs += 1
             try:

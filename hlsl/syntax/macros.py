@@ -59,6 +59,7 @@ class Expander:
     def __init__(self, expand_pasted: bool) -> None:
         self.macros = {**BUILT_IN, "_Pragma": Macro("_Pragma", ("text",), ())}
         self.counter = 0
+        self.line_shift = 0  # From a span's line to __LINE__.
         self._expand_pasted = expand_pasted  # FXC expands the operands of ##.
         self._active: set[str] = set()
         self._budget = MAX_EXPANDED_TOKENS
@@ -192,7 +193,9 @@ class Expander:
         if name == "__COUNTER__":
             self.counter += 1
             return str(self.counter - 1)
-        return str(span.line) if name == "__LINE__" else self._quoted(span.file, span)
+        if name == "__LINE__":
+            return str(span.line + self.line_shift)
+        return self._quoted(span.file, span)
 
 
 def _asks(output: list[Token]) -> bool:

@@ -82,6 +82,7 @@ class _File:
     depth: int
     shown_as: str  # With `shift`, set by #line.
     shift: int = 0
+    unshown_shift: int = 0  # One that only __LINE__ sees.
     branches: list[_Branch] = field(default_factory=list)
     open_call: list[Token] = field(default_factory=list)
 
@@ -170,7 +171,7 @@ class _Preprocessor:
         self.once: frozenset[str] = frozenset()
         self.pushed: dict[str, _Saved | None] = {}
         # A digest of every directive so far that changed those two or the macros.
-        self.state = hash((options.legacy_macros, options.includes))
+        self.state = hash((options.legacy_macros, options.includes, options.real_lines))
 
     def run(self, path: str) -> None:
         for definition in (*_predefined(self.options), *self.options.defines):
@@ -191,6 +192,7 @@ class _Preprocessor:
         folders = tuple(dict.fromkeys((posixpath.dirname(normalize(path)), *outer)))
         file = _File(path, folders, depth, path)
         for chunk in chunks(text, path):
+            self.expander.line_shift = file.unshown_shift
             if chunk.is_directive:
                 self._directive(file, chunk)
             elif file.live:
@@ -339,10 +341,13 @@ class _Preprocessor:
             raise error(span, f"#line needs a line number of at most {MAX_LINE:,}")
         if match[2]:
             name = normalize(match[2])
-            file.shown_as = self._look_up(name, (*file.folders, "")).path or name
+            missing = file.path if self.options.real_lines else name
+            file.shown_as = self._look_up(name, (*file.folders, "")).path or missing
         following = chunk.line + chunk.text.count("\r") + 1
-        file.shift = int(match[1]) - following
-        self.out.marks.append(LineMark(file.path, following, file.shown_as, int(match[1])))
+        shift = int(match[1]) - following
+        stays = self.options.real_lines and file.shown_as == file.path
+        file.shift, file.unshown_shift = (0, shift) if stays else (shift, 0)
+        self.out.marks.append(LineMark(file.path, following, file.shown_as, following + file.shift))
 
     def _pragma(self, file: _File, tokens: tuple[Token, ...], span: Span) -> None:
         name = tokens[0][0] if tokens else ""

@@ -99,6 +99,15 @@ def test_a_store_to_a_buffer_has_the_shape_of_its_type():
     ]
 
 
+@pytest.mark.parametrize("directive", ["#line 100", '#line 100 "gone.hlsl"', f'#line 100 "{FILE}"'])
+def test_steps_name_text_that_can_be_edited_whatever_line_says(directive):
+    source = f"\n{directive}\nfloat4 PSMain() : SV_Target {{\nreturn __LINE__;\n}}"
+    frame = Frame()
+    frame.cover(source)
+    step = trace(frame.replay(), Pixel(0, 0)).steps[0]
+    assert (step.file, step.line, step.changes) == (FILE, 4, {"return": [101] * 4})
+
+
 def test_stepping_into_over_and_out(debugger):
     assert debugger.run_to(FILE, at("+= twice"))
     call = debugger.step
