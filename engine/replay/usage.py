@@ -80,7 +80,17 @@ def skipped_inputs(plan: Plan, version: Version, rank: int, job: Job) -> list[in
 
 
 def default_view(plan: Plan, event: int | None, job: Job) -> tuple[View, int] | None:
-    """With the rank just before which it is to be shown."""
+    """With the rank just before which it is to be shown. An image that the frame presents is read
+    as it will be then, so that its values do not change meaning after a draw to an sRGB view."""
+    found = _latest_view(plan, event, job)
+    if found and isinstance(view := found[0], TextureView):
+        presented = {each.resource for each in plan.session.timeline.presentations}
+        if view.resource in presented and not (view.first_mip or view.first_slice):
+            return _whole(plan, view.resource) or view, found[1]
+    return found
+
+
+def _latest_view(plan: Plan, event: int | None, job: Job) -> tuple[View, int] | None:
     timeline = plan.session.timeline
     stop = len(timeline.order) if event is None else timeline.rank(event) + 1
     count = bisect_right(timeline.presentations, stop - 1, key=lambda each: each.rank)

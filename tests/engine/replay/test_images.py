@@ -74,6 +74,16 @@ def test_the_default_image_follows_the_event_until_something_is_presented():
     assert color(replay, shown.id) == [4] * 4
 
 
+def test_a_presented_image_has_one_encoding_at_every_event():
+    recorder = Recorder()
+    image = recorder.texture(2, 2, Format.R8G8B8A8_UNORM)
+    clear = recorder.clear(image.target(format=Format.R8G8B8A8_UNORM_SRGB), [0.5] * 4)
+    recorder.present(image)
+    replay = replayed(recorder)
+    for event in clear, None:
+        assert np.rint(replay.image(None, event)[0, 0] * 255).tolist() == [188, 188, 188, 128]
+
+
 def test_each_of_several_frames_can_be_shown():
     recorder, image = drawing(blend=ADDITIVE)
     recorder.bind(b0=[1.0] * 4)
