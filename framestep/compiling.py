@@ -1,12 +1,12 @@
 """The HLSL compiler on its own."""
 
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from engine.capture.errors import CaptureError
+from framestep.arguments import Defines, Paths, StrPath, defines_of, paths_of
 from hlsl.diagnostics import Diagnostic
 from hlsl.flags import parse_flags
 from hlsl.options import Stage
@@ -25,11 +25,11 @@ class CompiledShader:
 
 
 def compile_hlsl(
-    path: str | os.PathLike[str],
+    path: StrPath,
     entry: str = "main",
     profile: str = "ps_6_6",
-    includes: Iterable[str | os.PathLike[str]] = (),
-    defines: Iterable[str] = (),
+    includes: Paths = (),
+    defines: Defines = (),
     *,
     flags: Iterable[str] = (),
     encoding: str | None = None,
@@ -38,12 +38,11 @@ def compile_hlsl(
 
     Raises CompileError for a wrong shader, and CaptureError for a wrong path, profile or flag.
     """
-    from engine.workspace.document import check_encoding
+    from engine.workspace.document import check_encoding, shader_flags
     from hlsl.compiler import compile_shader
 
-    arguments = ["-E", entry, "-T", profile, *flags]
-    arguments += [word for folder in includes for word in ("-I", os.fspath(folder))]
-    arguments += [word for define in defines for word in ("-D", define)]
+    arguments = [*shader_flags(entry, profile, paths_of(includes)), *flags]
+    arguments += [word for define in defines_of(defines) for word in ("-D", define)]
     check_encoding(encoding)
     main, sources = Path(path).as_posix(), DiskSources(encoding)
     try:

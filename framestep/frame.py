@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from enum import Enum
 from functools import cached_property
 from operator import index
 from pathlib import Path
@@ -19,32 +18,32 @@ from engine.capture.recorder.recorder import Recorder
 from engine.capture.resources import Buffer
 from engine.replay import Replay
 from engine.workspace import editing, overrides
-from engine.workspace.document import OpenOptions, open_document
+from engine.workspace.document import OpenOptions, open_document, shader_flags
 from engine.workspace.history import Edits
 from engine.workspace.pictures import Contents, find_resource
 from engine.workspace.state import resource_facts, state_tree
 from engine.workspace.workspace import Workspace
+from framestep.arguments import Defines, Paths, StrPath, as_typed, defines_of, paths_of
 from framestep.results import Event, Modification, Resource, Step, Trace
 from framestep.samples import sample as load_sample
 
-StrPath = str | os.PathLike[str]
 ResourceName = str | SupportsIndex  # A name, an id, a Resource or a recorder's handle.
 
 
 def open(
     file: StrPath | Capture | Recorder = "demo",
     *,
-    shader_dirs: Iterable[StrPath] = (),
+    shader_dirs: Paths = (),
     source_map: Mapping[str, StrPath] | None = None,
-    pdb_dirs: Iterable[StrPath] = (),
+    pdb_dirs: Paths = (),
     encoding: str | None = None,
     executor: Literal["jit", "interpreter"] = "jit",
     threads: int | None = None,
     constants: Mapping[str, Any] | None = None,
-    defines: Iterable[str] = (),
+    defines: Defines = (),
     entry: str | None = None,
     profile: str | None = None,
-    includes: Iterable[StrPath] = (),
+    includes: Paths = (),
     size: tuple[int, int] | None = None,
     textures: Mapping[str, StrPath] | None = None,
     dispatch: tuple[int, int, int] | None = None,
@@ -53,17 +52,16 @@ def open(
 
     The options are the command line's. Those from `entry` on are for a shader file.
     """
-    named = [("-E", entry), ("-T", profile), *(("-I", os.fspath(path)) for path in includes)]
     options = OpenOptions(
-        shader_dirs=[Path(path) for path in shader_dirs],
+        shader_dirs=paths_of(shader_dirs),
         source_maps=[(old, Path(new)) for old, new in (source_map or {}).items()],
-        pdb_dirs=[Path(path) for path in pdb_dirs],
+        pdb_dirs=paths_of(pdb_dirs),
         encoding=encoding,
         executor=executor,
         threads=threads,
-        defines=list(defines),
-        values={name: _as_typed(value) for name, value in (constants or {}).items()},
-        flags=[word for flag, value in named if value for word in (flag, value)],
+        defines=defines_of(defines),
+        values={name: as_typed(value) for name, value in (constants or {}).items()},
+        flags=shader_flags(entry, profile, paths_of(includes)),
         size=size,
         textures={name: Path(path) for name, path in (textures or {}).items()},
         groups=dispatch,
@@ -139,6 +137,27 @@ class Frame:
     def skipped(self) -> dict[int, str]:
         """Why each event that cannot be replayed is skipped."""
         return {f.event: f.message for f in self._replay.skipped() if f.event is not None}
+
+    def profile(
+        self,
+        event: int | None = None,
+        *,
+        gpu: StrPath = "console",
+        experiments: bool = False,
+        instructions: bool = False,
+    ) -> dict[str, Any]:
+        """Counted and modelled figures for the frame, or for one event or marker, as
+        `framestep profile --json` gives them. `gpu` is console, desktop or a TOML file."""
+        from engine.profile.experiments import run_experiments
+        from engine.profile.gpu import load_gpu
+        from engine.profile.profile import profile_of
+        from engine.profile.summary import summary
+
+        if event is not None:
+            self._replay.bound(event := index(event))
+        found = profile_of(self._replay, load_gpu(os.fspath(gpu)))
+        outcomes = list(run_experiments(self._replay, found, event)) if experiments else None
+        return summary(found, event, outcomes, instructions=instructions)
 
     def findings(self) -> list[Finding]:
         """What `framestep check` lists."""
@@ -252,21 +271,21 @@ class Frame:
 
     def with_define(self, name: str, value: object = 1) -> "Frame":
         """None undefines it."""
-        text = f"-{name}" if value is None else f"{name}={value}"
+        text = f"-{name}" if value is None else defines_of({name: value})[0]
         return self._with([overrides.override_define(text)])
 
     def with_constant(self, name: str, value: Any, events: Iterable[int] | None = None) -> "Frame":
         """`name` is as in "roughness" or "lights[1].color". A matrix is given row by row."""
-        text, where = _as_typed(value), _events(events)
+        text, where = as_typed(value), _events(events)
         return self._with(overrides.override_constant(self._replay, name, text, where))
 
     def with_state(self, field: str, value: Any, events: Iterable[int] | None = None) -> "Frame":
         """`field` is as in "rasterizer.cull" or "blends.0.enabled", or an end of that."""
-        return self._with([overrides.override_state(field, _as_typed(value), _events(events))])
+        return self._with([overrides.override_state(field, as_typed(value), _events(events))])
 
     def with_sampler(self, field: str, value: Any, events: Iterable[int] | None = None) -> "Frame":
         """`field` is as in "lod_bias" for every sampler, or "NAME.lod_bias" for one."""
-        text, where = _as_typed(value), _events(events)
+        text, where = as_typed(value), _events(events)
         return self._with(overrides.override_sampler(self._replay, field, text, where))
 
     def with_output(
@@ -307,10 +326,3 @@ def _optional_name(resource: ResourceName | None) -> str | int | None:
 
 def _events(events: Iterable[int] | None) -> tuple[int, ...] | None:
     return None if events is None else tuple(map(index, events))
-
-
-def _as_typed(value: Any) -> str:
-    """A Python value as a user would type it."""
-    if isinstance(value, Enum):
-        return value.name
-    return value if isinstance(value, str) else ",".join(map(str, np.ravel(value).tolist()))

@@ -161,6 +161,14 @@ def _assignments(values: Mapping[str, object]) -> list[str]:
     return [f"{name}={value}" for name, value in values.items()]
 
 
+def shader_flags(
+    entry: str | None, profile: str | None, includes: Iterable[str | Path]
+) -> list[str]:
+    """As DXC takes them."""
+    named = [("-E", entry), ("-T", profile), *(("-I", str(folder)) for folder in includes)]
+    return [word for flag, value in named if value for word in (flag, value)]
+
+
 def check_encoding(encoding: str | None) -> None:
     try:
         b" ".decode(encoding or "ascii", "replace")

@@ -116,10 +116,9 @@ class Input:
         return self.workspace.checked().with_job(Job(lambda progress: STATUS.show(*progress)))
 
     def _options(self) -> "OpenOptions":
-        from engine.workspace.document import OpenOptions
+        from engine.workspace.document import OpenOptions, shader_flags
 
-        named = [("-E", self.entry), ("-T", self.target), *(("-I", i) for i in self.includes or ())]
-        flags = [word for flag, value in named if value for word in (flag, value)]
+        flags = shader_flags(self.entry, self.target, self.includes or ())
         executor: Literal["jit", "interpreter"] = self.executor.value
         return OpenOptions(
             shader_dirs=self.shader_dir or (),

@@ -35,6 +35,17 @@ def test_the_image_at_the_end_and_after_an_event(saved, scene, executor):
     assert frame.displayed()[0, 0].tolist() == [255, 128, 0, 255]
 
 
+@pytest.mark.parametrize("defines", ["ON=1", ["ON"], {"ON": True}])
+def test_one_folder_or_define_needs_no_list(tmp_path, defines):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/value.h").write_text("#if ON\n#define VALUE 3\n#endif\n")
+    path = tmp_path / "a.hlsl"
+    path.write_text('#include "value.h"\nfloat4 main() : SV_Target { return VALUE; }')
+    options = {"includes": str(tmp_path / "lib"), "defines": defines}
+    assert framestep.compile_hlsl(path, **options).outputs == ("SV_TARGET0",)
+    assert framestep.open(path, size=(1, 1), **options).image().tolist() == [[[3] * 4]]
+
+
 def test_an_image_is_the_caller_s_to_change(frame):
     frame.image()[:] = 9
     frame.buffer("Items")[:] = 9
