@@ -17,7 +17,7 @@ import tempfile
 import termios
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from benchmarks.slow_ssh import slow_ssh
@@ -109,9 +109,11 @@ def main() -> None:
     parser.add_argument("--ssh", type=float, help="go through sshd, with this round trip")
     options = parser.parse_args()
     columns, rows = map(int, options.size.split("x"))
+    link: AbstractContextManager[list[str]]
+    link = nullcontext([]) if options.ssh is None else slow_ssh(options.ssh / 1000)
     with (
         tempfile.TemporaryDirectory() as home,
-        nullcontext([]) if options.ssh is None else slow_ssh(options.ssh / 1000) as ssh,
+        link as ssh,
         Terminal(
             [options.file], options.images, (columns, rows), 0, ssh, FRAMESTEP_HOME=home
         ) as terminal,

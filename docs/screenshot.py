@@ -20,13 +20,14 @@ from rich.text import Text
 
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE = 9, 18, 15
 INK, PAPER = (215, 215, 215), (18, 18, 18)
-COLUMNS, ROWS = 150, 40
+COLUMNS, ROWS = 176, 44
 
 # Keys, each with some text that is on the screen once it has done its work.
 SCRIPT = (
     ("", "Pixel shader"),
     ("4 g 640,400 Enter d", "Debugging"),
-    ("n n n n", "◀"),
+    ("n n n n b n", "◀"),
+    ("h 3", "History"),
 )
 
 Color = tuple[int, int, int]
@@ -84,10 +85,10 @@ def capture(socket: str) -> Image.Image:
 
 
 def wait_for(socket: str, text: str) -> None:
-    deadline = time.monotonic() + 60
-    while text not in tmux(socket, "capture-pane", "-p"):
+    deadline = time.monotonic() + 25
+    while text not in (screen := tmux(socket, "capture-pane", "-p")):
         if time.monotonic() > deadline:
-            sys.exit(f"{text!r} never came on the screen")
+            sys.exit(f"{text!r} never came on the screen:\n{screen}")
         time.sleep(0.2)
     time.sleep(1)
 

@@ -49,7 +49,7 @@ def _progress(ui: Framestep) -> list[Run]:
     if ui.model.cancelled:
         return [*runs, (ui.keymap.fill("▲ not replayed: {apply} does"), "warning")]
     if status.problem:
-        return [*runs, ("▲ broken: last good frame", "error")]
+        return [*runs, ("▲ broken" + ": last good frame" * bool(workspace.edits), "error")]
     first = "opened" if ui.model.replays < 2 else "replayed"  # The first has everything to compile.
     replayed = f"{first} in {status.seconds * 1000:,.0f} ms"
     return [*runs, ("" if workspace.stale else replayed, "dim")]

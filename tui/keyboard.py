@@ -42,12 +42,17 @@ class Keyboard:
         if self._held and action and not character and self._ui.tasks.progress:
             if action.id == "quit":
                 self._held.clear()
-            elif action.id == "cancel":
+            elif action.id == "cancel" and not self._leaves_the_editor():
                 self._held.clear()
                 self._ui.tasks.interrupt()
                 return
         self._held.append(_Press(event.key, character, action))
         await self.catch_up()
+
+    def _leaves_the_editor(self) -> bool:
+        """Whether an Esc now ends text that was typed ahead, which must not be thrown away."""
+        ids = [press.action.id for press in self._held if press.action]
+        return "edit" in ids and ids[-1] != "cancel"
 
     async def catch_up(self) -> None:
         while self._held and not self._must_wait(self._held[0].action):

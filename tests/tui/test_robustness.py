@@ -140,3 +140,15 @@ async def test_keys_and_theme_come_from_the_config():
 def test_wrong_keys_in_the_config_are_named(keys, message):
     with pytest.raises(CaptureError, match=re.escape(message)):
         Keymap(keys)
+
+
+async def test_text_typed_ahead_of_slow_work_is_kept():
+    release = threading.Event()
+    async with drive("nan") as user:
+        user.app.tasks.start("debugger", lambda job: release.wait(30), activity="Tracing")
+        while not user.app.tasks.progress:
+            await user.pilot.pause(0.05)
+        await user.pilot.press("e", "x", "escape")
+        release.set()
+        await user.settle()
+        assert "xfloat4 PSMain" in user.app.workspace.drafts["glossy.hlsl"]

@@ -118,9 +118,9 @@ async def test_vertices_buffers_and_uses(user):
     await user.press("d")
     assert user.step.trace.invocation == Vertex(1) and user.value("corner") == [-1, 3]
     await user.answer("t", "corners")
-    assert "Corners · 3 rows" in user.pane("tool") and "2 3 -1" in user.pane("tool")
+    assert "Corners · 3 rows" in user.pane("tool") and "2 │ 3 -1" in user.pane("tool")
     await user.answer("V", "uint")
-    assert "0 3212836864" in user.pane("tool")  # The bits of -1.
+    assert "0 │ 3212836864" in user.pane("tool")  # The bits of -1.
     await user.press("@", "home", "enter")
     assert "reads vertices" in user.pane("tool") and user.model.event == frame()[1]
 

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from textual.app import SuspendNotSupported
 
 from engine.capture.edits import Edit, SkipEvent
 from engine.capture.errors import CaptureError
-from engine.replay import Job
+from engine.replay import Job, Replay
 from engine.workspace import overrides
 from hlsl.sources import decode
 from tui.actions.needs import EDITS, FRAME, SOURCE
@@ -29,6 +30,16 @@ _DRAFT = Need(lambda ui: ui.workspace.drafts, "There is no new text")
 _NEWS = Need(lambda ui: ui.workspace.drafts or ui.model.cancelled, "There is nothing new to apply")
 _UNDO = Need(lambda ui: ui.workspace.can_undo, "There is nothing to undo")
 _REDO = Need(lambda ui: ui.workspace.can_redo, "There is nothing to redo")
+_Override = Callable[[Replay, str, str], list[Edit]]
+_OVERRIDES: dict[str, tuple[str, str, _Override]] = {
+    "set_constant": ("a constant", "lights[1].color=1,0,0", overrides.override_constant),
+    "set_sampler": ("a sampler", "filter=point or wrap.lod_bias=2", overrides.override_sampler),
+    "set_state": (
+        "pipeline state",
+        "cull=none or depth_test=false",
+        lambda replay, name, value: [overrides.override_state(name, value)],
+    ),
+}
 _EDITORS_WITH_LINES = ("vi", "vim", "nvim", "nano", "emacs", "micro", "kak")
 
 
@@ -113,40 +124,19 @@ def _skip(ui: Framestep) -> None:
     ui.changed(ui.workspace.remove(lambda edit: edit == skip) or ui.workspace.apply([skip]))
 
 
-def _assignment(ui: Framestep, hint: str, make: Callable[[Job, str, str], list[Edit]]) -> None:
+def _set_everywhere(example: str, make: _Override, ui: Framestep) -> None:
     def answered(text: str) -> None:
         name, equals, value = text.partition("=")
         if not equals:
-            raise CaptureError(f"Write NAME=VALUE, as in {hint}")
-        ui.apply(lambda job: make(job, name.strip(), value.strip()))
+            raise CaptureError(f"Write NAME=VALUE, as in {example}")
+        ui.apply(lambda job: make(ui.model.replay(job), name.strip(), value.strip()))
 
-    ui.ask(Question("In the whole frame, set", answered, hint=f"For example: {hint}"))
-
-
-@action("set_constant", _SECTION, "Override a constant in the whole frame", "", "", FRAME)
-def _set_constant(ui: Framestep) -> None:
-    _assignment(
-        ui,
-        "roughness=0.5 or lights[1].color=1,0,0",
-        lambda job, name, value: overrides.override_constant(ui.model.replay(job), name, value),
-    )
+    ui.ask(Question("In the whole frame, set", answered, hint=f"For example: {example}"))
 
 
-@action("set_sampler", _SECTION, "Override a sampler in the whole frame", "", "", FRAME)
-def _set_sampler(ui: Framestep) -> None:
-    _assignment(
-        ui,
-        "filter=point or linearWrap.lod_bias=2",
-        lambda job, name, value: overrides.override_sampler(ui.model.replay(job), name, value),
-    )
-
-
-@action("set_state", _SECTION, "Override pipeline state in the whole frame", "", "", FRAME)
-def _set_state(ui: Framestep) -> None:
-    _assignment(
-        ui,
-        "cull=none or depth_test=false",
-        lambda job, name, value: [overrides.override_state(name, value)],
+for id, (what, example, make) in _OVERRIDES.items():
+    action(id, _SECTION, f"Override {what} in the whole frame", "", "", FRAME)(
+        partial(_set_everywhere, example, make)
     )
 
 

@@ -289,7 +289,10 @@ class SourcePane(ListPane):
             *(self.model.gutter(listing.path, line) if self.model.gutter else ()),
             (" " if not stop else "◆" if stop.condition or stop.hits else "●", "error"),
             ("▶" if paused[:1] == [line] else "▷" if line in paused else " ", "warning"),
-            (("·" if dim else str(line)).rjust(len(str(len(listing.lines)))) + " ", "faint"),
+            (
+                ("·" if dim else str(line)).rjust(len(str(len(listing.lines)))) + " ",
+                "" if line in paused else "faint",
+            ),
         ]
 
     def text_at(self, index: int) -> str:

@@ -34,7 +34,7 @@ _COLOR_WORDS = (
     "ambient",
     "radiance",
 )
-_NAME_COLUMNS = 9
+_NAME_COLUMNS = 14
 _IDLE = """Nothing is being debugged.
 
 {debug}\tdebug this event or pixel
@@ -181,7 +181,11 @@ class VariablesPane(TreePane[Item]):
         assert reading
         name = [
             branch.lead,
-            (_key(item).ljust(_NAME_COLUMNS - len(branch.path)) + " ", "changed" * reading.changed),
+            (
+                _key(item).ljust(min(_NAME_COLUMNS, self.rows.columns // 4) - len(branch.path))
+                + " ",
+                "changed" * reading.changed,
+            ),
         ]
         if branch.is_open and reading.child_count:
             return [*name, (reading.type, "dim")]

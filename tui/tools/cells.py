@@ -12,7 +12,7 @@ from tui.text import Line, Run, rounded, swatch, width_of
 from tui.tools.tool import Effect, LazyRows, Row
 
 _ROWS_MEASURED = 32
-_GAP = 2
+_GAP = 1
 
 
 def numbers(value: Any, digits: int | None = 4) -> str:
@@ -61,7 +61,8 @@ def table_rows(
 
     def line(number: str, texts: Iterable[str], role: str) -> Line:
         padded = (text.rjust(width + _GAP) for text, width in zip(texts, widths, strict=False))
-        runs = ((text, role or "error" * ("NaN" in text or "Inf" in text)) for text in padded)
+        cells = ((text, role or "error" * ("NaN" in text or "Inf" in text)) for text in padded)
+        runs = (run for cell in cells for run in ((" │", "faint"), cell))
         return [(f" {number:>{len(str(table.count))}}", "dim"), *runs]
 
     def row(index: int) -> Row:

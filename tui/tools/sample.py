@@ -38,6 +38,7 @@ def _load(query: Query) -> Report:
 def _rows(use: TextureUse, reader: int, query: Query) -> list[Row]:
     capture = query.replay.capture
     look = Look(srgb=bool(use.resource) and is_srgb(capture, TextureView(use.resource)))
+    compared = len(use.result) == 1
     facts = [
         f"at {numbers(use.coordinates, None)}",
         "" if use.lod is None else f"LOD {numbers(use.lod)}",
@@ -54,7 +55,7 @@ def _rows(use: TextureUse, reader: int, query: Query) -> list[Row]:
                 "dim",
             ),
             [(f"× {texel.weight:.4f} ", ""), (bar(texel.weight, 6), "accent")],
-            colour(texel.value, look),
+            colour(texel.value[:1], look, None) if compared else colour(texel.value, look),
         ]
         for texel in use.texels
     )

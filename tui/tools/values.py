@@ -55,7 +55,7 @@ def _magnifier(query: Query) -> Report:
                 line += [swatch(color), (format_leaf(value).ljust(_CELL_COLUMNS - 1), role)]
             lines.append(line)
     heading = [(" " * 9 + "".join(str(c).ljust(_CELL_COLUMNS) for c in columns), "heading")]
-    return Report(f"Round {x},{y} in {shown.name}", rows_of(lines), heading)
+    return Report(f"Round {x},{y} in {shown.name}", rows_of(lines), heading, len(lines) // 2)
 
 
 def _round(centre: int, count: int, limit: int) -> range:
