@@ -20,7 +20,7 @@ from hlsl.ir.types import U32, U64, Signature
 from hlsl.reflection import Reflection
 
 _GRID = record_type(next_group=U64, groups=U64, shader=U64, across=U64, down=U64, bindings=U32)
-_GROUPS_AT_ONCE = 8  # Neighbouring groups share cache lines, so one thread takes several.
+GROUPS_AT_ONCE = 8  # Neighbouring groups share cache lines, so one thread takes several.
 
 
 @dataclass(frozen=True)
@@ -54,12 +54,13 @@ def _build_dispatch(variant: _Variant) -> Function:
     grid = Record(_GRID, b.buffer(handles.BATCH))
     tables = shader_tables(b, grid["bindings"])
     with b.loop() as done:
-        first = grid.claim("next_group", _GROUPS_AT_ONCE)
+        first = grid.claim("next_group", GROUPS_AT_ONCE)
         b.exit(done, first >= grid["groups"])
-        with b.for_range(first, b.min(first + _GROUPS_AT_ONCE, grid["groups"])) as index:
+        with b.for_range(first, b.min(first + GROUPS_AT_ONCE, grid["groups"])) as index:
             row = index // grid["across"]
             group = index % grid["across"], row % grid["down"], row // grid["down"]
             arguments = tables + [axis.to(U32) for axis in group]
             variant.observer.group(b, arguments)
-            b.call(grid["shader"], shader_signature(variant.shader), *arguments)
+            signature = shader_signature(variant.shader)
+            variant.observer.call_shader(b, None, grid["shader"], signature, arguments)
     return b.finish(lanes=variant.shader.lanes)

@@ -255,7 +255,8 @@ class _Wave:
             values = [*self.input(row, wave, samples), *[b.constant(type, 0)] * row.components]
             arguments += values[: row.components]
         self.variant.observer.shading(b, wave, arguments)
-        return b.call(self.bound.program["pixel_shader"], shader_signature(shader), *arguments)
+        key, signature = self.bound.program["pixel_shader"], shader_signature(shader)
+        return self.variant.observer.call_shader(b, wave, key, signature, arguments)
 
     def input(self, row: Parameter, wave: FragmentWave, samples: list[_Sample]) -> list[Value]:
         b, variant, type = self.b, self.variant, port_type(row.scalar)

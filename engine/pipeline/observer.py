@@ -11,6 +11,7 @@ from enum import IntEnum
 
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
+from hlsl.ir.types import Signature
 from hlsl.reflection import Reflection
 
 
@@ -131,6 +132,17 @@ class Observer:
         outcomes: Sequence[SampleOutcome],
     ) -> None:
         """After the output merger, in the quads that were shaded. `results` are the shader's."""
+
+    def call_shader(
+        self,
+        b: Builder,
+        wave: VertexWave | FragmentWave | None,
+        key: Value,
+        signature: Signature,
+        arguments: Sequence[Value],
+    ) -> Sequence[Value]:
+        """Override it for shaders that take more than the ABI gives. A dispatch has no wave."""
+        return b.call(key, signature, *arguments)
 
     def group(self, b: Builder, arguments: Sequence[Value]) -> None:
         """Just before a compute shader runs a group."""

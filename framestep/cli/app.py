@@ -18,7 +18,7 @@ import typer
 
 import framestep
 from engine.capture.errors import CaptureError
-from framestep.cli import asking, browsing, comparing, debugging, files, looking, running
+from framestep.cli import asking, browsing, comparing, debugging, files, looking, profile, running
 from framestep.cli.inputs import Input, takes_input
 from framestep.cli.output import NO, STATUS, UNUSABLE, printable, tell
 
@@ -42,6 +42,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "paint": asking.paint,
     "find": asking.find,
     "diff": comparing.diff,
+    "profile": profile.profile,
     "screenshot": comparing.screenshot,
     "convert": files.convert,
     "compile": files.compile_shader,

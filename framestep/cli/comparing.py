@@ -18,6 +18,7 @@ from framestep.cli.inputs import (
     warn_of_skipped,
 )
 from framestep.cli.output import Json, answer_no, say, say_json, say_text
+from framestep.cli.profile import GpuName, cost_changes
 
 if TYPE_CHECKING:
     from engine.debug.matching import Parting
@@ -42,6 +43,7 @@ def diff(
     resource: Resource = None,
     pixel: PixelAt = None,
     output: SideBySide = None,
+    gpu: GpuName = "console",
     json: Json = False,
 ) -> None:
     """Compare two captures, or edits with the original.
@@ -69,9 +71,10 @@ def diff(
     if output and image:
         _write_side_by_side(output, [contents.displayed() for contents in shown], image)
     warn_of_skipped(sorted({e for contents in shown for e in contents.skipped_inputs()}))
+    cost, cost_lines = cost_changes(first, second, gpu) if other or edits else (None, [])
     if json:
         found = {"first": divergence, "image": image and image.as_json(), "parting": parting}
-        say_json({"differs": differs, "edits": edits, "sources": sources} | found)
+        say_json({"differs": differs, "edits": edits, "sources": sources, "cost": cost} | found)
     else:
         for text in sources.values():
             say_text(text)
@@ -82,7 +85,8 @@ def diff(
             lines.append(f"{shown[1].name}: {image.summary}")
         if pixel:
             lines.append(_parting_text(pixel, parting))
-        for line in filter(None, [*lines, mismatch, "The frames are the same." * (not differs)]):
+        lines += [mismatch, *cost_lines, "The frames are the same." * (not differs)]
+        for line in filter(None, lines):
             say(line)
     if differs:
         answer_no()

@@ -15,7 +15,7 @@ _PASS_BITS = frozenset(
 )
 
 
-def _reach(
+def reach(
     code: Sequence[Value],
     roots: Iterable[Value | Variable],
     inputs: Callable[[Value], Sequence[Value]],
@@ -46,7 +46,7 @@ def live_instructions(
 ) -> list[Value]:
     needed = _TRACED if for_tracing else _NEEDED
     roots = [value for value in code if value.op in needed]
-    live = _reach(code, [*roots, *results, mask], lambda value: value.operands)
+    live = reach(code, [*roots, *results, mask], lambda value: value.operands)
     return [value for value in code if value in live]
 
 
@@ -61,7 +61,7 @@ def visible_nans(code: Sequence[Value], results: Sequence[Value]) -> set[Value]:
     roots = [value for value in (*shown, *results) if value.type.is_float]
     return {
         value
-        for value in _reach(code, roots, passed_on)
+        for value in reach(code, roots, passed_on)
         if isinstance(value, Value) and value.op in ARITHMETIC and _may_make_nan(value)
     }
 

@@ -1,0 +1,245 @@
+"""How long each piece of work keeps each unit of a GPU busy. The busiest unit sets its pace."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from engine.capture.model import Capture
+from engine.profile import caches
+from engine.profile.caches import Tally
+from engine.profile.counts import Batch, ShaderWork, Target, Work, quad_efficiency
+from engine.profile.fixed_function import size_of
+from engine.profile.gpu import Gpu
+from engine.profile.shading import Costing, Load, mean_wave
+from engine.profile.waves import stretch
+from hlsl.options import Stage
+
+TINY_PIXELS = 16  # A triangle that covers fewer is tiny.
+
+_OWN_TRACE = 256  # With so many traced accesses, a draw's own rate weighs as much as its shader's.
+_FAST_CLEAR = 256  # Bytes that a byte of metadata stands for.
+_BEST_COMPRESSION = 1 / 4
+_ROP_BYTES = 8  # A wider texel takes the output merger more cycles.
+_HIDDEN = 1.25  # Waves that are stretched less than this have their latency hidden.
+
+
+class Unit(StrEnum):
+    ALU = "ALU"
+    TEXTURE = "texture"
+    L2 = "L2"
+    MEMORY = "memory"
+    FAST_MEMORY = "fast memory"
+    PRIMITIVES = "primitives"
+    PARAMETERS = "parameter cache"
+    RASTER = "rasteriser"
+    OUTPUT = "output merger"
+    FRONT_END = "front end"
+
+
+class Bottleneck(StrEnum):
+    ALU = "ALU"
+    BANDWIDTH = "bandwidth"
+    TEXTURE_CACHE = "texture cache"
+    TINY_TRIANGLES = "tiny triangles"
+    STATE_CHANGES = "state changes"
+    FILTERING = "filtering"
+    LATENCY = "latency"
+    GEOMETRY = "geometry"
+    FILL_RATE = "fill rate"
+    DRAW_CALLS = "draw calls"
+    SYNCHRONISATION = "synchronisation"
+
+
+_BOTTLENECKS = {
+    Unit.ALU: Bottleneck.ALU,
+    Unit.TEXTURE: Bottleneck.FILTERING,
+    Unit.L2: Bottleneck.TEXTURE_CACHE,
+    Unit.MEMORY: Bottleneck.BANDWIDTH,
+    Unit.FAST_MEMORY: Bottleneck.BANDWIDTH,
+    Unit.PRIMITIVES: Bottleneck.GEOMETRY,
+    Unit.PARAMETERS: Bottleneck.GEOMETRY,
+    Unit.RASTER: Bottleneck.FILL_RATE,
+    Unit.OUTPUT: Bottleneck.FILL_RATE,
+    Unit.FRONT_END: Bottleneck.DRAW_CALLS,
+}
+
+
+@dataclass(eq=False)
+class Cost:
+    """Times are in nanoseconds."""
+
+    work: Work
+    loads: list[Load]
+    units: defaultdict[Unit, float] = field(default_factory=lambda: defaultdict(float))
+    resident: dict[Stage, float] = field(default_factory=dict)  # Waves times how long they stay.
+    memory_bytes: float = 0
+    fast_bytes: float = 0
+    shading: float = 0  # What the compute units need, with the latency that they cannot hide.
+    latency: float = 0  # From the last of its launch to its end.
+    busy: float = 0
+    bottleneck: Bottleneck = Bottleneck.ALU
+
+
+def fast_resources(capture: Capture, batches: Sequence[Batch], gpu: Gpu) -> set[int]:
+    """The targets with the most traffic for their size, as far as they fit."""
+    traffic: Counter[int] = Counter()
+    for work in (work for batch in batches for work in batch.works if work.shaders):
+        for target in work.targets:
+            traffic[target.resource] += target.read + target.written
+    sizes = {each: size_of(capture.resources[each]) for each in traffic}
+    room, chosen = gpu.fast_memory_mb * (1 << 20), set()
+    for resource in sorted(traffic, key=lambda each: (-traffic[each] / sizes[each], each)):
+        if sizes[resource] <= room:
+            room -= sizes[resource]
+            chosen.add(resource)
+    return chosen
+
+
+class Model:
+    def __init__(self, capture: Capture, batches: Sequence[Batch], gpu: Gpu) -> None:
+        self._capture, self._gpu = capture, gpu
+        self._fast = fast_resources(capture, batches, gpu)
+        self._costings: dict[int, Costing] = {}  # By the id of a listing.
+        self._sizes: dict[int, int] = {}
+
+    def costs(self, batch: Batch) -> list[Cost]:
+        """Each shader's waves are simulated once, as the mean of all that it has in the batch."""
+        costs = [Cost(work, list(loads)) for work, loads in self._loads(batch)]
+        by_shader: dict[int, list[tuple[Cost, Load]]] = defaultdict(list)
+        for cost in costs:
+            for load in cost.loads:
+                by_shader[id(load.work.listing)].append((cost, load))
+        for shader, uses in by_shader.items():
+            slots = self._costings[shader].occupancy
+            slowed = stretch(mean_wave([load for _, load in uses]), self._gpu.simds, slots)
+            for cost, load in uses:
+                self._shade(cost, load, slowed, slots)
+        for cost in costs:
+            self._finish(cost)
+        return costs
+
+    def _loads(self, batch: Batch) -> Iterator[tuple[Work, list[Load]]]:
+        traced = caches.tallies(batch.addresses, self._gpu, self._fast) if batch.addresses else {}
+        pooled: dict[int, dict[int, Tally]] = defaultdict(dict)
+        for work in batch.works:
+            for site, tally in traced.get(work.call, {}).items():
+                pool = pooled[id(work.shaders[-1].listing)]
+                pool[site] = pool.get(site, np.zeros(4)) + tally
+
+        def load(work: Work, shader: ShaderWork) -> Load:
+            own, key = traced.get(work.call, {}), id(shader.listing)
+            if key not in self._costings:
+                self._costings[key] = Costing(shader.listing, self._gpu)
+            rates = {
+                site: tally * (_OWN_TRACE / tally[0]) + own.get(site, 0)
+                for site, tally in pooled[key].items()
+            }
+            return self._costings[key].load(shader, rates)
+
+        for work in batch.works:
+            yield work, [load(work, shader) for shader in work.shaders if shader.lanes]
+
+    def _shade(self, cost: Cost, load: Load, slowed: float, slots: int) -> None:
+        gpu, wave = self._gpu, mean_wave([load])
+        each_unit = load.waves / gpu.compute_units * gpu.cycle_ns
+        arithmetic, fetching = wave.arithmetic / gpu.simds * each_unit, wave.fetching * each_unit
+        taken = max(arithmetic, fetching) * slowed
+        cost.units[Unit.ALU] += arithmetic
+        cost.units[Unit.TEXTURE] += fetching
+        cost.shading += taken
+        alone = wave.alone * gpu.cycle_ns
+        cost.latency += alone
+        room = gpu.compute_units * gpu.simds * slots
+        cost.resident[wave.stage] = max(min(load.waves, room) * taken, load.waves * alone)
+        line = gpu.line_bytes
+        l2_rate = gpu.l2_slices * gpu.l2_slice_bytes_per_cycle
+        cost.units[Unit.L2] += load.l1_misses * line / l2_rate * gpu.cycle_ns
+        cost.fast_bytes += load.fast_misses * line
+        cost.memory_bytes += (load.l2_misses - load.fast_misses) * line
+        if wave.stage is Stage.VERTEX:
+            # A vertex holds its outputs' place from its launch until it has been rasterised.
+            fitting = gpu.parameter_cache_kb * 1024 / (16 * max(cost.work.attributes, 1))
+            held = alone + gpu.pipe_cycles / 2 * gpu.cycle_ns
+            cost.units[Unit.PARAMETERS] = load.work.lanes * held / fitting
+
+    def _finish(self, cost: Cost) -> None:
+        gpu, work, units = self._gpu, cost.work, cost.units
+        for unit, cycles in self._fixed_function(work):
+            units[unit] += cycles * gpu.cycle_ns
+        cost.memory_bytes += work.vertex_bytes
+        for target in work.targets:
+            if target.resource in self._fast:
+                cost.fast_bytes += self._traffic(work, target)
+            else:
+                cost.memory_bytes += self._traffic(work, target)
+        units[Unit.MEMORY] = cost.memory_bytes / gpu.memory_gb_per_s
+        units[Unit.FAST_MEMORY] = cost.fast_bytes / gpu.fast_memory_gb_per_s
+        cost.latency += gpu.pipe_cycles * gpu.cycle_ns
+        cost.busy = max(cost.shading, *units.values())
+        cost.bottleneck = self._diagnose(cost)
+
+    def _fixed_function(self, work: Work) -> Iterator[tuple[Unit, float]]:
+        gpu, counts = self._gpu, work.counts
+        yield Unit.FRONT_END, gpu.draw_cycles + gpu.roll_cycles * counts["context_rolls"]
+        if not counts["primitives"]:
+            return
+        yield Unit.PRIMITIVES, counts["primitives"] / gpu.primitives_per_cycle
+        scanned = counts["pixels_covered"] * self._past_hi_z(work) + counts["helper_lanes"]
+        yield Unit.RASTER, scanned / gpu.raster_pixels_per_cycle
+        color = depth = 0.0
+        for target in work.targets:
+            samples = max(target.read, target.written) / target.texel_bytes
+            if target.is_depth:
+                depth = samples * self._past_hi_z(work) / gpu.depth_samples_per_cycle
+            elif samples:
+                wide = max(1, target.texel_bytes / _ROP_BYTES)
+                color += counts["pixels_written"] * wide / gpu.color_pixels_per_cycle
+        yield Unit.OUTPUT, max(color, depth)
+
+    def _past_hi_z(self, work: Work) -> float:
+        """The share of covered pixels that are looked at one by one. Hi-Z drops most of those that
+        fail early, in whole tiles."""
+        counts = work.counts
+        if not (self._gpu.hi_z and any(target.is_depth for target in work.targets)):
+            return 1
+        return 1 - 0.9 * counts["pixels_rejected_early"] / max(counts["pixels_covered"], 1)
+
+    def _traffic(self, work: Work, target: Target) -> float:
+        gpu, counts = self._gpu, work.counts
+        read, written = float(target.read), float(target.written)
+        if not work.shaders:
+            return (read + written) / (_FAST_CLEAR if work.is_clear and gpu.fast_clears else 1)
+        if target.resource not in self._sizes:
+            self._sizes[target.resource] = size_of(self._capture.resources[target.resource])
+        size = self._sizes[target.resource]
+        if size <= 1024 * (gpu.depth_cache_kb if target.is_depth else gpu.color_cache_kb):
+            read, written = min(read, size), min(written, size)
+        if not target.is_depth:
+            return read + written
+        # A tile is stored as the planes of its triangles, so small ones compress badly.
+        planes = TINY_PIXELS * counts["primitives_rasterized"] / max(counts["pixels_covered"], 1)
+        kept = min(1, max(_BEST_COMPRESSION, planes)) if gpu.depth_compression else 1
+        return (read * self._past_hi_z(work) + written) * kept
+
+    def _diagnose(self, cost: Cost) -> Bottleneck:
+        counts, units = cost.work.counts, cost.units
+        unit = max(units, key=units.__getitem__)
+        found = _BOTTLENECKS[unit]
+        if cost.shading > units[unit] * _HIDDEN:
+            found = Bottleneck.LATENCY
+        wasted = sum(load.wasted_bytes for load in cost.loads)
+        filled = sum(load.l1_misses for load in cost.loads) * self._gpu.line_bytes
+        thrashes = wasted > max(filled, cost.memory_bytes + cost.fast_bytes) / 2
+        if found in (Bottleneck.BANDWIDTH, Bottleneck.LATENCY) and thrashes:
+            return Bottleneck.TEXTURE_CACHE
+        visible = counts["primitives_rasterized"] + counts["primitives_empty"]
+        tiny = counts["pixels_covered"] < TINY_PIXELS * visible
+        mostly_helpers = (quad_efficiency(counts) or 1) < 0.5
+        if tiny and (found is Bottleneck.GEOMETRY or mostly_helpers) and unit is not Unit.FRONT_END:
+            return Bottleneck.TINY_TRIANGLES
+        if found is Bottleneck.DRAW_CALLS and counts["context_rolls"]:
+            return Bottleneck.STATE_CHANGES
+        return found

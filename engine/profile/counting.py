@@ -1,0 +1,237 @@
+"""Replays each batch with counting code, and reads the counters back."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.pipeline.compute import GROUPS_AT_ONCE
+from engine.pipeline.inputs import ShaderCode
+from engine.profile import counters, fixed_function
+from engine.profile.counters import BLOCK_BITS, FIXED, WINDOW_COUNT, Filtering
+from engine.profile.counts import Addresses, Batch, Counts, Integers, ShaderWork, Work
+from engine.profile.instrument import CountedShader, Weights, counted_shader, resolve
+from engine.profile.listing import Kind
+from engine.profile.observing import Counting
+from engine.replay import Replay
+from engine.replay.rehearsal import Rehearsal
+
+_STRIPED_BYTES = 1 << 20  # Rows have stripes only while they fit in this.
+_STRIPES = 4
+_CACHE_LINE_WORDS = 8
+_SPREAD = np.array([0.7548776662, 0.5698402910])  # Multiples of these cover a square evenly.
+_FATE_GROUPS = {
+    "primitives_rasterized": ("rasterized",),
+    "primitives_culled": ("outside", "invalid", "culled", "scissored", "discarded"),
+    "primitives_empty": ("zero_area", "between_samples"),
+}
+
+
+def _sums() -> tuple[list[str], Integers]:
+    """The figures that are sums of fixed counters, as their names and a matrix."""
+    terms: dict[str, dict[str, int]] = {
+        name: {name: 1} for name in counters.NAMES if name.partition(".")[0] not in set(Filtering)
+    }
+    for name, fates in _FATE_GROUPS.items():
+        terms[name] = {f"primitive_fates.{fate}": 1 for fate in fates}
+        terms.setdefault("primitives", {}).update(terms[name])
+    terms["pixels_shaded"] = {f"quads.{live}": live for live in range(1, 5)}
+    for filtering in Filtering:
+        for bits in counters.BIT_DEPTHS:
+            sums = "texture_accesses", f"accesses_by_filter.{filtering}", f"accesses_by_bits.{bits}"
+            for name in sums:
+                terms.setdefault(name, {})[f"{filtering}.{bits}"] = 1
+    matrix = [[each.get(name, 0) for each in terms.values()] for name in counters.NAMES]
+    return list(terms), np.array(matrix, np.int64)
+
+
+_SUM_NAMES, _SUMS = _sums()
+_PER_RUN = (*(f"instructions_by_class.{kind}" for kind in Kind), "bytes_read", "bytes_written")
+
+
+@lru_cache(maxsize=512)
+def _per_run(shader: CountedShader) -> Integers:
+    """What one lane adds to each of _PER_RUN, in each run."""
+    table = np.zeros((shader.listing.runs, len(_PER_RUN)), np.int64)
+    columns = {kind: column for column, kind in enumerate(Kind)}
+    for each in shader.listing.instructions:
+        table[each.run, columns[each.kind]] += 1
+        table[each.run, -2:] += each.bytes_read, each.bytes_written
+    return table
+
+
+def count_frame(replay: Replay, *, quietly: bool = False) -> list[Batch]:
+    """Every draw, dispatch, clear and copy that runs."""
+    rehearsals = list(replay.rehearsals())[::-1]
+    batches, planned = [Batch(list(fixed_function.transfers(replay)))], len(rehearsals)
+    while rehearsals:  # Each is dropped once it has run, with its copy of memory.
+        if not quietly:
+            replay.job.report("Profiling", planned - len(rehearsals), planned)
+        batches.append(CountedRun(replay, rehearsals.pop()).batch())
+    fixed_function.count_context_rolls(replay, [w for batch in batches for w in batch.works])
+    return batches
+
+
+class _Pair(NamedTuple):
+    first: CountedShader  # The vertex or compute shader.
+    pixel: CountedShader | None = None
+
+
+class CountedRun:
+    """With `weights`, each pixel's cost is added to `heat`."""
+
+    def __init__(
+        self,
+        replay: Replay,
+        rehearsal: Rehearsal,
+        weights: Weights = (),
+        heat: NDArray[np.float32] | None = None,
+    ) -> None:
+        self._replay, self._rehearsal = replay, rehearsal
+        used = {0: (rehearsal.dispatch.shader, 0)} if rehearsal.dispatch else rehearsal.shaders
+        self._pairs = {
+            number: _Pair(self._shader(first), self._shader(pixel) if pixel else None)
+            for number, (first, pixel) in used.items()
+        }
+        self._machine = rehearsal.new_machine(resolver=resolve)
+        self._layout = np.zeros(1, counters.LAYOUT)
+        self._machine.bind(counters.REQUEST, self._layout)
+        self._rows = self._bind_rows()
+        self._traces = np.zeros((WINDOW_COUNT, counters.TRACE_LENGTH), counters.ENTRY)
+        self._machine.bind(counters.TRACES, self._traces)
+        self._machine.bind(counters.WINDOWS, self._windows())
+        if heat is not None:
+            self._layout["heat_width"] = heat.shape[1]
+            self._machine.bind(counters.HEAT, heat)
+        self._run(weights)
+
+    def _shader(self, number: int) -> CountedShader:
+        compilation = self._replay.shader(number).compilation
+        assert compilation
+        return counted_shader(compilation)
+
+    def _bind_rows(self) -> Integers:
+        pairs, calls = self._pairs.values(), self._rehearsal.stop - self._rehearsal.start
+        self._pixel_area = FIXED + max(pair.first.words for pair in pairs)
+        words = self._pixel_area + max(pair.pixel.words if pair.pixel else 0 for pair in pairs)
+        words += -words % _CACHE_LINE_WORDS + _CACHE_LINE_WORDS
+        stripes = _STRIPES if calls * words * 8 <= _STRIPED_BYTES else 1
+        self._layout[["first_call", "row_bytes", "stripes", "pixel_area"]] = (
+            self._rehearsal.start,
+            words * 8,
+            stripes,
+            self._pixel_area * 8,
+        )
+        rows = np.zeros((calls, stripes, words), np.int64)
+        self._machine.bind(counters.ROWS, rows)
+        return rows
+
+    def _windows(self) -> NDArray[np.uint8]:
+        """Spread over the dispatch, or over the part of the targets that is drawn to."""
+        rehearsal, numbers = self._rehearsal, np.arange(1, WINDOW_COUNT + 1)
+        spread = (0.5 + numbers[:, None] * _SPREAD) % 1
+        if rehearsal.dispatch:
+            groups = rehearsal.dispatch.groups
+            self._layout[["across", "down"]] = groups[:2]
+            table = np.zeros(-(-prod(groups) // GROUPS_AT_ONCE), np.uint8)
+            table[(spread[:, 0] * len(table)).astype(int)] = numbers
+            return table
+        size = np.array([rehearsal.framebuffer.width, rehearsal.framebuffer.height])
+        across, down = (size >> BLOCK_BITS) + 1
+        low, high = np.zeros(2), size - 1
+        for view in rehearsal.calls[rehearsal.start].dynamic.viewports[:1]:
+            corners = [[view.x, view.y], [view.x + view.width, view.y + view.height]]
+            low, high = np.sort(np.clip(np.nan_to_num(corners), 0, size - 1), axis=0)
+        x, y = (low + spread * (high - low)).astype(int).T >> BLOCK_BITS
+        self._layout["across"] = across
+        table = np.zeros(across * down, np.uint8)
+        table[y * across + x] = numbers
+        return table
+
+    def _run(self, weights: Weights) -> None:
+        rehearsal = self._rehearsal
+        code = rehearsal.dispatch and self._pairs[0].first.code(rehearsal.dispatch.code)
+        programs = {}
+        for number, program in rehearsal.programs.items():
+            first, pixel = self._pairs[number]
+            shaded = pixel.code(program.pixel, weights) if pixel and program.pixel else None
+            programs[number] = replace(program, vertex=first.code(program.vertex), pixel=shaded)
+        observer = Counting(heat=bool(weights))
+        rehearsal.run(observer=observer, programs=programs, code=code, machine=self._machine)
+
+    def batch(self) -> Batch:
+        return Batch(list(self._works()), self._addresses())
+
+    def _works(self) -> Iterator[Work]:
+        rehearsal, rows = self._rehearsal, self._rows.sum(axis=1)
+        for number, (row, sums) in enumerate(zip(rows, rows[:, :FIXED] @ _SUMS, strict=True)):
+            counts = Counter({n: x for n, x in zip(_SUM_NAMES, sums.tolist(), strict=True) if x})
+            counts["bytes_read"] = counts.pop("texel_bits_read", 0) // 8
+            counts["bytes_written"] = counts.pop("texel_bits_written", 0) // 8
+            if rehearsal.dispatch:
+                code, _, groups, _ = rehearsal.dispatch
+                shader = _shader_work(self._pairs[0].first, code, row[FIXED:], counts)
+                shader.groups, shader.group_size = prod(groups), prod(code.reflection.group_size)
+                counts["threads"] = shader.groups * shader.group_size
+                yield Work(rehearsal.events[0], counts, [shader])
+            else:
+                yield self._draw(number, row, counts)
+
+    def _draw(self, number: int, row: Integers, counts: Counts) -> Work:
+        call = self._rehearsal.calls[self._rehearsal.start + number]
+        program, (first, pixel) = self._rehearsal.programs[call.program], self._pairs[call.program]
+        shaders = [_shader_work(first, program.vertex, row[FIXED:], counts)]
+        counts["vertices"] = call.arguments.count * call.arguments.instances
+        counts["vertex_invocations"] = shaders[0].lanes
+        reached = counts["pixels_written"]
+        if pixel and program.pixel:
+            shaders.append(_shader_work(pixel, program.pixel, row[self._pixel_area :], counts))
+            reached = counts["pixels_shaded"]
+            counts["helper_lanes"] = shaders[1].lanes - reached
+            survivors = counts["pixels_rejected_late"] + counts["pixels_written"]
+            counts["pixels_discarded"] = reached - survivors
+        counts["pixels_rejected_early"] = counts["pixels_covered"] - reached
+        work = Work(call.event, counts, shaders, call=number)
+        fixed_function.add_traffic(work, call, program, self._rehearsal)
+        return work
+
+    def _addresses(self) -> Addresses | None:
+        entries: Any = np.concatenate([trace[1 : 1 + trace["x"][0]] for trace in self._traces])
+        words = entries.view(np.uint32).reshape(-1, 4)
+        words = words[words[:, 2] >> counters.SOURCE_SHIFT != 0]
+        if not len(words):
+            return None
+        x, y_and_layer, source, place = np.ascontiguousarray(words.T, np.int64)
+        buffers = source >> counters.SOURCE_SHIFT
+        owners = [self._rehearsal.resource_of(each) or 0 for each in range(buffers.max() + 1)]
+        return Addresses(
+            call=place >> counters.CALL_SHIFT,
+            site=place & (1 << counters.CALL_SHIFT) - 1,
+            resource=np.array(owners)[buffers],
+            mip_and_layer=y_and_layer >> 16 << 4 | source >> counters.MIP_SHIFT & 15,
+            x=x,
+            y=y_and_layer & 0xFFFF,
+            bits_log2=source & counters.IS_BUFFER - 1,
+            linear=source & counters.IS_BUFFER != 0,
+        )
+
+
+def _shader_work(
+    shader: CountedShader, code: ShaderCode, area: Integers, counts: Counts
+) -> ShaderWork:
+    """It adds the shader's instructions and buffer traffic to the counts."""
+    listing, table = shader.listing, _per_run(shader)
+    end = listing.runs * counters.RUN_WORDS
+    active, slots = area[: end : counters.RUN_WORDS], area[1 : end : counters.RUN_WORDS]
+    slots[0] = active[0]
+    sums = (active @ table).tolist()
+    counts.update({name: number for name, number in zip(_PER_RUN, sums, strict=True) if number})
+    counts["instructions"] += sum(sums[: len(Kind)])
+    counts["instruction_slots"] += sum((slots @ table).tolist()[: len(Kind)])
+    footprints = area[end : shader.words].reshape(-1, counters.SITE_WORDS)
+    return ShaderWork(code.reflection.stage, listing, active, slots, footprints)

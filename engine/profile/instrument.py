@@ -1,0 +1,220 @@
+"""Copies of shaders and of access routines that count what they do, in registers, and add it to
+their row as they end."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from engine.capture.resources import Filter
+from engine.formats.table import info
+from engine.pipeline.inputs import ShaderCode
+from engine.pipeline.texture import access as texture_access
+from engine.pipeline.texture.marks import Lod, Tap
+from engine.pipeline.texture.variants import SamplerVariant, ViewVariant, variant_of
+from engine.profile import counters
+from engine.profile.counters import BIT_DEPTHS, INDEX, SINKS, Filtering, Sinks, add, note_addresses
+from engine.profile.listing import Analysis, Kind, Listing
+from engine.replay.compilations import Compilation
+from hlsl.abi import DESCRIPTOR, Access, Level, Method, split_access_key
+from hlsl.disk_cache import DiskCache, code_version, digest
+from hlsl.ir.builder import Builder
+from hlsl.ir.machine import Routine
+from hlsl.ir.nodes import Function, Value, walk
+from hlsl.ir.ops import Op
+from hlsl.ir.records import Record
+from hlsl.ir.rewrite import Rewriter
+from hlsl.ir.types import F32, U32, U64, Signature, varying
+
+Weights = tuple[tuple[Kind, float], ...]
+
+_disk = DiskCache("listings", budget=32 << 20)
+_UNFILTERED = {
+    Method.GATHER: Filtering.GATHER,
+    Method.LOAD: Filtering.LOAD,
+    Method.STORE: Filtering.STORE,
+}
+_WORD_BITS_LOG2 = 5
+
+
+def with_sinks(signature: Signature, *, weighed: bool = False) -> Signature:
+    """A weighed shader also returns what each lane cost."""
+    return Signature(signature.parameters + SINKS, signature.results + varying(F32) * weighed)
+
+
+class _Instrumenter(Rewriter):
+    def __init__(self, function: Function, *, weighed: bool = False) -> None:
+        signature = with_sinks(function.signature, weighed=weighed)
+        super().__init__(function, Builder(function.name, signature))
+        self.arguments = self.b.parameters[: -len(SINKS)]
+        self.sinks = Sinks(*self.b.parameters[-len(SINKS) :])
+
+    def total(self, each: Value) -> Value:
+        return self.b.reduce(Op.ADD, each)
+
+    def active_lanes(self) -> Value:
+        return self.total(self.b.active().to(U32))
+
+
+class _Shader(_Instrumenter):
+    def __init__(self, marked: Function, analysis: Analysis, weights: Weights) -> None:
+        super().__init__(marked, weighed=bool(weights))
+        self._analysis, self._weights = analysis, dict(weights)
+        # In each lane: how often it ran each run, and how often it was the first lane to.
+        self._tallies = {
+            run: (self.b.variable(U32), self.b.variable(U32)) for run in analysis.anchors.values()
+        }
+
+    def build(self) -> Function:
+        b, area = self.b, self.sinks.area
+        results, entered = self.inline(self.arguments), self.active_lanes()
+        add(area, 0, entered)
+        for run, (ran, led) in self._tallies.items():
+            with b.if_(b.any(ran.get().ne(0))):
+                add(area, run * counters.RUN_WORDS, self.total(ran.get()))
+                issued = self.total(led.get()).to(U64) * entered.to(U64)
+                add(area, run * counters.RUN_WORDS + 1, issued)
+        return self.finish([*results, self._cost(self._weights)] if self._weights else results)
+
+    def _cost(self, weights: Mapping[Kind, float]) -> Value:
+        costs = [0.0] * self._analysis.listing.runs
+        for instruction in self._analysis.listing.instructions:
+            costs[instruction.run] += weights[instruction.kind]
+        others = (ran.get().to(F32) * costs[run] for run, (ran, _) in self._tallies.items())
+        return sum(others, self.b.constant(F32, costs[0]))
+
+    def copy(self, old: Value) -> Value:
+        b = self.b
+        if run := self._analysis.anchors.get(old):
+            ran, led = self._tallies[run]
+            ran.set(ran.get() + 1)
+            led.set(led.get() + b.lane().eq(b.first_lane()).to(U32))
+        if old.op is Op.CALL:
+            operands = (*map(self.new, old.operands), *self._site(old))
+            return b.emit(Op.CALL, old.type, operands, with_sinks(old.detail))
+        if old in self._analysis.sites:
+            self._note_buffer(old)
+        return super().copy(old)
+
+    def _site(self, access: Value) -> Sinks:
+        site, sinks = self._analysis.sites[access], self.sinks
+        word = self._analysis.listing.runs * counters.RUN_WORDS + site * counters.SITE_WORDS
+        area = self.b.slice(sinks.area, word * 8, counters.SITE_WORDS * 8)
+        place = sinks.place | min(site, (1 << counters.CALL_SHIFT) - 1)
+        return sinks._replace(area=area, place=place)
+
+    def _note_buffer(self, mark: Value) -> None:
+        b, (_, offset, handle) = self.b, map(self.new, mark.operands)
+        with b.if_(b.length(self.sinks.trace).ne(0)), b.each_distinct(handle) as (own,):
+            view = Record(DESCRIPTOR, self.arguments[0], own)
+            source = view["buffer"] << counters.SOURCE_SHIFT | counters.IS_BUFFER | _WORD_BITS_LOG2
+            word = view["offset"] + offset >> 2
+            note_addresses(self._site(mark), word, b.constant(U32, 0), source)
+
+
+class CountedShader:
+    """Its listing and its native code are both kept on disk, so the front end seldom runs."""
+
+    def __init__(self, compilation: Compilation) -> None:
+        self._compilation = compilation
+        self._analysis: Analysis | None = None
+        self._routines: dict[Weights, Routine] = {}
+        key = digest(code_version(), compilation.routine.identity)
+        try:
+            self.listing = msgspec.msgpack.decode(_disk.get(key) or b"", type=Listing)
+        except msgspec.DecodeError:
+            self.listing = self._analysed().listing
+            _disk.put(key, msgspec.msgpack.encode(self.listing))
+        self.words = (
+            self.listing.runs * counters.RUN_WORDS + self.listing.sites * counters.SITE_WORDS
+        )
+
+    def code(self, plain: ShaderCode, weights: Weights = ()) -> ShaderCode:
+        def build() -> Function:
+            marked = self._compilation.compiled().function
+            return _Shader(marked, self._analysed(), weights).build()
+
+        if weights not in self._routines:
+            identity = f"counted {weights} {self._compilation.routine.identity}"
+            self._routines[weights] = Routine(build, identity)
+        return replace(plain, routine=self._routines[weights])
+
+    def _analysed(self) -> Analysis:
+        self._analysis = self._analysis or Analysis(self._compilation.compiled().function)
+        return self._analysis
+
+
+counted_shader = lru_cache(maxsize=512)(CountedShader)
+
+
+class _Use(NamedTuple):
+    filtering: Filtering | None  # None for a query, which touches no texel.
+    bits: int  # Of a texel as the capture stores it.
+
+
+class _Access(_Instrumenter):
+    def __init__(self, function: Function, use: _Use) -> None:
+        super().__init__(function)
+        self._use = use
+        values = (node for node in walk(function.body) if type(node) is Value)
+        self._taps = [value for value in values if type(value.detail) is Tap]
+        self._footprints = self.b.variable(U32)
+
+    def build(self) -> Function:
+        results, (filtering, bits) = self.inline(self.arguments), self._use
+        if filtering and self._taps:
+            depth = next(depth for depth in BIT_DEPTHS if bits <= depth)
+            footprints = self.total(self._footprints.get())
+            moved = "texel_bits_written" if filtering is Filtering.STORE else "texel_bits_read"
+            add(self.sinks.row, INDEX[f"{filtering}.{depth}"], self.active_lanes())
+            add(self.sinks.row, INDEX[moved], footprints * (len(self._taps) * bits))
+            add(self.sinks.area, BIT_DEPTHS.index(depth), footprints)
+        return self.finish(results)
+
+    def after(self, old: Value, new: Value) -> None:
+        b = self.b
+        if type(old.detail) is Lod:
+            level = b.min(new.operands[0].to(U32), counters.MIPS - 1)
+            with b.each_distinct(level) as (mip,):
+                add(self.sinks.row, mip + INDEX["mips.0"], self.active_lanes())
+        elif self._taps and old is self._taps[0]:
+            self._footprints.set(self._footprints.get() + 1)
+            x, y, layer, mip = (each.bitcast(U32) for each in new.operands[:4])
+            size = min((self._use.bits - 1).bit_length(), counters.IS_BUFFER - 1)
+            source = new.operands[6] << counters.SOURCE_SHIFT | mip << counters.MIP_SHIFT | size
+            note_addresses(self.sinks, x, y & 0xFFFF | layer << 16, source)
+
+
+def resolve(key: int, lanes: int) -> Routine | None:
+    """The Resolver for a machine on which every shader is a counted one."""
+    parts = split_access_key(key)
+    if parts is None:
+        return None
+    access, view, sampler = parts[0], variant_of(parts[1]), variant_of(parts[2])
+    use = _Use(None, 0)
+    if isinstance(view, ViewVariant):
+        about = info(view.format)
+        filtering = _UNFILTERED.get(access.method)
+        if access.method is Method.SAMPLE and isinstance(sampler, SamplerVariant):
+            filtering = _filtering(access, view, sampler)
+        use = _Use(filtering, about.block_bytes * 8 // about.block_size**2)
+    return _counted_access(texture_access.routine_for(*parts, lanes), use)
+
+
+def _filtering(access: Access, view: ViewVariant, sampler: SamplerVariant) -> Filtering:
+    if info(view.format).is_integer:
+        return Filtering.POINT
+    has_gradients = access.level not in (Level.EXPLICIT, Level.ZERO)
+    if sampler.anisotropic and has_gradients and access.dimensions == 2:
+        return Filtering.ANISOTROPIC
+    if Filter.LINEAR not in (sampler.min_filter, sampler.mag_filter):
+        return Filtering.POINT
+    blends_mips = view.mipped and sampler.mip_filter is Filter.LINEAR
+    return Filtering.TRILINEAR if blends_mips else Filtering.BILINEAR
+
+
+@cache
+def _counted_access(plain: Routine, use: _Use) -> Routine:
+    return Routine(lambda: _Access(plain.function, use).build(), f"counted {use} {plain.identity}")
