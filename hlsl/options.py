@@ -43,7 +43,7 @@ class Options(Struct, frozen=True, omit_defaults=True):
     legacy_macros: bool = False  # -flegacy-macro-expansion
     legacy_reservation: bool = False  # -flegacy-resource-reservation
     spirv: bool = False  # -spirv
-    # `#line` moves spans only to another file that exists, so that each names text to show and edit.
+    # `#line` moves spans only to another file that exists, so each names text to show and edit.
     real_lines: bool = False
     layouts: tuple[RecordedLayout, ...] = ()
     # (name, register, space) as the original compiler bound them. It saw, after optimising, which

@@ -28,6 +28,7 @@ from engine.capture.pipelines import (
 )
 from engine.capture.recorder import arrays
 from engine.capture.recorder.arrays import Data
+from engine.capture.recorder.conforming import conformed
 from engine.capture.recorder.errors import RecordingError
 from engine.capture.recorder.handles import (
     BufferHandle,
@@ -99,8 +100,8 @@ class Device:
         `format` is for typed views. Only a resource that is given a `state` needs barriers.
         """
         states = () if state is None else (state,)
-        if isinstance(data, int):
-            record, stride, index_format = Buffer(data, name, None, states), 0, Format.UNKNOWN
+        if isinstance(data, int | np.integer):
+            record, stride, index_format = Buffer(int(data), name, None, states), 0, Format.UNKNOWN
         else:
             array = arrays.as_array(data)
             record = Buffer(array.nbytes, name, Blob.of(array.tobytes()), states)
@@ -135,7 +136,7 @@ class Device:
         shape = shape or _plain_shape(depth, slices, samples)
         cube = shape in (Shape.TEXTURE_CUBE, Shape.TEXTURE_CUBE_ARRAY)
         slices = (6 if cube else 1) if slices is None else slices
-        chain = max(width, height, depth).bit_length()
+        chain = int(max(width, height, depth)).bit_length()
         mips = chain if mips is None else max(mips, 1 + len(mip_data))
         self.require(min(width, height, depth, slices, mips) > 0, "every size must be at least 1")
         self.require(mips <= chain, f"a {width}×{height} texture has at most {chain} mips")
@@ -148,7 +149,9 @@ class Device:
         )
         dimensions = {"1d": 1, "3d": 3}.get(shape.value[:2], 2)
         states = () if state is None else (state,)
-        record = Texture(format, width, height, depth, slices, mips, samples, dimensions, name)
+        record = conformed(
+            Texture(format, width, height, depth, slices, mips, samples, dimensions, name)
+        )
         contents = () if data is None else arrays.texture_contents(record, [data, *mip_data])
         record = replace(record, contents=contents, states=states)
         handle = TextureHandle(self.new_id(), record, shape)
@@ -184,7 +187,8 @@ class Device:
         self.require(len(samplers) < 2, "a heap cannot mix samplers and views: make two heaps")
         self.require(len(entries) <= capacity, f"raise capacity to at least {len(entries)}")
         handle = HeapHandle(self.new_id())
-        self.objects.heaps[handle.id] = DescriptorHeap(capacity, entries, True in samplers, name)
+        heap = DescriptorHeap(capacity, entries, True in samplers, name)
+        self.objects.heaps[handle.id] = conformed(heap)
         return handle
 
     def fence(self) -> FenceHandle:
@@ -206,7 +210,7 @@ class Device:
         )
         static = tuple(StaticSampler(parse_slot(r), s) for r, s in (samplers or {}).items())
         handle = RootSignatureHandle(self.new_id())
-        self.objects.root_signatures[handle.id] = RootSignature(items, static, name)
+        self.objects.root_signatures[handle.id] = conformed(RootSignature(items, static, name))
         return handle
 
     def command_signature(
@@ -309,7 +313,7 @@ class Device:
 
     def _add_pipeline(self, pipeline: GraphicsPipeline | ComputePipeline) -> PipelineHandle:
         handle = PipelineHandle(self.new_id())
-        self.objects.pipelines[handle.id] = pipeline
+        self.objects.pipelines[handle.id] = conformed(pipeline)
         return handle
 
     def _stage(

@@ -14,6 +14,7 @@ from engine.capture.findings import Severity
 from engine.capture.model import Capture, Event, Queue, QueueKind
 from engine.capture.record import Int3
 from engine.capture.recorder.arrays import Data, packed_image, texel_bytes
+from engine.capture.recorder.conforming import conformed
 from engine.capture.recorder.device import Device, HeapEntry, heap_entries
 from engine.capture.recorder.errors import RecordingError
 from engine.capture.recorder.handles import FenceHandle, HeapHandle, TextureHandle
@@ -217,6 +218,7 @@ class Recorder(Device, CommandQueue):
         write_fstep(Path(path), self.finish())
 
     def _append(self, event: Event) -> int:
+        event = conformed(event) if self.validate else event
         if self.validate and (problem := self._first_error(event)):
             self._checker = None  # It has taken in a call that is not recorded.
             raise RecordingError(f"{event.name}: {problem}")

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from engine.capture import commands
 from engine.capture.commands import Command, Rect, SlotBinding, Viewport
 from engine.capture.pipelines import (
@@ -36,6 +38,7 @@ from engine.capture.resources import (
     TextureView,
 )
 from engine.formats.dxgi import Format
+from engine.formats.table import info
 from hlsl.options import Stage
 from hlsl.reflection import RegisterClass
 
@@ -119,6 +122,8 @@ class StateCalls(ABC):
         """Also sets the viewport and scissor to cover the targets, unless `viewport` is False."""
         self._device.require(len(colors) <= _MAX_TARGETS, f"bind at most {_MAX_TARGETS} targets")
         views = [None if item is None else target_view(item) for item in (*colors, depth)]
+        for view in filter(None, views[:-1]):
+            self._require_colour(view, "pass it as depth=")
         event = self.record("OMSetRenderTargets", commands.SetTargets(tuple(views[:-1]), views[-1]))
         first = next(filter(None, views), None)
         if viewport and first is not None:
@@ -252,6 +257,10 @@ class StateCalls(ABC):
         descriptor: Descriptor | None = value
         return descriptor
 
+    def _require_colour(self, view: TextureView, advice: str) -> None:
+        format = view.format or self._texture(view.resource).format
+        self._device.require(not info(format).has_depth, f"this is a depth target: {advice}")
+
     def _constants(self, data: Data) -> BufferHandle:
         packed = as_array(data).tobytes()
         return self._device.buffer(packed + bytes(-len(packed) % 16))
@@ -282,8 +291,8 @@ def as_rects(rects: Sequence[Rect | Sequence[int]]) -> tuple[Rect, ...]:
 
 
 def as_float4(values: Sequence[float]) -> Float4:
-    if len(values) != 4:
-        raise RecordingError(f"give four values (red, green, blue, alpha), not {len(values)}")
+    if np.shape(values) != (4,):
+        raise RecordingError(f"give four values (red, green, blue, alpha), not {np.size(values)}")
     return float(values[0]), float(values[1]), float(values[2]), float(values[3])
 
 

@@ -108,7 +108,9 @@ class WorkCalls(StateCalls):
     def clear(
         self, target: Target, color: Sequence[float] = (0, 0, 0, 0), rects: Rects = ()
     ) -> int:
-        command = commands.ClearColor(target_view(target), as_float4(color), as_rects(rects))
+        view = target_view(target)
+        self._require_colour(view, "use clear_depth")
+        command = commands.ClearColor(view, as_float4(color), as_rects(rects))
         return self.record("ClearRenderTargetView", command, ColorRGBA=list(command.color))
 
     def clear_depth(

@@ -5,6 +5,7 @@ import pytest
 
 import framestep
 from engine.capture.commands import Command, Reset
+from engine.capture.fstep import read_fstep
 from framestep import (
     Cull,
     Format,
@@ -219,3 +220,28 @@ def test_a_queue_starts_afresh_after_it_runs_a_list():
     recorder.execute(recorder.command_list())
     event = recorder.set_marker("after")
     assert recorder.finish().events[event - 1].commands == (Reset(),)
+
+
+def test_numpy_numbers_are_recorded_as_plain_ones(tmp_path):
+    recorder = Recorder()
+    buffer = recorder.buffer(np.int64(16))
+    recorder.texture(np.int32(2), np.int32(2))
+    event = recorder.copy_buffer(buffer.at(np.int64(8)), buffer, np.uint32(4))
+    recorder.save(tmp_path / "a.fstep")
+    (command,) = read_fstep(tmp_path / "a.fstep").capture.events[event].commands
+    assert (command.destination.offset, command.size) == (8, 4)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda r: r.dispatch(1.5), "Expected `int`, got `float`"),
+        (lambda r: r.texture(2, 2, "rgba"), "format"),
+        (lambda r: r.clear(r.texture(2, 2), 0), "four values"),
+        (lambda r: r.clear(r.texture(2, 2, Format.D32_FLOAT)), "use clear_depth"),
+        (lambda r: r.set_targets(r.texture(2, 2, Format.D32_FLOAT)), "depth="),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_refused_at_the_call(call, advice):
+    with pytest.raises(RecordingError, match=advice):
+        call(Recorder())
