@@ -206,31 +206,38 @@ def _collect(
 
 
 def with_rejected(seen: Seen, x: int, y: int) -> NDArray[Any]:
-    """Adds, in order, the primitives that would cover the pixel but for culling or a scissor
-    rectangle. Their records hold no values."""
+    """Adds, in order, the primitives that would cover the pixel but for culling, a scissor
+    rectangle or lying wholly outside the depth range. They are not `is_shaded`."""
     rehearsal = seen.rehearsal
     states = {call.dynamic for call in chosen_calls(rehearsal)}
     scissored = {s for s in states if not (s.scissors and contains(s.scissors[0], x, y))}
     rasterizers = [program.pipeline.rasterizer for program in chosen_programs(rehearsal).values()]
-    if not scissored and all(each.cull is Cull.NONE for each in rasterizers):
+    if not scissored and all(r.cull is Cull.NONE and not r.depth_clip for r in rasterizers):
         return seen.fragments
 
     def run(_: Rehearsal) -> None:
         region = Rect(x, y, x + 1, y + 1)
-        run_geometry(rehearsal, _AtPixel(), region=region, scissors=not scissored, cull=Cull.NONE)
+        opened: dict[str, Any] = {"cull": Cull.NONE, "depth_clip": False}
+        run_geometry(rehearsal, _AtPixel(), region=region, scissors=not scissored, **opened)
 
     covering = _collect(lambda: rehearsal, run, {"x": x, "y": y, "halt_at": _NEVER}).fragments
     covering["call"] += rehearsal.start
     identity = ["call", "instance", "primitive"]
     drawn = set(seen.fragments[identity].tolist())
     rejected = covering[[each not in drawn for each in covering[identity].tolist()]]
+    rejected["wave"] = _NEVER
     for fragment in rejected:
-        fragment["fate"] = FATES.index(
-            Fate.CULL if _is_culled(rehearsal, fragment) else Fate.SCISSOR
-        )
+        is_scissored = rehearsal.calls[fragment["call"]].dynamic in scissored
+        fate = Fate.SCISSOR if is_scissored else Fate.DEPTH_CLIP
+        fragment["fate"] = FATES.index(Fate.CULL if _is_culled(rehearsal, fragment) else fate)
     both = np.concatenate([seen.fragments, rejected], dtype=FRAGMENT)
     merged: NDArray[Any] = both[np.lexsort([both[name] for name in reversed(identity)])]
     return merged
+
+
+def is_shaded(fragment: np.void) -> bool:
+    """The record of one that is not holds no values."""
+    return bool(fragment["wave"] != _NEVER)
 
 
 def _is_culled(rehearsal: Rehearsal, fragment: np.void) -> bool:

@@ -21,6 +21,7 @@ from engine.debug.fragments import (
     STENCIL_SLOT,
     Fate,
     fragments_at,
+    is_shaded,
     texels_of,
     with_rejected,
 )
@@ -242,7 +243,7 @@ def _fragments(
         pixel = Pixel(x, y, int(record["instance"]), int(record["primitive"]), own_sample)
         fate, facing = FATES[record["fate"]], bool(record["front_facing"])
         entry = Entry(int(record["event"]), "fragment", fate, [], [], pixel, front_facing=facing)
-        if fate not in (Fate.CULL, Fate.SCISSOR):
+        if is_shaded(record):
             entry = replace(entry, before=values[0][index], after=values[1][index])
             entry = replace(
                 entry, outputs=_outputs(rehearsal, record), depth=float(record["depth"])

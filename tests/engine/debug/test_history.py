@@ -60,6 +60,16 @@ def test_every_fate_of_a_colour(every_fate):
     assert len(pixel_history(replay, 4, 4, frame.target.id, history[2].event).history) == 3
 
 
+@pytest.mark.parametrize("z", [-0.5, 1.5])
+def test_a_triangle_wholly_outside_the_depth_range_is_listed(z):
+    frame = Frame()
+    frame.clear(frame.target, (1, 0, 0, 0))
+    frame.bind(b0=[1.0] * 4)
+    draw = frame.cover(SHADER, z=z)
+    last = pixel_history(frame.replay(), 4, 4).history[-1]
+    assert (last.event, last.fate, last.after) == (draw, "depth-clip", [1, 0, 0, 0])
+
+
 @pytest.mark.parametrize(("plane", "values"), [(Plane.MAIN, [1, 0.5]), (Plane.STENCIL, [5, 6])])
 def test_depth_and_stencil(every_fate, plane, values):
     frame, replay = every_fate
