@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,16 +34,27 @@ class Member(NamedTuple):
                 yield Member(f"[{index}]", self.layout.element, offset)
 
     def find(self, path: str) -> "Member | None":
-        """The part that a path such as "lights[2].color" names."""
+        """The part that a path such as "lights[2].color" or "tint.g" names."""
         if _STEP.sub("", path) or not path:
             return None
         member = self
         for name, index in _STEP.findall(path):
-            found = next((p for p in member.parts() if p.name == (name or f"[{index}]")), None)
+            parts = chain(member.parts(), member._components_by_name())
+            found = next((p for p in parts if p.name == (name or f"[{index}]")), None)
             if found is None:
                 return None
             member = found
         return member
+
+    def _components_by_name(self) -> Iterator["Member"]:
+        """Those of a vector, as x, r and [0] and so on."""
+        layout = self.layout
+        if isinstance(layout, NumericLayout) and layout.rows == 1 < layout.columns <= 4:
+            size = _dtype(layout.scalar).itemsize
+            one = NumericLayout(layout.scalar.value, size, layout.scalar, 1, 1, size, size)
+            for index, (offset, _) in enumerate(self.components()):
+                names = "xyzw"[index], "rgba"[index], f"[{index}]"
+                yield from (Member(name, one, offset) for name in names)
 
     def components(self) -> Iterator[tuple[int, Scalar]]:
         """The offset and type of every scalar, with matrices row by row."""

@@ -46,6 +46,13 @@ def test_one_folder_or_define_needs_no_list(tmp_path, defines):
     assert framestep.open(path, size=(1, 1), **options).image().tolist() == [[[3] * 4]]
 
 
+def test_one_component_of_a_constant_can_be_set(tmp_path):
+    path = tmp_path / "a.hlsl"
+    path.write_text("float4 tint; float4 main() : SV_Target { return tint; }")
+    frame = framestep.open(path, size=(1, 1), constants={"tint.y": 2, "tint[2]": 3})
+    assert frame.with_constant("tint.a", 4).image().tolist() == [[[0, 2, 3, 4]]]
+
+
 def test_an_image_is_the_caller_s_to_change(frame):
     frame.image()[:] = 9
     frame.buffer("Items")[:] = 9
