@@ -76,7 +76,9 @@ class Keyboard:
             lanes += _ROW_LANES.get(
                 ui.pane.KEY, ["tool"] * (ui.pane is ui.tool and ui.tool.opening)
             )
-        if action and action.section in _ON_SELECTION:
+        if action and (
+            action.section in _ON_SELECTION or (action.id == "go_to" and ui.pane is ui.image)
+        ):
             lanes += [*_SELECTION_LANES, *["replay"] * (not ui.model.ready)]
             lanes += ["image"] * (not ui.model.shown)
         return any(map(ui.tasks.busy, lanes))

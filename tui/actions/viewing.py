@@ -121,7 +121,7 @@ def _image_options(ui: Framestep, shown: Shown) -> None:
     def several(count: int) -> range:
         return range(count if count > 1 else 0)
 
-    layers = texture.slices * max(1, texture.depth >> view.first_mip)
+    layers = texture.slices * texture.extent(view.first_mip)[2]
     choices = [
         *(
             Choice(f"channels {each}", partial(model.set_look, replace(model.look, channels=each)))

@@ -15,6 +15,12 @@ from tui.tools.tool import Query, Report, Row, Tool, selecting
 if TYPE_CHECKING:
     from tui.app import Framestep
 
+_VERDICTS = {
+    "Matches": ("✓ matches", "good"),
+    "Close": ("≈ close to", "note"),
+    "Differs": ("≠ differs from", "warning"),
+}
+
 
 def measure(ui: Framestep) -> None:
     """For the header."""
@@ -25,9 +31,8 @@ def measure(ui: Framestep) -> None:
     def done(found: Agreement | None) -> None:
         if found:
             what = "thumbnail" if found.lossy else "screenshot"
-            ui.agreement = (
-                (f"✓ matches {what}", "good") if found.matches else (f"≠ {what}", "warning")
-            )
+            words, role = _VERDICTS[found.verdict]
+            ui.agreement = f"{words} {what}", role
 
     if ui.workspace.capture.screenshot:
         ui.tasks.start("agreement", work, done)
@@ -45,7 +50,7 @@ def _load(query: Query) -> Report:
             "Difference": partial(difference_picture, images),
         }
         rows = gallery(pictures, images.mask.shape, query)
-        rows += query.paragraph(found.summary, "good" if found.matches else "warning")
+        rows += query.paragraph(f"{found.verdict}: {found.summary}", _VERDICTS[found.verdict][1])
     skipped = skipped_events(query.replay, query.workspace.events)
     skipped |= {f.event: f.message for f in query.replay.skipped() if f.event is not None}
     rows += [
