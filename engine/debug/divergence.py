@@ -14,6 +14,7 @@ from engine.capture.edits import SkipEvent
 from engine.capture.model import EventKind
 from engine.capture.resources import BufferView, Plane, Sampler, Texture, TextureView
 from engine.capture.values import Member
+from engine.debug.viewing import gaps
 from engine.formats.storage import layout_of
 from engine.formats.table import info
 from engine.replay import Replay
@@ -143,7 +144,7 @@ def _distance(pair: _Pair, uses: Sequence[Use], before: bool) -> float:
     for part in _parts(first):
         view = {"before": before, "mip": part[0], "slice": part[1], "sample": part[2]}
         images = [
-            s.replay.image(TextureView(use.resource, plane=part[3]), s.event, **view)
+            s.replay.values(TextureView(use.resource, plane=part[3]), s.event, **view)
             for s, use in sides
         ]
         largest = max(largest, _largest_gap(*images))
@@ -157,10 +158,8 @@ def _parts(texture: Texture) -> Iterator[tuple[Any, ...]]:
         yield from product([mip], range(layers), range(texture.samples), planes)
 
 
-def _largest_gap(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
-    differ = (a != b) & ~(np.isnan(a) & np.isnan(b))
-    gaps = np.abs(a[differ].astype(np.float64) - b[differ])
-    return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
+def _largest_gap(a: NDArray[Any], b: NDArray[Any]) -> float:
+    return float(gaps(a, b).max(initial=0))
 
 
 def _buffer_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:

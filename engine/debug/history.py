@@ -26,6 +26,7 @@ from engine.debug.fragments import (
     with_rejected,
 )
 from engine.debug.probes import Probe
+from engine.debug.readings import format_leaf
 from engine.debug.sightings import Reporter, Sightings, shaders_of, sight
 from engine.debug.subject import name_of
 from engine.debug.texels import Texel, TexelPlace, view_of
@@ -68,12 +69,13 @@ class Entry(Struct, frozen=True, omit_defaults=True):
         name = f"primitive {who.primitive}" + (
             f" of instance {who.instance}" if who.instance else ""
         )
-        against = (
-            f" ({self.depth:.7g} against {self.depth_before:.7g})"
-            if self.fate is Fate.DEPTH
-            else ""
-        )
+        against = " ({} against {})".format(*self.depths) if self.fate is Fate.DEPTH else ""
         return f"{name} {REASONS[self.fate]}{against}"
+
+    @property
+    def depths(self) -> list[str]:
+        """Its own and the buffer's, with the digits that tell two fighting surfaces apart."""
+        return [format_leaf(np.float32(each)) for each in (self.depth, self.depth_before)]
 
 
 _VERBS = {"clear": "cleared", "copy": "copied", "store": "stored", "edit": "replaced by an edit"}

@@ -124,9 +124,7 @@ class Reasons:
         pipeline, tests = self._pipeline, self._pipeline.depth_stencil
         entry = self._entry if in_depth and self._entry and self._entry.fate is fate else None
         if fate is Fate.DEPTH:
-            example = (
-                f", as {entry.depth:.7g} does against {entry.depth_before:.7g}" if entry else ""
-            )
+            example = ", as {} does against {}".format(*entry.depths) if entry else ""
             return f"they fail the depth test {tests.depth_comparison.name}{example}"
         if fate is Fate.STENCIL:
             back = bool(entry and not entry.front_facing)

@@ -3,7 +3,7 @@
 An image is float32, height × width × 4. A picture is uint8, height × width × 3, ready to show.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from msgspec import Struct
@@ -119,3 +119,14 @@ def picture(image: Image, look: Look = Look()) -> Picture:  # noqa: B008
 def _chequers(height: int, width: int) -> Image:
     y, x = np.ogrid[:height, :width]
     return np.where((x // 8 + y // 8) % 2, np.float32(0.4), np.float32(0.6))[..., None]
+
+
+def gaps(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+    """How far apart each pair is: 0 for two NaNs, and infinite where only one is a NaN."""
+    exact = np.result_type(a, b, np.float32)  # A float holds only 24 bits of an integer.
+    with np.errstate(all="ignore"):
+        found = np.abs(np.subtract(a, b, dtype=exact)).astype(np.float32, copy=False)
+    if np.isnan(found).any():
+        same = (a == b) | (np.isnan(a) & np.isnan(b))
+        found = np.where(same, 0, np.nan_to_num(found, nan=np.inf, posinf=np.inf))
+    return found

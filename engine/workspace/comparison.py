@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from engine.capture.errors import CaptureError
 from engine.capture.resources import TextureView
+from engine.debug.viewing import gaps
 from engine.replay import Replay
 from engine.workspace.editing import edited_texts
 from engine.workspace.history import Edits
@@ -78,11 +79,7 @@ def compare_images(
     if before.shape != after.shape:
         sizes = (f"{image.shape[1]}×{image.shape[0]}" for image in (before, after))
         raise CaptureError("the images differ in size: {} and {}".format(*sizes))
-    with np.errstate(all="ignore"):
-        difference = np.abs(after.astype(np.float32) - before.astype(np.float32))
-    if np.isnan(difference).any():
-        same = (before == after) | (np.isnan(before) & np.isnan(after))
-        difference = np.where(same, 0, np.nan_to_num(difference, nan=np.inf, posinf=np.inf))
+    difference = gaps(before, after)
     return ImageDifference(
         before, after, difference, np.asarray((difference > tolerance).any(axis=-1))
     )
@@ -95,8 +92,12 @@ class OriginalDiff:
 
 
 def source_differences(first: Replay, second: Replay) -> dict[str, str]:
-    """A unified diff for each file of the second that is not as in the first."""
-    paths = [*second.capture.files, *edited_texts(second.edits), *edited_texts(first.edits)]
+    """A unified diff for each file that is not the same in both."""
+    paths = {
+        path: None
+        for replay in (second, first)
+        for path in (*replay.capture.files, *edited_texts(replay.edits))
+    }
     diffs = {path: source_diff(path, _text(first, path), _text(second, path)) for path in paths}
     return {path: text for path, text in diffs.items() if text}
 
@@ -123,7 +124,7 @@ def diff_with_original(
     # A bare shader's resources may be numbered anew by an edit.
     chosen = view if original.capture is edited.capture else None
     images = [
-        replay.image(chosen, event)
+        replay.values(chosen, event)
         for replay in (original, edited)
         if isinstance(chosen or replay.default_view(event), TextureView)
     ]

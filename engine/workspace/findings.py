@@ -1,9 +1,10 @@
 """Everything that is wrong with a frame."""
 
-from engine.capture.findings import Finding
+from engine.capture.findings import Finding, Severity
 from engine.debug.findings import shader_findings
 from engine.replay import Replay
 from engine.replay.steps import EndlessLoop
+from hlsl.diagnostics import CompileError
 
 
 def all_findings(replay: Replay) -> list[Finding]:
@@ -14,3 +15,11 @@ def all_findings(replay: Replay) -> list[Finding]:
     except EndlessLoop as loop:
         findings.append(loop.finding)
     return sorted(findings, key=lambda finding: -1 if finding.event is None else finding.event)
+
+
+def compile_findings(error: CompileError) -> list[Finding]:
+    """Those of a frame that cannot run at all."""
+    return [
+        Finding("compile", Severity(each.severity), None, each.message, *each.span[:2])
+        for each in error.diagnostics
+    ]

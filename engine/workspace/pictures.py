@@ -88,6 +88,10 @@ class Contents:
     def image(self) -> NDArray[np.float32]:
         return self.replay.image(self._asked_for(), self.event, sample=self.sample)
 
+    def values(self) -> NDArray[Any]:
+        """As `image`, but integers keep all their bits."""
+        return self.replay.values(self._asked_for(), self.event, sample=self.sample)
+
     def displayed(self) -> NDArray[np.uint8]:
         if not self.sample:
             return self.replay.displayed(self._asked_for(), self.event)

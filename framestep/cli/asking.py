@@ -42,9 +42,15 @@ def check(
     """List findings: NaNs, races, wrong bindings..."""
     from msgspec.structs import asdict
 
-    from engine.workspace.findings import all_findings
+    from engine.workspace.findings import all_findings, compile_findings
+    from hlsl.diagnostics import CompileError
 
-    findings = all_findings(source.replay)
+    try:
+        findings = all_findings(source.replay)
+    except CompileError as error:
+        if json:
+            say_json({"findings": list(map(asdict, compile_findings(error)))})
+        raise
     if json:
         say_json({"findings": list(map(asdict, findings))})
     else:

@@ -66,7 +66,7 @@ def diff(
     shown = _images((first, second), resource, event, required=one_image or bool(output))
     image, mismatch = _compared(shown, tolerance)
     divergence = None if one_image else first_divergence(first, second, tolerance)
-    parting = _parting(first, second, pixel, event) if pixel else None
+    parting, about_pixel = _parting(first, second, pixel, event) if pixel else (None, "")
     differs = bool(divergence or mismatch or (image and image.changed))
     if output and image:
         _write_side_by_side(output, [contents.displayed() for contents in shown], image)
@@ -83,9 +83,7 @@ def diff(
             lines += [divergence.text, *(f"    {c.kind}: {c.detail}" for c in divergence.causes)]
         if image:
             lines.append(f"{shown[1].name}: {image.summary}")
-        if pixel:
-            lines.append(_parting_text(pixel, parting))
-        lines += [mismatch, *cost_lines, "The frames are the same." * (not differs)]
+        lines += [about_pixel, mismatch, *cost_lines, "The frames are the same." * (not differs)]
         for line in filter(None, lines):
             say(line)
     if differs:
@@ -130,26 +128,35 @@ def _compared(shown: "list[Contents]", tolerance: float) -> "tuple[ImageDifferen
 
     if not shown:
         return None, ""
-    before, after = (contents.image() for contents in shown)
+    before, after = (contents.values() for contents in shown)
     try:
         return compare_images(before, after, tolerance), ""
     except CaptureError as mismatch:
         return None, str(mismatch).capitalize()
 
 
-def _parting(first: "Replay", second: "Replay", pixel: str, event: int | None) -> "Parting | None":
+def _parting(
+    first: "Replay", second: "Replay", pixel: str, event: int | None
+) -> "tuple[Parting | None, str]":
+    """With a line that says it. A pixel must be shaded in one of the frames at least."""
     from engine.capture.findings import Pixel
+    from engine.debug.errors import DebugError
     from engine.debug.locate import trace
     from engine.debug.matching import first_parting
 
-    where = Pixel(*pair("--pixel", pixel))
-    return first_parting(trace(first, where, event), trace(second, where, event))
-
-
-def _parting_text(pixel: str, parting: "Parting | None") -> str:
-    if parting is None:
-        return f"Pixel {pixel} computes the same values."
-    return f"Pixel {pixel} parts at {parting.file}:{parting.line}: {parting.message}"
+    where, traces, lacks = Pixel(*pair("--pixel", pixel)), [], ""
+    for which, replay in ("first", first), ("second", second):
+        try:
+            traces.append(trace(replay, where, event))
+        except DebugError as error:
+            if lacks:
+                raise
+            lacks = f"In the {which} frame, {error}."
+    if lacks:
+        return None, lacks
+    if parting := first_parting(*traces):
+        return parting, f"Pixel {pixel} parts at {parting.file}:{parting.line}: {parting.message}"
+    return None, f"Pixel {pixel} computes the same values."
 
 
 def _write_side_by_side(path: Path, pictures: "list[Bytes]", found: "ImageDifference") -> None:

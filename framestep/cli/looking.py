@@ -99,7 +99,7 @@ def texture(
     image = contents.image()
     look = look_of(image, channels, span, is_srgb(source.replay.capture, contents.texture_view))
     histogram = viewing.histogram(image, channels, bins, (look.low, look.high) if span else None)
-    texels = _texels_near(image, *pair("--pixel", pixel), radius) if pixel else []
+    texels = _texels_near(contents.values(), *pair("--pixel", pixel), radius) if pixel else []
     if output:
         write_png(output, viewing.picture(image, look))
     warn_of_skipped(contents.skipped_inputs())

@@ -93,8 +93,9 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def numbers(values: Iterable[float]) -> str:
-    words = (f"{value:.7g}" if isinstance(value, float) else str(value) for value in values)
-    return f"({', '.join(words)})"
+    from engine.workspace.nodes import value_text
+
+    return value_text(list(values))
 
 
 def count_of(number: int, noun: str) -> str:

@@ -381,3 +381,34 @@ def test_a_closed_pipe_or_an_ascii_terminal_is_no_error(saved):
     ) as piped:
         piped.stdout.close()
         assert piped.stderr.read() == b""
+
+
+def test_diff_of_a_pixel_that_only_one_frame_shades(run, saved, scene):
+    status, out, _ = run("diff", saved, "--skip", scene.left, "--pixel", "0,0")
+    assert status == 1 and "In the second frame, no fragment covers pixel 0,0" in out
+
+
+def test_history_prints_enough_digits_to_tell_floats_apart(run):
+    Path("a.hlsl").write_text("float4 main() : SV_Target { return asfloat(0x3F800001); }")
+    assert "(1.0000001, 1.0000001," in run("history", "a.hlsl", "--pixel", "0,0").out
+
+
+def test_integers_keep_all_their_bits(run):
+    for name, number in ("a", 4_000_000_001), ("b", 4_000_000_002):
+        Path(f"{name}.hlsl").write_text(f"uint4 main() : SV_Target {{ return {number}u; }}")
+    texels = run("texture", "a.hlsl", "--size", "1x1", "--pixel", "0,0", "--json").json["texels"]
+    assert texels[0]["value"] == [4_000_000_001] * 4
+    found = run("diff", "a.hlsl", "b.hlsl", "--size", "1x1", "--json").json
+    assert found["first"]["largest"] == found["image"]["largest"] == 1
+
+
+def test_check_gives_json_for_a_shader_that_does_not_compile(run):
+    Path("a.hlsl").write_text("float4 main() : SV_Target {\nreturn missing; }")
+    result = run("check", "a.hlsl", "--json")
+    (found,) = result.json["findings"]
+    assert (result.status, found["kind"], found["file"], found["line"]) == (
+        1,
+        "compile",
+        "a.hlsl",
+        2,
+    )

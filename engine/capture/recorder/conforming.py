@@ -1,4 +1,4 @@
-"""Gives records the types that they declare, so that what is recorded can be saved and read back."""
+"""Gives records the types that they declare, so that they can be saved and read back."""
 
 from typing import Any, TypeVar
 
