@@ -32,7 +32,7 @@ def record() -> Capture:
     r.transition(scene, State.RENDER_TARGET, READABLE)
     bloom = _bloom(stage, scene)
     with r.marker("Tone map"):
-        r.set_targets(stage.back_buffer.target(format=Format.R8G8B8A8_UNORM_SRGB))
+        r.set_targets(stage.back_buffer)
         stage.use(stage.pipeline("tonemap.hlsl", vs="VSFullScreen", inputs=()))
         r.set_root_table(TEXTURES, r.heap([scene, bloom], name="Tone map"))
         r.draw(3)

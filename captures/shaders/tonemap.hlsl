@@ -20,6 +20,7 @@ float4 PSMain(Screen screen) : SV_Target
     float3 halo = bloom.Sample(clampSampler, screen.uv).rgb;
     float2 fromCentre = screen.uv - 0.5;
     float vignette = 1 - 0.8 * dot(fromCentre, fromCentre);
-    float3 color = filmic((light + halo * kBloom) * vignette * kExposure);
+    light = (light + halo * kBloom) * vignette * kExposure;
+    float3 color = pow(filmic(light), 1 / 2.2);
     return float4(color, 1);
 }
