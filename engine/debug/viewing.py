@@ -125,7 +125,7 @@ def gaps(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
     """How far apart each pair is: 0 for two NaNs, and infinite where only one is a NaN."""
     exact = np.result_type(a, b, np.float32)  # A float holds only 24 bits of an integer.
     with np.errstate(all="ignore"):
-        found = np.abs(np.subtract(a, b, dtype=exact)).astype(np.float32, copy=False)
+        found = np.asarray(np.abs(np.subtract(a, b, dtype=exact)), np.float32)
     if np.isnan(found).any():
         same = (a == b) | (np.isnan(a) & np.isnan(b))
         found = np.where(same, 0, np.nan_to_num(found, nan=np.inf, posinf=np.inf))
