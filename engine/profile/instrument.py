@@ -121,7 +121,7 @@ class CountedShader:
         self._compilation = compilation
         self._analysis: Analysis | None = None
         self._routines: dict[Weights, Routine] = {}
-        key = digest(code_version(), compilation.routine.identity)
+        key = digest(code_version(), str(compilation.routine.identity))
         try:
             self.listing = msgspec.msgpack.decode(_disk.get(key) or b"", type=Listing)
         except msgspec.DecodeError:

@@ -317,7 +317,7 @@ class Analysis:
     def _registers(self, results: Sequence[Value]) -> int:
         """A variable and the values that are moved in and out of it share one register."""
         homes: dict[Value | Variable, Value | Variable] = {}
-        spans: dict[Value | Variable, list[int]] = {}
+        spans: dict[Value, list[int]] = {}
         code = [value for value in self._code if value in self._live]
         for position, value in enumerate(code):
             if value.op is Op.GET:

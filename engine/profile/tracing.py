@@ -78,17 +78,13 @@ def line_costs(profile: Profile, scope: Scope) -> dict[tuple[str, int], float]:
     return {place: spent / whole for place, spent in cycles.items() if spent}
 
 
-def heat_map(
-    replay: Replay, gpu: Gpu, event: int, resource: int, size: tuple[int, int]
-) -> NDArray[np.float32]:
-    """The modelled cycles to issue the pixel shaders that ran at each pixel of a target, helpers
-    included, in the draws up to and including the event."""
+def heat_map(replay: Replay, gpu: Gpu, event: int, size: tuple[int, int]) -> NDArray[np.float32]:
+    """The modelled cycles to issue the pixel shaders that ran at each pixel, helpers included, in
+    all the draws into targets of this size up to and including the event."""
     weights = issue_cycles(gpu)
     weights[Kind.TEXTURE] += gpu.wave_lanes / gpu.footprints_per_cycle
     heat = np.zeros(size[::-1], np.float32)
-    rank = replay.session.timeline.rank
-    writers = [each for each in replay.writers(resource) if rank(each) <= rank(event)]
-    for rehearsal in replay.rehearsals(writers):
-        if not rehearsal.dispatch:
+    for rehearsal in replay.rehearsals(replay.order[: replay.session.timeline.rank(event) + 1]):
+        if not rehearsal.dispatch and rehearsal.framebuffer[:2] == size:
             CountedRun(replay, rehearsal, tuple(weights.items()), heat)
     return heat

@@ -2,6 +2,7 @@
 
 from tui.actions import debugger, edits, files, moving, tools, viewing
 from tui.actions.registry import ACTIONS, Action, Keymap
+from tui.profile import actions as profiling
 
 __all__ = [
     "ACTIONS",
@@ -11,6 +12,7 @@ __all__ = [
     "edits",
     "files",
     "moving",
+    "profiling",
     "tools",
     "viewing",
 ]

@@ -1,0 +1,1 @@
+"""The profiler's views. Only `actions` is imported at start-up."""

@@ -1,0 +1,34 @@
+"""What the user has chosen to profile, and on which GPU."""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from engine.profile.gpu import Gpu, load_gpu
+from engine.profile.profile import Profile, Scope, profile_of
+from engine.workspace.workspace import Workspace
+from tui.tools.tool import Query
+
+
+@dataclass
+class Choices:
+    gpu: Gpu = field(default_factory=load_gpu)
+    scope: Scope = None
+
+
+_choices: "WeakKeyDictionary[Workspace, Choices]" = WeakKeyDictionary()
+
+
+def choices_for(workspace: Workspace) -> Choices:
+    if workspace not in _choices:
+        _choices[workspace] = Choices()
+    return _choices[workspace]
+
+
+def profile_for(query: Query) -> Profile:
+    return profile_of(query.replay, choices_for(query.workspace).gpu)
+
+
+def scope_for(query: Query) -> tuple[Scope, str]:
+    """With its name."""
+    scope = choices_for(query.workspace).scope
+    return scope, "the frame" if scope is None else f"{scope} {query.name_of(scope)}"

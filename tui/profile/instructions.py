@@ -1,0 +1,109 @@
+"""The selected event's instructions with their costs, beside its waves on one compute unit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from engine.capture.errors import CaptureError
+from engine.profile import tracing
+from engine.profile.tracing import Traced
+from engine.profile.waves import Bar
+from tui.model import Topic
+from tui.profile.choices import profile_for
+from tui.profile.timeline import STAGE_ROLES
+from tui.text import Line, Run, spread
+from tui.tools.tool import Query, Report, Row, Tool
+from tui.widgets.viewport import Point
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_HOT = 0.1  # Of a shader's cycles, in one instruction.
+_LABEL = 4
+
+
+def _load(query: Query) -> Report:
+    profile = profile_for(query)
+    loads = tracing.loads_of(profile, query.event)
+    if not loads:
+        raise CaptureError(f"Event {query.event} runs no shader: select a draw or a dispatch")
+    rows: list[Row] = []
+    for load in loads[::-1]:
+        listing, stage = load.work.listing, load.work.stage.value
+        about = f" {stage} · {load.waves:,} waves · {listing.registers} registers"
+        rows.append(Row([(f" {listing.name}", f"strong {STAGE_ROLES[stage]}"), (about, "dim")]))
+        rows += _listing(query, list(tracing.instructions(load, profile.gpu)))
+    bars = tracing.wave_bars(profile, query.event)
+    return Report(
+        f"Instructions of {query.event} {query.name_of(query.event)}",
+        rows,
+        [(f"{'#':>4}{'Hits':>6}{'Issue':>7}{'Stall':>7}", "heading")],
+        footnote=f"hits are counted; cycles are modelled on {profile.gpu.name}",
+        aside=lambda row, size: _waves(bars, size),
+    )
+
+
+def _listing(query: Query, traced: list[Traced]) -> Iterator[Row]:
+    whole = sum(each.issue + each.stall for each in traced)
+    texts = {path: each.text.split("\n") for path, each in query.replay.sources().items()}
+    for (file, line), own in groupby(traced, lambda x: (x.instruction.file, x.instruction.line)):
+        visit = partial(_visit, file, line) if file in texts else None
+        if visit:
+            text = "".join(texts[file][line - 1 : line]).strip()
+            yield Row([(f" {line}: {text}", "comment")], visit, detail=f"{file}:{line}: {text}")
+        for each in own:
+            role = "changed" if each.issue + each.stall >= _HOT * whole else "number"
+            stall = f"{each.stall:.0f}" if each.stall else ""
+            cells = [
+                (f"{each.offset:>4}", "dim"),
+                (f"{each.hit_rate:>6.0%}", "" if each.hit_rate else "faint"),
+                (f"{each.issue:>7.{int(each.issue < 100)}f}{stall:>7}", role),
+                (f" {each.instruction.text}", "" if each.hit_rate else "faint"),
+            ]
+            yield Row(cells, visit, detail=f"{each.instruction.kind} · {file}:{line}")
+
+
+def _visit(file: str, line: int, ui: Framestep) -> None:
+    ui.source.visit(file, line)
+
+
+def _waves(bars: Sequence[Bar], size: Point) -> list[Line]:
+    """A row for each slot, with as many of each SIMD's as fit."""
+    columns, end = max(size[0] - _LABEL - 1, 1), max(each.end for each in bars)
+    simds = sorted({each.simd for each in bars})
+    slots = range(min(max(1, (size[1] - 2) // len(simds)), max(each.slot for each in bars) + 1))
+    lines = [spread([("SIMD", "heading")], [(f"{end:,.0f} cycles", "dim")], columns + _LABEL)]
+    for simd in simds:
+        for slot in slots:
+            own = [each for each in bars if (each.simd, each.slot) == (simd, slot)]
+            label = f"{simd:>3} " if slot == 0 else " " * _LABEL
+            lines.append([(label, "dim"), *_slot(own, columns / end, columns)])
+    stages = dict.fromkeys(each.stage.value for each in bars)
+    return [*lines, [*((f" {s}", STAGE_ROLES[s]) for s in stages), (" ┃ issue ─ wait", "dim")]]
+
+
+def _slot(bars: Sequence[Bar], scale: float, columns: int) -> list[Run]:
+    cells: list[Run] = [(" ", "")] * columns
+    for each in bars:
+        stretches = [(each.start, each.end, "─"), *((*issue, "┃") for issue in each.issues)]
+        for start, end, sign in stretches:
+            first = min(int(start * scale), columns - 1)
+            for column in range(first, min(max(first + 1, round(end * scale)), columns)):
+                cells[column] = sign, STAGE_ROLES[each.stage.value]
+    return cells
+
+
+INSTRUCTIONS = Tool(
+    "Instruction trace",
+    "Each instruction of the selected event, under its source line: how often a wave runs it, "
+    "which is over 100% in a loop, and the modelled cycles that the mean wave spends issuing it and "
+    "stalled on it. Beside them are its first waves on one compute unit. {open} goes to the line.",
+    _load,
+    (Topic.FRAME, Topic.EVENT),
+    ("costs", "profile", "timeline"),
+    fills=True,
+    has_aside=True,
+)

@@ -1,0 +1,182 @@
+"""Opens the profiler's tools, and keeps the costs in the other panes up to date."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary, proxy
+
+from engine.profile.gpu import load_gpu, shipped
+from engine.profile.profile import Profile, Scope, brief, profile_of, time_text
+from engine.profile.timeline import write_chrome_trace
+from engine.profile.tracing import line_costs
+from engine.replay import Job
+from tui.model import Overlay, Topic
+from tui.panes.events import Column
+from tui.profile.choices import choices_for
+from tui.profile.heat import heat_overlay
+from tui.profile.instructions import INSTRUCTIONS
+from tui.profile.reports import EXPERIMENTS, REPORT
+from tui.profile.timeline import Timeline
+from tui.text import Line, bar
+from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
+
+_TIME = "duration_ns"
+_TITLES = {
+    _TIME: "Model",
+    "pixels_shaded": "Shaded",
+    "primitives": "Prims",
+    "instructions": "Instr",
+    "vertices": "Verts",
+    "vertex_invocations": "VS",
+    "primitives_clipped": "Clip",
+    "primitives_culled": "Cull",
+    "primitives_empty": "Empty",
+    "pixels_rejected_early": "Early",
+    "pixels_rejected_late": "Late",
+    "pixels_discarded": "Discard",
+    "pixels_written": "Written",
+    "helper_lanes": "Helpers",
+    "threads": "Threads",
+    "texture_accesses": "Tex",
+    "bytes_read": "Read",
+    "bytes_written": "Wrote",
+    "context_rolls": "Rolls",
+}
+_ALWAYS_SHOWN = 2  # The first so many, beside the one that the list is sorted by.
+_HOT = 0.2  # Of an event's cycles, on one line.
+
+_profilers: WeakKeyDictionary[Framestep, Profiler] = WeakKeyDictionary()
+
+
+def profiler_of(ui: Framestep) -> Profiler:
+    if ui not in _profilers:
+        _profilers[ui] = Profiler(proxy(ui))
+    return _profilers[ui]
+
+
+class Profiler:
+    def __init__(self, ui: Framestep) -> None:
+        self._ui, self._choices = ui, choices_for(ui.workspace)
+        self._timeline = Timeline().tool()
+        self._profile: Profile | None = None
+        self._shows_costs = False
+        self._order: str | None = None
+        ui.model.follow(self._refresh, Topic.FRAME)
+        ui.model.follow(self._show_gutter, Topic.EVENT)
+
+    def show_report(self) -> None:
+        self._ui.tool.show(REPORT)
+
+    def show_experiments(self) -> None:
+        self._ui.tool.show(EXPERIMENTS)
+
+    def show_timeline(self) -> None:
+        self._ui.tool.show(self._timeline)
+
+    def show_instructions(self) -> None:
+        self._ui.tool.show(INSTRUCTIONS)
+
+    def heat_map(self) -> Overlay:
+        return heat_overlay(self._choices)
+
+    def choose_scope(self) -> None:
+        ui, tree = self._ui, self._ui.workspace.events
+
+        def choose(scope: Scope) -> None:
+            self._choices.scope = scope
+            ui.tool.show(EXPERIMENTS if ui.tool.tool is EXPERIMENTS else REPORT)
+
+        rows = [*tree.markers(ui.model.event), tree.all[ui.model.event]]
+        inner = [Choice(f"{row.id} {row.text}", partial(choose, row.id)) for row in rows]
+        ui.choose("Profile", [Choice("The frame", partial(choose, None)), *inner])
+
+    def choose_gpu(self) -> None:
+        def answered(text: str) -> None:
+            self._choices.gpu = load_gpu(text.strip() or self._choices.gpu.name)
+            self._ui.say(f"Modelling {self._choices.gpu.name}")
+            self._ui.tool.reload()
+            self._ui.model.announce(Topic.VIEW)
+            self._refresh()
+
+        self._ui.ask(Question("GPU", answered, hint=f"{', '.join(shipped())} or a TOML file"))
+
+    def export_trace(self) -> None:
+        def answered(text: str) -> None:
+            self._ui.tasks.start(
+                "trace",
+                lambda job: write_chrome_trace(self._work(job), Path(text).expanduser()),
+                lambda _: self._ui.say(f"Wrote {text}"),
+                activity="Profiling",
+            )
+
+        self._ui.ask(Question("Write the trace to", answered, "trace.json"))
+
+    def toggle_costs(self) -> None:
+        self._shows_costs = not self._shows_costs
+        if self._shows_costs:
+            self._refresh()
+            return
+        for lane in ("costs", "gutter"):
+            self._ui.tasks.cancel(lane)
+        self._profile = self._order = None
+        self._ui.events.set_columns(())
+        self._ui.arrange()
+        self._set_gutter(None)
+
+    def choose_order(self) -> None:
+        def choose(name: str | None) -> None:
+            self._order, self._shows_costs = name, True
+            self._refresh()
+
+        choices = [
+            Choice("time", partial(choose, name), "modelled")
+            if name == _TIME
+            else Choice(name.replace("_", " "), partial(choose, name), "counted")
+            for name in _TITLES
+        ]
+        self._ui.choose("Sort by", [*choices, Choice("the frame's order", partial(choose, None))])
+
+    def _work(self, job: Job) -> Profile:
+        return profile_of(self._ui.model.replay(job), self._choices.gpu)
+
+    def _refresh(self) -> None:
+        if self._shows_costs:
+            self._ui.tasks.start("costs", self._work, self._show_costs, activity="Profiling")
+
+    def _show_costs(self, profile: Profile) -> None:
+        self._profile = profile
+        names = dict.fromkeys([*list(_TITLES)[:_ALWAYS_SHOWN], *filter(None, [self._order])])
+        columns = {name: _column(profile, name) for name in names}
+        self._ui.events.set_columns(list(columns.values()), columns.get(self._order or ""))
+        self._ui.arrange()
+        self._show_gutter()
+
+    def _show_gutter(self) -> None:
+        if profile := self._profile:
+            event = self._ui.model.event
+            self._ui.tasks.start("gutter", lambda job: line_costs(profile, event), self._set_gutter)
+
+    def _set_gutter(self, shares: dict[tuple[str, int], float] | None) -> None:
+        self._ui.model.gutter = None if shares is None else partial(_gutter, shares)
+        self._ui.model.announce(Topic.MARKS)
+
+
+def _column(profile: Profile, name: str) -> Column:
+    def value(event: int) -> float | None:
+        return (profile.duration(event) if name == _TIME else profile.counted(event)[name]) or None
+
+    if name == _TIME:
+        return Column(_TITLES[name], 8, value, time_text)
+    return Column(_TITLES[name], len(_TITLES[name].ljust(5)) + 1, value, brief)
+
+
+def _gutter(shares: dict[tuple[str, int], float], file: str, line: int) -> Line:
+    share = shares.get((file, line), 0)
+    text = "" if not share else "<1%" if share < 0.005 else f"{share:.0%}"
+    role = "changed" if share >= _HOT else "dim"
+    return [(text.rjust(4), role), (bar(share, 1), role)]

@@ -1,0 +1,136 @@
+"""The bottleneck report, the experiments, and what an edit did to the cost."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from engine.profile import report
+from engine.profile.experiments import Outcome, run_experiments
+from engine.profile.profile import Profile, Scope, brief, profile_of, time_text
+from engine.profile.report import Figure
+from engine.replay import Replay
+from tui.profile.choices import profile_for, scope_for
+from tui.text import Line, bar, spread, wrap
+from tui.tools.cells import aligned
+from tui.tools.tool import Query, Report, Row, Tool, rows_of, selecting
+
+_FIGURE_WIDTH = 38
+_HINTS = ("profile_scope", "experiments", "timeline", "instructions", "costs", "sort_events")
+
+
+def _heading(text: str) -> list[Row]:
+    return [Row(()), Row([(f" {text}", "heading")])]
+
+
+def _load_report(query: Query) -> Report:
+    profile, (scope, name) = profile_for(query), scope_for(query)
+    rows = list(_bottlenecks(query, profile, scope)) or query.paragraph("It does no GPU work.")
+    counted = _figures("Counted", report.counted_figures(profile, scope))
+    modelled = _figures(f"Modelled on {profile.gpu.name}", report.modelled_figures(profile, scope))
+    if query.size[0] >= 2 * _FIGURE_WIDTH:
+        blank: Line = [(" " * _FIGURE_WIDTH, "")]
+        pairs = zip_longest(modelled, counted, fillvalue=blank)
+        rows += rows_of([(), *([*left, *right] for left, right in pairs)])
+    else:
+        rows += rows_of([(), *modelled, (), *counted])
+    for title, entries in report.histograms(profile, scope).items():
+        most = max(entries.values())
+        table = [
+            [(f"{key:>14}", "dim"), (bar(n / most, 20), "accent"), (f"{n:,}", "number")]
+            for key, n in entries.items()
+        ]
+        rows += _heading(f"{title}, counted") + rows_of(aligned(table))
+    rows += _shaders(profile, scope)
+    time = time_text(profile.duration(scope))
+    title = f"Profile of {name} · {time} modelled on {profile.gpu.name}"
+    return Report(title, rows, footnote="the model is not checked against hardware")
+
+
+def _bottlenecks(query: Query, profile: Profile, scope: Scope) -> Iterator[Row]:
+    for each in report.ranking(profile, scope):
+        major, go = each.share >= report.WORTH_ADVICE, selecting(each.worst_event)
+        line = [
+            (f" {each.share:4.0%} ", "number"),
+            (bar(each.share, 8), "changed" if major else "dim"),
+            (f" {each.bottleneck:<16}", "strong" if major else ""),
+            (f"{time_text(each.duration_ns):>9}", "number"),
+            (f"  most in {each.worst_event} {query.name_of(each.worst_event)}", "dim"),
+        ]
+        yield Row(line, go, detail=report.ADVICE[each.bottleneck])
+        if major:
+            advice = [(" " * 6 + report.ADVICE[each.bottleneck], "")]
+            yield from (Row(part, go) for part in wrap(advice, query.size[0], 6))
+
+
+def _figures(title: str, figures: Sequence[Figure]) -> list[Line]:
+    lines = (
+        spread([(f" {each.label}", "dim")], [(f"{each.text} ", "number")], _FIGURE_WIDTH)
+        for each in figures
+    )
+    return [[(f" {title}".ljust(_FIGURE_WIDTH), "heading")], *lines]
+
+
+def _shaders(profile: Profile, scope: Scope) -> list[Row]:
+    titles = ("Shader", "Length", "Lanes", "│ Registers", "Occupancy", "Waves")
+    table = [
+        [
+            *((f"{row.name} {row.file}", ""), (str(row.instructions), "number")),
+            *((brief(row.lanes), "number"), (f"│ {row.registers}", "number")),
+            *((str(row.waves_per_simd), "number"), (brief(row.waves), "number")),
+        ]
+        for row in report.shader_rows(profile, scope)
+    ]
+    lines = aligned([[(title, "dim") for title in titles], *table])
+    return _heading("Shaders, counted │ modelled") + rows_of(lines) if table else []
+
+
+def _load_experiments(query: Query) -> Report:
+    profile, (scope, name) = profile_for(query), scope_for(query)
+    outcomes = list(run_experiments(query.replay, profile, scope))
+    rows: list[Row] = []
+    for outcome in sorted(outcomes, key=lambda each: not each.moves):
+        rows += _outcome(query, outcome)
+    time = f"{time_text(profile.duration(scope))} modelled on {profile.gpu.name}"
+    heading = [(f" {'Experiment':<33}{'Change':>8}{'Model':>10}  Image error", "heading")]
+    return Report(f"Experiments on {name} · {time}", rows, heading)
+
+
+def _outcome(query: Query, outcome: Outcome) -> Iterator[Row]:
+    role = "dim" if not outcome.moves else "warning" if outcome.change > 0 else "good"
+    line = [
+        (f" {outcome.experiment.title:<33}", "strong" if outcome.moves else "dim"),
+        (f"{outcome.change:+8.1%}{time_text(outcome.after_ns):>10}", role),
+        (f"  {outcome.image_error.text if outcome.image_error else ''}", "dim"),
+    ]
+    yield Row(line, detail=outcome.meaning)
+    if outcome.moves:
+        yield from rows_of(wrap([(f"   {outcome.meaning}", "")], query.size[0], 3))
+
+
+def change_rows(query: Query, original: Replay) -> list[Row]:
+    after = profile_for(query)
+    found = report.changes(profile_of(original, after.gpu), after)
+    table = [
+        [(change.after.label, ""), (kind, "dim"), (change.text, "number")]
+        for kind in ("modelled", "counted")
+        for change in found[kind]
+    ]
+    return _heading("Cost of the frame") + rows_of(aligned(table))
+
+
+REPORT = Tool(
+    "Profile",
+    "What limits the frame, most first, and the figures behind that. Counted figures are exact; "
+    "modelled ones come from a simulated GPU. {open} selects the event that suffers most, and "
+    "{profile_scope} narrows the report to a marker or an event.",
+    _load_report,
+    hints=_HINTS,
+    fills=True,
+)
+EXPERIMENTS = Tool(
+    "Experiments",
+    "The modelled time with one thing changed: first the experiments that move it. Those with an "
+    "image error are edits, and are replayed. {profile_scope} narrows them to a marker or an event.",
+    _load_experiments,
+    hints=("profile_scope", "profile"),
+    fills=True,
+)
