@@ -99,7 +99,7 @@ def _slot(bars: Sequence[Bar], scale: float, columns: int) -> list[Run]:
 INSTRUCTIONS = Tool(
     "Instruction trace",
     "Each instruction of the selected event, under its source line: how often a wave runs it, "
-    "which is over 100% in a loop, and the modelled cycles that the mean wave spends issuing it and "
+    "which is over 100% in a loop, and the modelled cycles that a mean wave spends issuing it and "
     "stalled on it. Beside them are its first waves on one compute unit. {open} goes to the line.",
     _load,
     (Topic.FRAME, Topic.EVENT),

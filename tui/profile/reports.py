@@ -129,7 +129,7 @@ REPORT = Tool(
 EXPERIMENTS = Tool(
     "Experiments",
     "The modelled time with one thing changed: first the experiments that move it. Those with an "
-    "image error are edits, and are replayed. {profile_scope} narrows them to a marker or an event.",
+    "image error are edits, and are replayed. {profile_scope} narrows them to a marker or event.",
     _load_experiments,
     hints=("profile_scope", "profile"),
     fills=True,

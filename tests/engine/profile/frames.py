@@ -61,7 +61,7 @@ def tiny_triangles():
     }"""
     r.set_pipeline(r.graphics_pipeline(r.add_source("mesh.hlsl", source + WHITE), cull=Cull.NONE))
     x, y = np.meshgrid(np.arange(side), np.arange(side))
-    corners = (y * 257 + x).reshape(-1, 1) + [0, 1, 257, 1, 258, 257]
+    corners = (y * 257 + x).reshape(-1, 1) + np.array([0, 1, 257, 1, 258, 257])
     r.set_index_buffer(r.buffer(corners.astype(np.uint32).ravel()))
     r.draw_indexed(corners.size)
     return Replay(r.finish())
