@@ -45,7 +45,7 @@ action("experiments", _SECTION, "Experiments: what would be faster?", "%", "expe
 action("instructions", _SECTION, "Instruction trace of the event", "I", "instructions", FRAME)(
     lambda ui: _profiler(ui).show_instructions()
 )
-action("costs", _SECTION, "Costs beside events and source lines", "$", "costs", FRAME)(
+action("costs", _SECTION, "Cost columns beside events and source lines", "$", "costs", FRAME)(
     lambda ui: _profiler(ui).toggle_costs()
 )
 action("sort_events", _SECTION, "Sort the events by a counter", "^", "sort", FRAME)(
