@@ -124,7 +124,7 @@ class Framestep(App[None], inherit_bindings=False):
         elif event is None and not recoveries:
             self.once_replayed(partial(resuming.restore_debugger, self, position))
         self.once_replayed(partial(agreement.measure, self))
-        self.turn_to("events")
+        self.turn_to("source" if workspace.document.shader_file else "events")
         workspace.watch(
             lambda paths: self._from_thread(partial(self._files_changed, paths)),
             lambda error: self._from_thread(partial(self.say, str(error), "error")),

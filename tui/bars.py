@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from engine.workspace.wording import counted
 from tui.actions import ACTIONS
-from tui.text import Line, Run, clip, counted, joined, spread, width_of, wrap
+from tui.text import Line, Run, clip, joined, spread, width_of, wrap
 
 if TYPE_CHECKING:
     from tui.app import Framestep
@@ -15,7 +16,7 @@ Hint = tuple[str, str, str]  # A key, what it does, and the action that a click 
 
 _STEPPING = ("step_over", "step_into", "step_out", "continue", "step_over_back")
 _AFTER_EDITING = ("apply", "diff", "undo")
-_ANYWHERE = ("back", "history", "findings", "edit", "next_pane", "maximize", "stop")
+_ANYWHERE = ("back", "history", "findings", "edit", "next_pane", "maximize", "stop", "profile")
 _ALWAYS = ("palette", "help", "quit")
 _MAX_MESSAGE_LINES = 4
 
@@ -83,12 +84,13 @@ def hints(ui: Framestep, width: int) -> list[Hint]:
         *_STEPPING * (not on_tool),
         *ui.pane.hints()[:2],
         *_AFTER_EDITING * bool(ui.workspace.edits or ui.workspace.drafts),
+        *["agreement"] * bool(ui.model.skipped and ui.pane is ui.events),
     ]
     wanted += [*ui.pane.hints(), *["save"] * ui.workspace.unsaved, *_ANYWHERE]
-    busy = [hint("cancel", "cancel")] * bool(ui.tasks.progress)
-    listed = busy + [
-        hint(id)
-        for id in dict.fromkeys(wanted)
+    busy = {"cancel": "cancel"} if ui.tasks.progress and not ui.tool.tool else {}
+    listed = [
+        hint(id, busy.get(id, ""))
+        for id in dict.fromkeys([*busy, *wanted])
         if ui.keymap.keys[id] and not ACTIONS[id].obstacle(ui)
     ]
     last = [hint(id) for id in _ALWAYS[width < 100 :]]

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from engine.debug.debugger import Breakpoint
 from engine.workspace.journal import Position, Recovery, SavedBreakpoint
+from engine.workspace.wording import counted
 from tui import subjects
 from tui.model import last_work
-from tui.text import counted
 from tui.widgets.prompt import Choice, Question
 
 if TYPE_CHECKING:

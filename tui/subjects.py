@@ -54,8 +54,10 @@ def under_cursor(model: Model) -> Find:
 
 
 def of_event(model: Model, stage: Stage | None) -> Find:
-    """Something that the selected event ran: the pixel under the cursor, if that is one."""
+    """Something that the selected event ran: the pixel under the cursor, if that is one. A
+    fragment that was not written will do only if the cursor was put there."""
     event, kind, pixel = model.event, model.kind, Pixel(*model.cursor)
+    chosen = model.pixel is not None
 
     def find(replay: Replay) -> Trace:
         if kind not in SHADING:
@@ -63,7 +65,8 @@ def of_event(model: Model, stage: Stage | None) -> Find:
         if stage is Stage.VERTEX:
             return locate.trace(replay, Vertex(0), event)
         with suppress(DebugError):
-            if (trace := locate.trace(replay, pixel, event)).event == event:
+            trace = locate.trace(replay, pixel, event)
+            if trace.event == event and (chosen or not trace.rejected):
                 return trace
         return locate.trace(replay, default_invocation(replay, event), event)
 

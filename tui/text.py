@@ -56,10 +56,6 @@ def swatch(color: Sequence[int]) -> Run:
     return "■", Style(color=Color.from_rgb(*color[:3]))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def rounded(number: float, digits: int = 4) -> str:
     digits = max(digits, len(f"{abs(number):.0f}")) if abs(number) < 1e5 else digits
     return f"{number:.{digits}g}".replace("nan", "NaN").replace("inf", "Inf")

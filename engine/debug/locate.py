@@ -107,9 +107,10 @@ def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
     pixel = replace(pixel, instance=int(fragment["instance"]), primitive=int(fragment["primitive"]))
     pixels = [place and replace(pixel, x=place[0], y=place[1]) for place in places]
     subject = Subject(replay, seen.rehearsal, event, shader, compiled, start, pixels)
-    if not note and (fate := FATES[fragment["fate"]]) is not Fate.WRITTEN:
+    fate = FATES[fragment["fate"]]
+    if rejected := not note and fate is not Fate.WRITTEN:
         note = f"this fragment {REASONS[fate]}"
-    return Trace(subject, Recording(start, limit), pixels.index(pixel), note)
+    return Trace(subject, Recording(start, limit), pixels.index(pixel), note, rejected=rejected)
 
 
 def _without_shading(_: int, program: Program) -> Program:

@@ -131,7 +131,15 @@ class Trace:
     """`steps` is never empty. The last one is the entry point's closing brace, unless the trace is
     `truncated`; far past the limit it has no outputs either."""
 
-    def __init__(self, subject: Subject, recording: Recording, thread: int, note: str = "") -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        recording: Recording,
+        thread: int,
+        note: str = "",
+        *,
+        rejected: bool = False,
+    ) -> None:
         invocation = subject.invocations[thread]
         assert invocation is not None
         self.subject = subject
@@ -143,6 +151,7 @@ class Trace:
         self.stage = subject.compiled.reflection.stage
         self.truncated = recording.is_truncated(self.lane.wave)
         self.note = note  # Such as that this fragment failed the depth test.
+        self.rejected = rejected  # A fragment that was shaded, but not written.
         self.values = Variables(subject, recording, self.lane)
         self.steps = list(self._find_steps())
         if not self.steps:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from engine.capture.errors import CaptureError
+from engine.workspace.wording import counted
 from framestep.cli.inputs import (
     Channels,
     Input,
@@ -18,7 +19,7 @@ from framestep.cli.inputs import (
     source_line,
     takes_input,
 )
-from framestep.cli.output import Json, answer_no, count_of, numbers, say, say_json, say_table
+from framestep.cli.output import Json, answer_no, numbers, say, say_json, say_table
 from hlsl.options import Stage
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def check(
             if finding.invocation:
                 say(f"    debug {_flags(finding.event, finding.invocation)}")
         severities = [finding.severity.value for finding in findings]
-        say(", ".join(count_of(severities.count(name), name) for name in _FAILING["warning"]))
+        say(", ".join(counted(severities.count(name), name) for name in _FAILING["warning"]))
     if any(finding.severity in _FAILING[fail_on] for finding in findings):
         answer_no()
 
@@ -171,7 +172,7 @@ def paint(
     if json:
         say_json({"type": type, "reached": len(values), "nans": nans, "min": least, "max": most})
     else:
-        say(f"{type} in {count_of(len(values), 'invocation')}, {nans:,} of them NaN")
+        say(f"{type} in {counted(len(values), 'invocation')}, {nans:,} of them NaN")
         say(f"from {numbers(least)} to {numbers(most)}")
 
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from engine.workspace.wording import counted
 from framestep.cli.inputs import Input, RequiredEvent, option, takes_input
-from framestep.cli.output import Json, answer_no, count_of, say, say_json, say_table
+from framestep.cli.output import Json, answer_no, say, say_json, say_table
 
 if TYPE_CHECKING:
     from engine.workspace.nodes import Node
@@ -40,7 +41,7 @@ def events(
         ]
         say_json({"api": capture.api, "skipped": len(skipped), "events": listed})
         return
-    counts = [count_of(len(capture.events), "call"), count_of(tree.count(EventKind.DRAW), "draw")]
+    counts = [counted(len(capture.events), "call"), counted(tree.count(EventKind.DRAW), "draw")]
     say(" · ".join([source.workspace.name, capture.api, *counts, f"{len(skipped)} skipped"]))
     several = len({row.queue for row in rows}) > 1
     table = []

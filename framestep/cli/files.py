@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from engine.capture.errors import CaptureError
+from engine.workspace.wording import counted
 from framestep.cli.inputs import Input, Output, option, takes_input
-from framestep.cli.output import Json, answer_no, count_of, say, say_json, say_table, tell
+from framestep.cli.output import Json, answer_no, say, say_json, say_table, tell
 
 if TYPE_CHECKING:
     from engine.replay.shaders import ShaderInfo
@@ -77,7 +78,7 @@ def convert(
     if json:
         say_json({"output": output, "bytes": size, "edits": len(edits)})
     else:
-        tell(f"wrote {output} ({count_of(size, 'byte')}, {count_of(len(edits), 'edit')})")
+        tell(f"wrote {output} ({counted(size, 'byte')}, {counted(len(edits), 'edit')})")
 
 
 def compile_shader(

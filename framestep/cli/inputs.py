@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from engine.capture.errors import CaptureError
-from framestep.cli.output import STATUS, count_of, tell
+from engine.workspace.wording import counted
+from framestep.cli.output import STATUS, tell
 
 if TYPE_CHECKING:
     from engine.capture.findings import Invocation
@@ -218,7 +219,7 @@ def warn_of_skipped(events: Sequence[int]) -> None:
         listed = ", ".join(map(str, events[:_LISTED_EVENTS])) + ", …" * (
             len(events) > _LISTED_EVENTS
         )
-        skipped = count_of(len(events), "event")
+        skipped = counted(len(events), "event")
         tell(f"warning: this depends on {skipped} that cannot be replayed ({listed}): see `check`")
 
 

@@ -98,10 +98,6 @@ def numbers(values: Iterable[float]) -> str:
     return value_text(list(values))
 
 
-def count_of(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def answer_no() -> NoReturn:
     raise typer.Exit(NO)
 

@@ -1,5 +1,6 @@
 """Each tool, on frames whose answers can be worked out by hand."""
 
+import time
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from engine.debug.visualizers import Visualizer
 from engine.workspace.document import Document, OpenOptions, open_document
 from framestep import Cull, Format, Recorder, Sampler
 from tests.tui.driving import drive
+from tui.model import Overlay
 
 SOURCE = """\
 cbuffer Look : register(b0) { float gain; };
@@ -70,6 +72,29 @@ async def test_history_lists_each_write_and_debugs_the_chosen_one(user):
     assert (user.model.event, user.step.trace.outputs["SV_TARGET0"][0]) == (frame()[1], 11)
     await user.press("backspace")
     assert user.app.pane is user.app.tool and user.model.event == frame()[2]
+
+
+async def test_a_written_fragment_is_preferred_to_a_rejected_one():
+    async with drive("nan") as user:
+        await user.press("h")  # In the middle, a back face of the ball comes after the front.
+        assert "✗ cull" in user.pane("tool") and "→" in user.app.tool.summary()
+    async with drive("demo") as user:
+        await user.answer("/", "floor")  # In the middle, the floor is hidden.
+        await user.press("d")
+        assert user.model.pixel != (640, 360) and not user.step.trace.note
+
+
+async def test_cancelling_an_overlay_brings_the_image_back(user):
+    def endless(replay, event, shown):
+        while True:
+            replay.job.check()
+            time.sleep(0.005)
+
+    user.model.show_overlay(Overlay("Endless", endless))
+    while not user.app.tasks.progress:
+        await user.pilot.pause(0.05)
+    await user.press("escape")
+    assert user.model.overlay is None and "Canvas" in user.pane("image")
 
 
 async def test_one_nan_stays_in_sight_and_the_findings_lead_to_it(user):

@@ -9,11 +9,11 @@ from engine.capture.errors import CaptureError
 from engine.debug import queries
 from engine.debug.visualizers import Visualizer
 from engine.replay import Job
+from engine.workspace.wording import counted
 from tui import subjects
 from tui.actions.needs import DRAW, EDITS, FRAME, IMAGE, PAUSED, SOURCE
 from tui.actions.registry import Section, action
 from tui.model import SHADING, Overlay
-from tui.text import counted
 from tui.tools import overlays
 from tui.tools.agreement import AGREEMENT
 from tui.tools.diff import DIFF
@@ -70,7 +70,7 @@ action("histogram", _SECTION, "Histogram of the image", "H", "", IMAGE)(opening(
 action("magnifier", _SECTION, "Magnifier: values round the cursor", "M", "", IMAGE)(
     opening(MAGNIFIER)
 )
-action("agreement", _SECTION, "Screenshot agreement and skipped calls", "~", "", FRAME)(
+action("agreement", _SECTION, "Screenshot agreement and skipped calls", "~", "skipped", FRAME)(
     opening(AGREEMENT)
 )
 action("source_tree", _SECTION, "Source tree: what matched and what differs")(opening(SOURCE_TREE))

@@ -22,7 +22,7 @@ from tui import subjects
 from tui.model import Shown, Topic
 from tui.panes.pane import Pane
 from tui.pictures import is_grey, is_light, visible_part
-from tui.tasks import explain
+from tui.tasks import CANCELLED, explain
 from tui.text import Line, rounded, swatch, width_of
 from tui.widgets.canvas import Canvas, Encoded, encode
 from tui.widgets.lines import Lines
@@ -118,9 +118,17 @@ class ImagePane(Pane):
             if problem:
                 self.ui.say(problem, "warning")
 
+        def failed(why: str) -> None:
+            if why != CANCELLED:
+                self._blank(why)
+            elif overlay:
+                model.show_overlay(None)
+            else:
+                self._blank(self.ui.keymap.fill("Cancelled. {resources} shows an image."), "dim")
+
         if model.ready:
             model.tasks.cancel("prepare")
-            model.tasks.start("image", work, done, self._blank, activity="Replaying")
+            model.tasks.start("image", work, done, failed, activity="Replaying")
 
     def _paint(self) -> None:
         shown, graphics, palette = self.model.shown, self.ui.graphics, self.ui.palette

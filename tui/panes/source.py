@@ -244,7 +244,7 @@ class SourcePane(ListPane):
                 )
             )
         if listing.lifted:
-            remarks.append(("Lifted from bytecode: the top says why", "note"))
+            remarks.append(("Lifted from bytecode: the first lines say why", "note"))
         return remarks
 
     def _gutter_width(self) -> int:

@@ -14,10 +14,10 @@ from engine.debug.matching import first_parting
 from engine.replay import Replay
 from engine.workspace.comparison import ImageDifference, diff_with_original
 from engine.workspace.history import describe_edit
+from engine.workspace.wording import counted
 from tui import subjects
 from tui.model import Topic
 from tui.pictures import at_size, difference_picture
-from tui.text import counted
 from tui.tools.gallery import gallery
 from tui.tools.tool import Query, Report, Row, Tool
 

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING
 
 from engine.capture.findings import Finding, Severity
 from engine.workspace.findings import all_findings
-from tui.text import counted, wrap
+from engine.workspace.wording import counted
+from tui.text import wrap
 from tui.tools.tool import Query, Report, Row, Tool, debugging
 
 if TYPE_CHECKING:
     from tui.app import Framestep
 
 _SIGNS = {Severity.ERROR: "▲", Severity.WARNING: "△", Severity.NOTE: "·"}
+_NOTHING = "✓ Nothing was found: no NaN, race, bad read or invalid call."
 
 
 def _load(query: Query) -> Report:
@@ -22,9 +24,7 @@ def _load(query: Query) -> Report:
     rows = [row for finding in findings for row in _rows(finding, query.size[0])]
     counts = Counter(finding.severity for finding in findings)
     title = " · ".join(["Findings", *(counted(n, severity) for severity, n in counts.items())])
-    return Report(
-        title, rows or query.paragraph("✓ Nothing was found wrong with this frame.", "good")
-    )
+    return Report(title, rows or query.paragraph(_NOTHING, "good"))
 
 
 def _rows(finding: Finding, width: int) -> list[Row]:
@@ -52,4 +52,5 @@ FINDINGS = Tool(
     "not replayed. {open} opens the debugger on the lane and line, or else selects the event. The "
     "list is made again after each edit.",
     _load,
+    hints=("why_nothing",),
 )

@@ -1,5 +1,6 @@
 """Pixel history."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from engine.debug.fragments import Fate
@@ -64,5 +65,15 @@ def _load(shown: Shown, sample: int, query: Query) -> Report:
     if found.skipped:
         events = ", ".join(map(str, found.skipped[:8]))
         rows += query.paragraph(f"✗ Skipped calls may have changed it too: {events}", "warning")
-    so_far = [n for n, entry in enumerate(found.history, 1) if entry.event <= query.event]
-    return Report(f"History of {x},{y} in {shown.name}", rows, heading, max(so_far, default=0))
+    cursor = _latest(found.history, query.event)
+    return Report(f"History of {x},{y} in {shown.name}", rows, heading, cursor)
+
+
+def _latest(history: Sequence[Entry], event: int) -> int:
+    """The row of the last event so far: what it wrote, rather than a back face that came after."""
+    ranks = [
+        (entry.event, entry.fate is Fate.WRITTEN, row)
+        for row, entry in enumerate(history, 1)
+        if entry.event <= event
+    ]
+    return max(ranks)[-1] if ranks else 0
