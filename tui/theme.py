@@ -74,9 +74,13 @@ class Palette:
             self._styles[roles] = sum((self._styles[role] for role in roles.split()), Style())
         return self._styles[roles]
 
+    def _over(self, base: Style, roles: str | Style) -> Style:
+        """An image's cells cover the ground, and are too many for Rich's cache of sums."""
+        return roles if isinstance(roles, Style) and roles.bgcolor else base + self.style(roles)
+
     def strip(self, line: Line, base: Style, width: int, left: int = 0) -> Strip:
         """Exactly `width` cells, from column `left`. An ellipsis says that there is more."""
-        strip = Strip([Segment(printable(text), base + self.style(role)) for text, role in line])
+        strip = Strip([Segment(printable(text), self._over(base, role)) for text, role in line])
         if strip.cell_length <= left + width or not strip.crop(left + width).text.strip():
             return strip.crop_extend(left, left + width, base)
         more = Strip([Segment("…", base + self.style("dim"))])

@@ -250,6 +250,9 @@ class SourcePane(ListPane):
     def _gutter_width(self) -> int:
         return width_of(self._gutter(self.listing, 1, False)) if self.listing else 0
 
+    def _blank_gutter(self) -> Line:
+        return [(" " * self._gutter_width(), "")]
+
     def _paused_lines(self) -> list[int | None]:
         """For each level of the call stack, its line if that is in this file."""
         pause, listing = self.ui.debugging.pause, self.listing
@@ -275,12 +278,14 @@ class SourcePane(ListPane):
     def line_at(self, index: int) -> Line:
         row, listing = self._rows[index], self.listing
         assert listing
-        blank = (" " * self._gutter_width(), "")
         if row.remark is not None:
-            return [blank, *row.remark]
+            return [*self._blank_gutter(), *row.remark]
         dim = self._never_ran(listing, row.line)
         code = listing.coloured(row, filter_pattern(self.sought) if self.sought else None, dim)
-        return [*([blank] if row.start else self._gutter(listing, row.line, dim)), *code]
+        return [
+            *(self._blank_gutter() if row.start else self._gutter(listing, row.line, dim)),
+            *code,
+        ]
 
     def _gutter(self, listing: Listing, line: int, dim: bool) -> Line:
         stop = self.ui.debugging.breakpoint_at(listing.path, listing.running_line(line))
