@@ -5,6 +5,7 @@ python -m benchmarks.terminal [FILE] [--size 120x36] [--images blocks] [--ssh MI
 
 import argparse
 import fcntl
+import itertools
 import os
 import pty
 import select
@@ -30,6 +31,10 @@ ANSWERS = {
 _QUESTION = b"\x1b[c"
 _PATIENCE_SECONDS = 120
 _UP, _DOWN, _RIGHT, _LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
+_APPLY = "\x13"
+_EDITS = 4
+_TYPING_SECONDS = 0.04
+_SERIALS = itertools.count()
 
 
 class Output(NamedTuple):
@@ -101,6 +106,26 @@ def report(terminal: Terminal, what: str, keys: Sequence[str]) -> None:
     print(f"{what:<28}{size:>10,.0f} bytes{seconds * 1000:>8.0f} ms")
 
 
+def report_while_replaying(terminal: Terminal, what: str, keys: Sequence[str], answer: str) -> None:
+    """From each key to its answer, for as long as an edit is being compiled and replayed."""
+    seconds = []
+    for _ in range(_EDITS):
+        # No two edits are alike, so none is in a cache.
+        terminal.exchange(f"efor (int spare = {next(_SERIALS)}; spare < 0; spare++);", "editing")
+        terminal.exchange("\x1b", "\x1b", quiet=0.5)
+        terminal.exchange("4", "\x1b")
+        seen = terminal.exchange(_APPLY, "\x1b", quiet=_TYPING_SECONDS).data
+        for key in itertools.cycle(keys):
+            output = terminal.exchange(key, answer, quiet=0)
+            seconds.append(output.seconds * 1000)
+            seen += output.data + terminal.exchange(quiet=_TYPING_SECONDS).data
+            if b"replayed in" in seen or b"broken" in seen:
+                break
+        terminal.exchange(quiet=1)
+    spread = f"worst {max(seconds):.0f} ms of {len(seconds)}"
+    print(f"{what:<44}{statistics.median(seconds):>8.0f} ms ({spread})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", default="demo")
@@ -126,6 +151,8 @@ def main() -> None:
         report(terminal, "Moving in a list", [_DOWN, _UP] * 8)
         terminal.exchange("4", "\x1b", quiet=1)
         report(terminal, "Moving the pixel cursor", [_RIGHT, _LEFT] * 8)
+        report_while_replaying(terminal, "A debugger step, during a replay", "nN", "▶")
+        report_while_replaying(terminal, "The pixel cursor, during a replay", [_RIGHT, _LEFT], "■")
         terminal.exchange("X[", quiet=2)
         report(terminal, "The next or previous draw", "][" * 4)
         terminal.exchange("q", "\x1b[?1049l", quiet=0)
