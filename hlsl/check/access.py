@@ -238,7 +238,7 @@ def _resource_element(
         level, base = base.level, base.resource
     count = COORDINATES[resource.shape][0]
     coordinates = numeric(Base.UINT, (count,) if count > 1 else ())
-    if position.type.size > count and not cx.unit.is_lenient:
+    if position.type.size != count and not cx.unit.is_lenient:
         raise error(
             position.span, f"'{resource.name}' is indexed by '{coordinates}', not '{position.type}'"
         )

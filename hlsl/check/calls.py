@@ -266,6 +266,8 @@ def _invoke(
         arguments.append(cast(cx, target, routine.owner))
     for index, parameter in enumerate(routine.parameters):
         if index >= len(given):
+            if parameter.storage is not Storage.IN:
+                raise error(span, f"the output '{parameter.name}' needs an argument")
             node, home = routine.defaults[index]
             user = home.on_behalf_of(cx)
             user.descend(node)
@@ -280,18 +282,20 @@ def _invoke(
     return tree.Call(routine.function.result, span, routine.function, arguments)
 
 
-def output(cx: Context, argument: Expression, type_: Type, reads: bool) -> Expression:
-    """The argument of an `out` parameter, or of an `inout` one if it `reads`."""
+def output(
+    cx: Context, argument: Expression, type_: Type, reads: bool, spreads: bool = False
+) -> Expression:
+    """The argument of an `out` parameter, or of an `inout` one if it `reads`.
+
+    An intrinsic's scalar output `spreads` over a vector, where a function's does not.
+    """
     place = writable(
         cx, cast(cx, argument, type_) if derives_from(argument.type, type_) else argument
     )
     span = place.span
-    is_cut = isinstance(argument, tree.Convert) and type_.size > place.type.size
-    if (
-        isinstance(type_, Numeric)
-        and (is_cut or type_.size < place.type.size)
-        and not cx.unit.is_lenient
-    ):
+    may_be_cut = place.type.size == 1 and not isinstance(argument, tree.Convert)
+    fits = type_.size == place.type.size or may_be_cut or (spreads and type_.size == 1)
+    if isinstance(type_, Numeric) and not fits and not cx.unit.is_lenient:
         raise error(span, f"an output of type '{type_}' cannot fill '{place.type}'")
     copy_in = convert(cx, tree.Held(place.type, span), type_) if reads else None
     return tree.Output(type_, span, place, copy_in, convert(cx, tree.Held(type_, span), place.type))

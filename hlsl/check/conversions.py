@@ -137,7 +137,8 @@ def implicit_cost(unit: Unit, source: Type, target: Type) -> int | None:
     if unit.is_fxc:
         is_flat = source.size == target.size > 0 and _leaves_convert(source, target)
         return Cost.TRUNCATION if is_flat else None
-    if aggregates and (not unit.is_2021 or _same_dimensions(source, target)):
+    arrays = isinstance(source, Array) and isinstance(target, Array)
+    if arrays or (aggregates and not unit.is_2021):
         return Cost.NARROWING if leaves(source) == leaves(target) else None
     return None
 
@@ -150,13 +151,6 @@ def _same_resource(source: Type, target: Resource) -> bool:
     if isinstance(have, Numeric) and isinstance(want, Numeric):
         return have.scalar is want.scalar and have.size == want.size
     return have == want
-
-
-def _same_dimensions(source: Type, target: Type) -> bool:
-    while isinstance(source, Array) and isinstance(target, Array) and source.count == target.count:
-        source, target = source.element, target.element
-    both_numeric = isinstance(source, Numeric) and isinstance(target, Numeric)
-    return both_numeric and source.size == target.size
 
 
 def _leaves_convert(source: Type, target: Type) -> bool:
@@ -187,7 +181,8 @@ def cast(cx: Context, value: Expression, target: Type) -> Expression:
         spreads = source.size == 1 and not has_resources(source) and not has_resources(target)
         flattens = source.size >= target.size and _leaves_convert(source, target)
         is_opaque = isinstance(source, Opaque) or isinstance(target, Opaque)
-        if both_numeric or is_opaque or not (spreads or flattens):
+        is_downcast = derives_from(target, source) and source.size < target.size
+        if both_numeric or is_opaque or is_downcast or not (spreads or flattens):
             raise error(value.span, f"cannot convert from '{source}' to '{target}'")
     return _converted(cx, value, target)
 

@@ -102,7 +102,7 @@ def variables(
 def _declarator(
     cx: Context, named: TypeName, node: ast.Variables, item: ast.Declarator, buffer: Variable | None
 ) -> list[tree.Statement]:
-    modifiers = node.specifier.modifiers
+    modifiers = node.specifier.modifiers | ({"const"} if named.const else set())
     is_local = cx.routine is not None and cx.scope.struct is None
     if misplaced := modifiers & (
         _ONLY_ON_PARAMETERS | (_ONLY_ON_GLOBALS if is_local else frozenset())
@@ -116,7 +116,7 @@ def _declarator(
     if "static" in modifiers and modifiers & {"uniform", "extern"}:
         raise cx.error(node, "a variable cannot be both static and uniform")
     if "typedef" in modifiers:
-        _typedef(cx, named, item)
+        _typedef(cx, named, modifiers, item)
     elif item.name.qualifier is not None:
         _define_static_member(cx, item)
     elif cx.scope.struct is not None and "static" not in modifiers:
@@ -146,14 +146,18 @@ def _declarator(
     return []
 
 
-def _typedef(cx: Context, named: TypeName, item: ast.Declarator) -> None:
+def _typedef(cx: Context, named: TypeName, modifiers: frozenset[str], item: ast.Declarator) -> None:
+    if misplaced := modifiers & (_ONLY_ON_GLOBALS | {"static"}):
+        raise cx.error(item, f"a typedef cannot be '{min(misplaced)}'")
+    if item.initializer is not None or item.annotations:
+        raise cx.error(item, "a typedef cannot have a value, a semantic or a register")
     type_ = typenames.with_dimensions(cx, named.type, item.dimensions)
     row_major = named.row_major
     if row_major is None and typenames.is_matrix(named.type):
         row_major = cx.unit.pack_row_major
     if row_major is None and typenames.is_matrix(named.type) and item.dimensions:
         row_major = cx.unit.options.row_major
-    alias = TypeName(type_, row_major)
+    alias = TypeName(type_, row_major, "const" in modifiers)
     is_repeat = cx.scope.names.get(item.name.text, (None, 0))[0] == alias
     if not is_repeat and cx.find_builtin_type(item.name.text) != type_:
         cx.declare(item.name, alias)

@@ -157,6 +157,8 @@ def _literal(cx: Context, node: ast.Literal) -> Expression:
         default = "float" if cx.unit.has_plain_literals else ""
         type_ = cx.find_builtin_type(_FLOAT_SUFFIXES.get(suffix, "double") or default)
         base = type_.base if isinstance(type_, Numeric) else Base.LITERAL_FLOAT
+        if base is Base.HALF and not cx.unit.is_lenient:  # Without 16-bit types, 1.0h is a float.
+            base = Base.FLOAT
     else:
         base = _integer_base(number, suffix, text[0] != "0", cx.unit.has_plain_literals)
     return Constant(numeric(base, ()), span, (cast_number(number, base),))

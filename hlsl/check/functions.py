@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from hlsl.check import annotations, initializers, typenames
-from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope
+from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope, TypeName
 from hlsl.check.tree import Function, Storage, Variable
-from hlsl.check.types import STRING, VOID, Array, Struct, Type, innermost
+from hlsl.check.types import STRING, VOID, Array, Struct, innermost
 from hlsl.check.unit import Context
 from hlsl.diagnostics import error
 from hlsl.syntax import ast
@@ -59,7 +59,10 @@ def _is_same(candidate: Routine | FunctionTemplate, routine: Routine) -> bool:
 
 
 def signature(routine: Routine) -> tuple[object, ...]:
-    parameters = ((p.type, p.storage is Storage.IN) for p in routine.parameters)
+    is_lenient = routine.context.unit.is_lenient  # Only DXC tells `out` from `inout`.
+    parameters = (
+        (p.type, p.storage is Storage.IN if is_lenient else p.storage) for p in routine.parameters
+    )
     return (routine.node.is_const, *parameters)
 
 
@@ -68,6 +71,8 @@ def merge(cx: Context, earlier: Routine, later: Routine) -> None:
     node = later.node
     if earlier.function.result != later.function.result:
         raise cx.error(node, f"'{node.name}' was declared to return '{earlier.function.result}'")
+    if later.defaults.keys() & earlier.defaults.keys() and not cx.unit.is_lenient:
+        raise cx.error(node, f"a default value of '{node.name}' was already given")
     earlier.defaults = later.defaults | earlier.defaults
     if node.body is not None:
         if earlier.node.body is not None:
@@ -104,20 +109,20 @@ def make_routine(cx: Context, node: ast.Function) -> Routine:
     routine.attributes = [(attribute, routine.context) for attribute in node.attributes]
     for index, parameter in enumerate(node.parameters):
         declarator = parameter.declarators[0]
-        type_ = typenames.specified(cx, parameter.specifier).type
-        if type_ is VOID and len(node.parameters) == 1 and not declarator.name.text:
+        named = typenames.specified(cx, parameter.specifier)
+        if named.type is VOID and len(node.parameters) == 1 and not declarator.name.text:
             break
-        parameters.append(_parameter(cx, parameter, type_))
+        parameters.append(_parameter(cx, parameter, named))
         if declarator.initializer is not None:
-            if parameters[-1].storage is not Storage.IN:
-                raise cx.error(declarator, "an output cannot have a default value")
+            if isinstance(declarator.initializer, ast.InitializerList) and not cx.unit.is_lenient:
+                raise cx.error(declarator, "a default value cannot be a list in braces")
             routine.defaults[index] = declarator.initializer, routine.context
     return routine
 
 
-def _parameter(cx: Context, node: ast.Variables, type_: Type) -> Variable:
+def _parameter(cx: Context, node: ast.Variables, named: TypeName) -> Variable:
     declarator, modifiers = node.declarators[0], node.specifier.modifiers
-    type_ = typenames.with_dimensions(cx, type_, declarator.dimensions)
+    type_ = typenames.with_dimensions(cx, named.type, declarator.dimensions)
     if innermost(type_) in (VOID, STRING):
         raise cx.error(declarator, f"a parameter cannot have the type '{type_}'")
     if misplaced := modifiers & {"static", "extern", "typedef"}:
@@ -131,4 +136,5 @@ def _parameter(cx: Context, node: ast.Variables, type_: Type) -> Variable:
         storage = Storage.OUT
         if "uniform" in modifiers:
             raise cx.error(declarator, "an out parameter cannot be uniform")
-    return Variable(declarator.name.text, type_, storage, cx.span(declarator), "const" in modifiers)
+    is_const = "const" in modifiers or named.const
+    return Variable(declarator.name.text, type_, storage, cx.span(declarator), is_const)

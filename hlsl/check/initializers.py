@@ -47,7 +47,8 @@ def initial_value(cx: Context, node: ast.Node, type_: Type) -> Expression:
 def construct(cx: Context, type_: Type, arguments: list[Expression], span: Span) -> Expression:
     """`type(arguments)`."""
     is_shaped = isinstance(type_, Numeric) and type_.shape != ()
-    if len(arguments) == 1 and (not is_shaped or cx.unit.is_glslang):
+    is_cut = isinstance(type_, Numeric) and sum(map(_count, arguments)) > 1
+    if len(arguments) == 1 and (not (is_shaped or is_cut) or cx.unit.is_glslang):
         return cast(cx, arguments[0], type_)
     if not isinstance(type_, Numeric):
         raise error(span, f"'{type_}' has no constructor: use a list in braces, or a cast")

@@ -113,7 +113,7 @@ def _settle(family: str, base: Base) -> Base | None:
         case "N":
             return Base.INT if base is Base.BOOL else base
         case "I":
-            return base if base.is_integer else Base.UINT
+            return base if base.is_integer else Base.INT
         case "W":
             return base if base.bits == 32 and base is not Base.BOOL else None
         case "H":
@@ -237,7 +237,7 @@ def _pass(cx: Context, name: ast.Name, value: Expression, slot: _Slot, type_: Ty
             value = convert(cx, value, INT if is_signed else UINT)
         return convert(cx, value, type_)
     if slot.mode == "out":
-        return calls.output(cx, value, type_, reads=False)
+        return calls.output(cx, value, type_, reads=False, spreads=slot.shape == "*")
     root = operators.root_of(operators.writable(cx, value))
     if isinstance(root, tree.Name) and root.variable.storage in (Storage.LOCAL, Storage.STATIC):
         raise error(value.span, f"'{name}' works only on groupshared memory and UAVs")
@@ -273,7 +273,12 @@ def _multiply(cx: Context, name: ast.Name, *values: Expression) -> Expression:
     if not a.shape or not b.shape:
         return operators.binary(cx, "*", left, right, cx.span(name))
     if len(a.shape) == len(b.shape) == 1:
-        return call(cx, ast.Name(name.at, "dot"), [left, right])
+        shorter = min(a.shape, b.shape)  # Even a vector of one component does not spread.
+        cut = [
+            convert(cx, left, numeric(a.base, shorter)),
+            convert(cx, right, numeric(b.base, shorter)),
+        ]
+        return call(cx, ast.Name(name.at, "dot"), cut)
     base = _settle("N", common_base(a.base, b.base)) or Base.FLOAT
     inner = min(a.shape[-1], b.shape[0])
     left = convert(cx, left, numeric(base, (*a.shape[:-1], inner)))

@@ -15,7 +15,18 @@ from hlsl.check.conversions import (
     reshape,
 )
 from hlsl.check.tree import Constant, Expression, Storage
-from hlsl.check.types import BOOL, LITERAL_INT, Base, Numeric, Resource, Type, leaves, numeric
+from hlsl.check.types import (
+    BOOL,
+    LITERAL_INT,
+    Array,
+    Base,
+    Numeric,
+    Resource,
+    Struct,
+    Type,
+    leaves,
+    numeric,
+)
 from hlsl.check.unit import Context
 from hlsl.diagnostics import error
 from hlsl.reflection import RegisterClass
@@ -23,7 +34,8 @@ from hlsl.span import Span
 from hlsl.syntax.conditions import COMPARISONS
 
 _SHIFTS = ("<<", ">>")
-_INTEGER_ONLY = ("&", "|", "^", *_SHIFTS)
+_BITWISE = ("&", "|", "^")
+_INTEGER_ONLY = (*_BITWISE, *_SHIFTS)
 
 
 def unary(symbol: str, operand: Expression, span: Span) -> Expression:
@@ -50,6 +62,10 @@ def binary(cx: Context, symbol: str, left: Expression, right: Expression, span: 
     if symbol in _INTEGER_ONLY and (a.base.is_float or b.base.is_float):
         raise error(span, f"operator '{symbol}' needs integers, not '{a}' and '{b}'")
     base = a.base if symbol in _SHIFTS else common_base(a.base, b.base)
+    takes_sign = symbol in _SHIFTS and base.is_literal and not b.base.is_literal
+    if takes_sign and cx.unit.is_dxil:
+        # A literal takes 32 bits and its count's sign: `0xffffffff >> n` is -1 if n is an int.
+        base = Base.UINT if b.base.is_unsigned else Base.INT
     are_constants = isinstance(left, Constant) and isinstance(right, Constant)
     divides_by_zero = symbol in "/%" and isinstance(right, Constant) and 0 in right.values
     if base.is_literal and (not are_constants or (divides_by_zero and not base.is_float)):
@@ -113,6 +129,8 @@ def conditional(
         type_: Type = shared
     elif a is DESCRIPTOR and b is DESCRIPTOR:
         return concrete(then)
+    elif isinstance(a, Struct | Array) and not cx.unit.is_lenient:
+        raise error(span, f"'?:' cannot choose a '{a}': use if and else")
     else:
         type_ = a if implicit_cost(cx.unit, b, a) is not None else b
     sides = convert(cx, then, type_), convert(cx, otherwise, type_)
@@ -125,13 +143,20 @@ def _select(
     """Before HLSL 2021, `?:` evaluates both sides and chooses component by component."""
     if not isinstance(test.type, Numeric):
         raise error(test.span, f"a condition cannot be a '{test.type}'")
+    is_alike = (test.type.rows, test.type.columns) == (shared.rows, shared.columns)
+    if not (is_alike or 1 in (test.type.size, shared.size) or cx.unit.is_lenient):
+        raise error(span, f"the shapes of '{test.type}' and '{shared}' do not match")
     base = (
         common_base(concrete_base(a), concrete_base(b)) if shared.base.is_literal else shared.base
     )
     type_ = numeric(base, _shape(shared, test.type, span))
     mask = convert(cx, test, numeric(Base.BOOL, type_.shape))
     return tree.Intrinsic(
-        type_, span, "select", [mask, convert(cx, a, type_), convert(cx, b, type_)]
+        type_,
+        span,
+        "select",
+        [mask, convert(cx, a, type_), convert(cx, b, type_)],
+        is_operator=True,
     )
 
 
@@ -161,6 +186,9 @@ def _update(
     cx: Context, symbol: str, target: Expression, value: Expression, span: Span
 ) -> tree.Update:
     target = writable(cx, target)
+    is_bool = isinstance(target.type, Numeric) and target.type.base is Base.BOOL
+    if is_bool and symbol not in _BITWISE and not cx.unit.is_lenient:
+        raise error(span, f"a '{target.type}' can be updated only with &=, |= and ^=")
     result = binary(cx, symbol, tree.Held(target.type, target.span), value, span)
     return tree.Update(target.type, span, target, convert(cx, result, target.type))
 

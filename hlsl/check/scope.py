@@ -23,6 +23,7 @@ Uses = dict["Variable | Routine", Span]  # What some code refers to, and where i
 class TypeName:
     type: Type
     row_major: bool | None = None  # A typedef may fix the order of a matrix.
+    const: bool = False
 
 
 @dataclass(eq=False, slots=True)

@@ -120,8 +120,8 @@ _STATUS = "out uint status"
 _CLAMP = f"float clamp, {_STATUS}"
 _GRADIENTS = "floatg ddx, floatg ddy"
 _CORNERS = "int2 offset1, int2 offset2, int2 offset3, int2 offset4"
-_GATHERS = "Gather GatherRed GatherGreen GatherBlue GatherAlpha"
-_COMPARING_GATHERS = "GatherCmp GatherCmpRed GatherCmpGreen GatherCmpBlue GatherCmpAlpha"
+_GATHERS = "GatherRed GatherGreen GatherBlue GatherAlpha"
+_COMPARING_GATHERS = "GatherCmpRed GatherCmpGreen GatherCmpBlue GatherCmpAlpha"
 _ATOMICS = (
     "InterlockedAdd InterlockedMax InterlockedMin InterlockedAnd InterlockedOr InterlockedXor"
 )
@@ -145,19 +145,25 @@ def _sampling(offset: str) -> str:
     T SampleBias ({_AT}, float bias | {offset} {_CLAMP})
     T SampleGrad ({_AT}, {_GRADIENTS} | {offset} {_CLAMP})
     T SampleLevel ({_AT}, float lod | {offset} {_STATUS})
+    float CalculateLevelOfDetail CalculateLevelOfDetailUnclamped (sampler sampler, floatg location)
+    """
+
+
+def _comparing(offset: str) -> str:
+    return f"""
     float SampleCmp ({_COMPARING} | {offset} {_CLAMP})
     float SampleCmpBias ({_COMPARING}, float bias | {offset} {_CLAMP})
     float SampleCmpGrad ({_COMPARING}, {_GRADIENTS} | {offset} {_CLAMP})
     float SampleCmpLevel ({_COMPARING}, float lod | {offset} {_STATUS})
     float SampleCmpLevelZero ({_COMPARING} | {offset} {_STATUS})
-    float CalculateLevelOfDetail CalculateLevelOfDetailUnclamped (sampler sampler, floatg location)
     """
 
 
 # (register classes, shapes or type names, rows)
 METHODS: list[tuple[str, str, str]] = [
     ("t", _SAMPLED, _sampling("intg offset,")),
-    ("t", _CUBES, _sampling("")),
+    ("t", "1d 1d-array 2d 2d-array", _comparing("intg offset,")),
+    ("t", _CUBES, _sampling("") + _comparing("")),
     ("t", _SAMPLED, f"T Load (intl location | intg offset, {_STATUS})"),
     ("tu", "2d-ms 2d-ms-array", f"T Load (intc location, int sample | int2 offset, {_STATUS})"),
     ("tu", "2d-ms 2d-ms-array", "float2 GetSamplePosition (int sample)"),
@@ -167,14 +173,14 @@ METHODS: list[tuple[str, str, str]] = [
         "t",
         "2d 2d-array",
         f"""
-        S4 {_GATHERS} ({_AT} | int2 offset, {_STATUS})
+        S4 Gather {_GATHERS} ({_AT} | int2 offset, {_STATUS})
         S4 {_GATHERS} ({_AT}, {_CORNERS} | {_STATUS})
-        S4 {_COMPARING_GATHERS} ({_COMPARING} | int2 offset, {_STATUS})
+        S4 GatherCmp {_COMPARING_GATHERS} ({_COMPARING} | int2 offset, {_STATUS})
         S4 {_COMPARING_GATHERS} ({_COMPARING}, {_CORNERS} | {_STATUS})
         """,
     ),
-    ("t", _CUBES, f"S4 {_GATHERS} ({_AT} | {_STATUS})"),
-    ("t", _CUBES, f"S4 {_COMPARING_GATHERS} ({_COMPARING} | {_STATUS})"),
+    ("t", _CUBES, f"S4 Gather {_GATHERS} ({_AT} | {_STATUS})"),
+    ("t", _CUBES, f"S4 GatherCmp {_COMPARING_GATHERS} ({_COMPARING} | {_STATUS})"),
     *[
         ("tu", shapes, f"void GetDimensions ({_outputs(sizes)})")
         for shapes, sizes in _SIZES.items()

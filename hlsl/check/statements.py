@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from hlsl.check import declarations, expressions, tree
+from hlsl.check import declarations, expressions, flow, tree
 from hlsl.check.constants import cast_number, evaluate
 from hlsl.check.conversions import arithmetic, concrete, condition, convert, reshape
 from hlsl.check.scope import Routine, Scope
@@ -36,6 +36,10 @@ def check_body(routine: Routine) -> None:
         function.body = body.block(_syntax(cx, routine.node.body))
         if function.result is not VOID and not body.returns:
             routine.obstacle = _problem(routine, "must return a value")
+        is_strict = function.result is not VOID and not (cx.unit.is_lenient or routine.diagnostics)
+        if is_strict and flow.reaches_end(function.body):
+            routine.obstacle = None
+            routine.diagnostics.append(_problem(routine, "must return a value on every path"))
     except Unsupported as failure:
         routine.obstacle = failure.diagnostics[0]
     except CompileError as failure:

@@ -20,6 +20,7 @@ from hlsl.check.unit import Context
 from hlsl.syntax import ast
 
 MAX_STRUCT_DEPTH = 64
+_NOT_ON_MEMBERS = frozenset({"const", "volatile", "uniform", "extern", "groupshared"})
 
 
 def declare_struct(cx: Context, node: ast.Struct) -> Type:
@@ -78,6 +79,8 @@ def declare_member(
     notes = annotations.read(cx, declarator.annotations, node.attributes)
     if declarator.initializer is not None:
         raise cx.error(declarator, "a struct's member cannot have an initial value")
+    if (misplaced := node.specifier.modifiers & _NOT_ON_MEMBERS) and not cx.unit.is_lenient:
+        raise cx.error(declarator, f"a struct's member cannot be '{min(misplaced)}'")
     if notes.pack_offset is not None:
         raise cx.error(declarator, "packoffset is allowed only in a cbuffer")
     if innermost(type_) is STRING:

@@ -231,6 +231,7 @@ class Intrinsic(Expression):
 
     name: str
     arguments: list[Expression]
+    is_operator: bool = False  # Written as `?:`, whose operands are evaluated in order.
 
 
 @dataclass(eq=False, slots=True)

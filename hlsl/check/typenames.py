@@ -135,14 +135,14 @@ def _modified(cx: Context, node: ast.Specifier, named: TypeName) -> TypeName:
     if "unsigned" in modifiers:
         if not isinstance(type_, Numeric) or not base.is_integer:
             raise cx.error(node, f"'{type_}' cannot be unsigned")
-        named = TypeName(numeric(unsigned(base), type_.shape))
+        named = replace(named, type=numeric(unsigned(base), type_.shape))
     if orders := modifiers & _ORDERS:
         row_major = "row_major" in orders
         if not is_matrix(type_) and not cx.unit.is_glslang:
             raise cx.error(node, f"row_major and column_major apply to matrices, not '{type_}'")
         if len(orders) > 1 or named.row_major not in (None, row_major):
             raise cx.error(node, "a matrix cannot be both row_major and column_major")
-        named = TypeName(named.type, row_major)
+        named = replace(named, row_major=row_major)
     return named
 
 

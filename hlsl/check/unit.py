@@ -56,10 +56,11 @@ class Unit:
         # FXC and glslang accept a good deal that DXC does not.
         self.is_glslang = options.spirv and not self.is_2021
         self.is_lenient = self.is_fxc or self.is_glslang
+        self.is_dxil = not (self.is_fxc or options.spirv)
         self.headers: Unit | None = None  # The unit that this one continues, if it is split off.
         self.original = self  # A program holds a copy.
         self.scope = Scope(None)
-        self.layouts = Layouts(options, is_dxil=not (self.is_fxc or options.spirv))
+        self.layouts = Layouts(options, self.is_dxil)
         self.diagnostics: list[Diagnostic] = []
         self.excerpts: list[Excerpt] = []
         self.routines: list[Routine] = []

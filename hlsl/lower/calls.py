@@ -16,12 +16,10 @@ from hlsl.lower.places import Addressed, Place, Registers
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.statements import Exits, Statements
 from hlsl.lower.stores import Table
-from hlsl.lower.usage import root_of
+from hlsl.lower.usage import OWN, root_of
 from hlsl.span import Span
 
 _WORK_OF_A_CALL = 8
-# No callee can reach these but through its parameters.
-_OWN = (Storage.LOCAL, Storage.IN, Storage.OUT, Storage.INOUT)
 
 
 class Passed(NamedTuple):
@@ -36,9 +34,13 @@ class Passed(NamedTuple):
 class Lowerer(Statements):
     def call(self, node: tree.Call) -> Leaves:
         function = node.function
-        pairs = zip(function.parameters, node.arguments, strict=False)
+        pairs = list(zip(function.parameters, node.arguments, strict=False))
+        has_this = bool(pairs) and pairs[0][0].storage is Storage.THIS
+        order = self.argument_order(node)
+        pairs[has_this:] = pairs[has_this:][::order]
         # Recursing through `map`, or a call with `*`, would take C stack.
         arguments = [self._pass(node, parameter, argument) for parameter, argument in pairs]
+        arguments[has_this:] = arguments[has_this:][::order]
         outer = self.enter(function, node.span)
         result = self.inline(function, arguments)
         self.variables.frame, self.variables.scope, self.exits = outer
@@ -158,7 +160,7 @@ def _holds_resources(variable: tree.Variable) -> bool:
 def _ways_to_change(call: tree.Call, argument: tree.Expression) -> float:
     """How many ways the callee has to write to the variable that an argument is part of."""
     root = root_of(argument)
-    if root is None or root.storage not in _OWN:
+    if root is None or root.storage not in OWN:
         return math.inf
     pairs = zip(call.function.parameters, call.arguments, strict=True)
     return sum(p.storage is not Storage.IN and root_of(other) is root for p, other in pairs)

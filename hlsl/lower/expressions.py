@@ -265,14 +265,22 @@ class Expressions(ABC):
 
     # Intrinsics and methods.
 
+    def argument_order(self, call: tree.Call | tree.Intrinsic | tree.Method) -> int:
+        """A slice's step. DXC goes from last to first, which we follow only where it can show,
+        since stepping is clearer from left to right."""
+        is_dxil = self.context.program.unit.is_dxil
+        return -1 if is_dxil and self.usage.arguments_change_things(call) else 1
+
     def _intrinsic(self, node: tree.Intrinsic) -> Leaves:
         arguments, outputs = [], []
         target = self.place(node.arguments[0]) if node.name in intrinsics.ATOMICS else None
-        for argument in node.arguments[target is not None :]:
+        order = 1 if node.is_operator else self.argument_order(node)
+        for argument in node.arguments[target is not None :][::order]:
             if isinstance(argument, tree.Output):
                 outputs.append((argument, self.place(argument.target)))
             else:
                 arguments.append(self.evaluate(argument))
+        arguments, outputs = arguments[::order], outputs[::order]
         self.b.span = node.span
         kinds = kinds_of(node.type)
         for output, _ in outputs:
@@ -287,14 +295,14 @@ class Expressions(ABC):
     def _method(self, node: tree.Method) -> Leaves:
         handle = self.scalar(node.resource)
         arguments, outputs = {}, {}
-        for name, argument in node.arguments.items():
+        for name, argument in list(node.arguments.items())[:: self.argument_order(node)]:
             if isinstance(argument, tree.Output):
                 outputs[name] = (argument, self.place(argument.target))
             else:
                 arguments[name] = self.evaluate(argument)
         self.b.span = node.span
         result, produced = methods.lower(self.context, node, handle, arguments)
-        for name, (output, place) in outputs.items():
+        for name, (output, place) in list(outputs.items())[:: self.argument_order(node)]:
             self.copy_out(output, place, convert_all([produced[name]], kinds_of(output.type)))
         return result
 

@@ -12,6 +12,10 @@ _FEW_ELEMENTS = 4  # Choosing among so few, of few leaves, is cheaper than addre
 _FEW_LEAVES = 16
 
 _UNCHANGING = (tree.Storage.STATIC, tree.Storage.RESOURCE)  # Unless they are assigned to.
+# No callee can reach these but through its parameters.
+OWN = (tree.Storage.LOCAL, tree.Storage.IN, tree.Storage.OUT, tree.Storage.INOUT)
+_STORES = (tree.Assign, tree.Update, tree.Output)
+_WRITING_BUILTINS = ("Interlocked", "Store", "Append", "Consume", "Increment", "Decrement")
 
 Node = tree.Expression | tree.Statement
 
@@ -83,7 +87,31 @@ class Usage:
         self.declared: set[tree.Variable] = set()  # By a statement, as a static local is.
         self.builtins: set[str] = set()  # The names of intrinsics and methods, and "discard".
         self.returns: Counter[tree.Function | None] = Counter()
+        self._impure: set[tree.Function | None] = set()  # They write more than their own variables.
+        self._changing: dict[tree.Expression, bool] = {}
         self._visit(roots, None)
+
+    def arguments_change_things(self, call: tree.Call | tree.Intrinsic | tree.Method) -> bool:
+        """Whether evaluating the arguments writes anything, so that their order can matter."""
+        if call not in self._changing:
+            given = CHILDREN[type(call)](call)
+            pending = [each.target if type(each) is tree.Output else each for each in given]
+            changes = False
+            while pending and not changes:
+                if (node := pending.pop()) is not None:
+                    changes = type(node) in _STORES or self._writes_outside(node)
+                    pending += CHILDREN[type(node)](node)
+            self._changing[call] = changes
+        return self._changing[call]
+
+    def _writes_outside(self, node: Node) -> bool:
+        """Whether the node itself writes anything but variables of the function that it is in."""
+        if isinstance(node, _STORES):
+            root = root_of(node.target)
+            return root is None or root.storage not in OWN
+        if isinstance(node, tree.Intrinsic | tree.Method):
+            return node.name.startswith(_WRITING_BUILTINS)
+        return isinstance(node, tree.Call) and node.function in self._impure
 
     def include(self, function: tree.Function) -> None:
         if function not in self.returns:
@@ -112,6 +140,8 @@ class Usage:
                 self.returns[function] += 1
             elif note := _NOTES.get(kind):
                 note(self, node)
+                if kind is not tree.Name and self._writes_outside(node):
+                    self._impure.add(function)
 
     def _name(self, node: tree.Name) -> None:
         self.named.add(node.variable)
@@ -145,7 +175,7 @@ class Usage:
 
 
 _NOTES: dict[type, Callable[[Usage, Any], None]] = {
-    **dict.fromkeys((tree.Assign, tree.Update, tree.Output), Usage._store),
+    **dict.fromkeys(_STORES, Usage._store),
     **dict.fromkeys((tree.Intrinsic, tree.Method), Usage._builtin),
     tree.Name: Usage._name,
     tree.Declare: Usage._declare,

@@ -115,6 +115,22 @@ def _if(at: int, condition: Node, then: Node, otherwise: Node | None) -> Node:
     )
 
 
+def _switch(at: int, selector: Node, body: ast.Block) -> Node:
+    if not isinstance(selector, ast.Variables):
+        return ast.Switch(at, selector, body)
+    return ast.Block(at, [selector, ast.Switch(at, selector.declarators[0].name, body)], at)
+
+
+def _for(
+    at: int, start: Node | None, condition: Node | None, step: Node | None, body: Node
+) -> Node:
+    """A variable that the condition declares is made anew, and tested, on each iteration."""
+    if not isinstance(condition, ast.Variables):
+        return ast.Loop(at, start, condition, step, body)
+    test = ast.If(at, condition.declarators[0].name, body, ast.Jump(at, "break"))
+    return ast.Loop(at, start, None, step, ast.Block(at, [condition, test], at))
+
+
 def _text(word: Word | None) -> str:
     return word[0] if word else ""
 
@@ -173,10 +189,10 @@ ACTIONS: dict[str, Callable[..., Any]] = {
     # Statements
     "block": lambda at, statements, end: ast.Block(at, statements or [], end[1]),
     "if_": _if,
-    "while_": lambda at, condition, body: ast.Loop(at, None, condition, None, body),
+    "while_": lambda at, condition, body: _for(at, None, condition, None, body),
     "do_while": lambda at, body, condition: ast.Loop(at, None, condition, None, body, False),
-    "for_": ast.Loop,
-    "switch": ast.Switch,
+    "for_": _for,
+    "switch": _switch,
     "label": lambda at, value=None: ast.Label(at, value),
     "return_": ast.Return,
     "jump": lambda at, word: ast.Jump(at, word[0]),

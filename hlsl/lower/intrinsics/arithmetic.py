@@ -95,11 +95,11 @@ def _multiplied(x: Value, exponent: int) -> Value:
 
 def power(x: Value, y: Value, *, fxc: bool = False) -> Value:
     """A negative base gives NaN, except where the compiler would have multiplied instead: FXC for
-    any small whole constant, and DXC only for 2."""
+    any small whole constant, and DXC only for 0 and 2."""
     exponent = y.constant
     if exponent == 0.5:
         return x.builder.sqrt(x)
-    if exponent == 0 and fxc:
+    if exponent == 0:
         return x.builder.constant(F32, 1)
     if exponent not in range(1, _MAX_MULTIPLIED_EXPONENT + 1):
         return elementary.power(x, y)

@@ -52,7 +52,7 @@ from tests.hlsl.check.shaders import errors, pixel_shader, program
         ),
         ("void f(int a) {}", "f(1u, 2u);", "no function 'f' takes (uint, uint)"),
         ("void f();", "f();", "'f' is declared but never defined"),
-        ("int f() {}", "f();", "'f' must return a value"),
+        ("int f() {}", "f();", "'f' must return a value on every path"),
         ("void f() { f(); }", "f();", "'f' calls itself, and HLSL has no recursion"),
         ("void unused() { y; }", "", "use of undeclared identifier 'y'"),
         ("void early() { late; } static int late;", "", "use of undeclared identifier 'late'"),

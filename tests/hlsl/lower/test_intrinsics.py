@@ -29,7 +29,7 @@ EXACT = [
     ("rcp(v(float2(4, -0.0)))", 0.25, -INF),
     ("rsqrt(v(float3(4, -1, -1e-40)))", 0.5, NAN, -INF),
     ("pow(v(-2.0f), float4(2, 3, 0.5, 1.5))", 4, NAN, NAN, NAN),
-    ("pow(v(float3(3, 0, 4)), float3(5, 0, 0.5))", 243, NAN, 2),
+    ("pow(v(float3(3, 0, 4)), float3(5, 0, 0.5))", 243, 1, 2),
     ("fma(v(1 + 1.0L / 1073741824), v(1 - 1.0L / 1073741824), -1.0L)", -(2.0**-60)),
     ("isnormal(v(float4(1, 0, 1e-40, 1.#INF)))", 1, 0, 0, 0),
     ("uint3(isnan(v(0.0f) / 0), isinf(v(1.0f) / 0), isfinite(v(1.0f) / 0))", 1, 1, 0),
