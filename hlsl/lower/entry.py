@@ -156,7 +156,7 @@ class _Shader:
             quad, across = number >> 2, size[0] // 2
             x, row = quad % across * 2 + (number & 1), quad // across * 2 + (number >> 1 & 1)
         else:
-            x, row = number % size[0], number // size[0]
+            x, row = number % size[0] if size[1] * size[2] > 1 else number, number // size[0]
         position = [x, row % size[1], row // size[1]]
         return [p if n > 1 else b.constant(U32, 0) for p, n in zip(position, size, strict=True)]
 

@@ -57,18 +57,26 @@ class Footprint:
         x, factor = _split(x, Op.MUL, 1)
         x, shift = _split(x, Op.SHL, 0)
         scale = factor << shift % 32
-        if x not in self.thread_id or not 0 < scale <= _MAX_SCALE:
+        axis = next((n for n, id in enumerate(self.thread_id) if _same_sum(x, id)), None)
+        if axis is None or not 0 < scale <= _MAX_SCALE:
             return None
         if addend % scale + extent > scale or (origin is not None and addend // scale):
             return None
         start = addend // scale if origin is None else origin
-        return _Tiling(coordinate, self.thread_id.index(x), scale, start)
+        return _Tiling(coordinate, axis, scale, start)
 
 
 def _uncast(x: Value) -> Value:
     while x.op in (Op.CONVERT, Op.BITCAST) and {x.type, x.operands[0].type} == {I32, U32}:
         x = x.operands[0]
     return x
+
+
+def _same_sum(x: Value, y: Value) -> bool:
+    """Shaders often work out their thread id again from the group's, in signed integers."""
+    if x.op is y.op is Op.ADD:
+        return set(map(_uncast, x.operands)) == set(map(_uncast, y.operands))
+    return x is y
 
 
 def _split(x: Value, op: Op, identity: int) -> tuple[Value, int]:

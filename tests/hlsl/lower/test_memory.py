@@ -174,6 +174,14 @@ def test_groups_are_disjoint_only_where_that_is_certain(body, axes):
     assert reflection.disjoint_axes == axes
 
 
+@pytest.mark.parametrize(("stride", "axes"), [(64, (0, 1)), (63, (1,))])
+def test_a_thread_id_that_the_shader_works_out_itself_is_recognised(stride, axes):
+    source = f"""RWTexture2D<float> image;
+    [numthreads(64, 1, 1)] void main(uint2 group : SV_GroupID, uint thread : SV_GroupIndex)
+    {{ image[int2(group.y, group.x * {stride}) + int2(0, thread)] = 1; }}"""
+    assert compiled(source, "-T cs_6_6").reflection.disjoint_axes == axes
+
+
 def test_a_uav_that_is_only_read_is_not_marked_as_written():
     source = kernel("RWTexture2D<uint> image;", "result[id.x] = image[id.xy];")
     bindings = compiled(source, "-T cs_6_6").reflection.bindings
