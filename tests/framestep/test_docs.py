@@ -31,6 +31,14 @@ def test_each_command_line_gives_the_status_beside_it(run, name):
         assert result.status == line.endswith("# exit status 1"), (line, result.err)
 
 
+def test_the_readmes_commands_run_and_its_links_lead_somewhere(run):
+    for line in blocks("../README.md", "sh")[1].splitlines():
+        assert run(*shlex.split(line, comments=True)[1:]).status == line.endswith("status 1")
+    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        links = re.findall(r"\]\(([\w./-]+)[)#]", file.read_text(encoding="utf-8"))
+        assert [link for link in links if not (file.parent / link).exists()] == [], file
+
+
 def test_the_python_examples_run(run):
     names = {}
     for block in blocks("python-api.md", "python"):
