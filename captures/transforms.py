@@ -21,7 +21,7 @@ def placed(
 
 
 def unit(vector: Sequence[float] | Array) -> Array:
-    return np.asarray(vector) / math.hypot(*vector)
+    return np.asarray(np.divide(vector, math.hypot(*vector)))
 
 
 def look_at(eye: Sequence[float] | Array, target: Sequence[float]) -> Array:
