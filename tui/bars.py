@@ -30,7 +30,7 @@ def header(ui: Framestep, width: int) -> Line:
         (4, ("{}×{}".format(*size) if size else "", "")),
         (3, (counted(ui.events.draws, "draw") if ui.events.listed else "", "")),
         (1, (f"✗ {skipped:,} skipped" if skipped else "", "warning")),
-        (2, ui.agreement),
+        (2, ("", "") if workspace.edits else ui.agreement),  # It is the unedited frame's.
     ]
     for least in range(4, -1, -1):
         kept = joined(run for rank, run in facts if rank <= least)
