@@ -2,7 +2,6 @@ import json
 import math
 import random
 import zipfile
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -95,12 +94,6 @@ def test_a_failed_save_leaves_the_old_file_whole(path):
         write_fstep(path, failing)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
-
-
-def test_version_1_still_opens():
-    frame = framestep.open(Path(__file__).with_name("version-1.fstep"))
-    assert row(frame.original.image()) == [(1, 0.5, 0, 1), (0, 0, 0.25, 1), (0, 0.25, 0.25, 0.5)]
-    assert row(frame.image()) == [(2, 1, 0, 2), (0, 0, 0.25, 1), (0, 3, 3, 6)]
 
 
 def test_a_newer_version_is_refused_by_name(path):

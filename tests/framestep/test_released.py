@@ -1,0 +1,104 @@
+"""Programs written against a release keep working, and its files open whole.
+
+Everything in `released/` was written by version 0.1.0. None of it may be changed to mend a test.
+"""
+
+import math
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import framestep
+from engine.capture.edits import (
+    DisableEarlyDepth,
+    OverrideConstant,
+    OverrideDefine,
+    OverrideSampler,
+    OverrideState,
+    ReplaceSource,
+    ShrinkTextures,
+    SkipEvent,
+)
+from engine.capture.findings import Pixel
+from engine.capture.fstep import read_fstep, write_fstep
+from engine.workspace.config import Config, load_config
+from engine.workspace.document import open_document
+from engine.workspace.journal import Position, SavedBreakpoint
+from engine.workspace.workspace import Workspace
+from framestep.samples import sample
+from tests.engine.capture.test_fstep import entries_of
+from tests.framestep import surface
+from tests.framestep.scenes import CLEAR, LEFT, RIGHT, TINT, row
+from tests.framestep.surface import RELEASED
+from tui.actions import Keymap
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRAMESTEP_HOME", str(shutil.copytree(RELEASED, tmp_path / "home")))
+
+
+def test_no_name_parameter_flag_or_json_key_has_gone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    today = surface.python_surface() | surface.command_surface() | surface.json_surface()
+    gone = [
+        f"{subject}: {fact}"
+        for subject, facts in surface.read_listing().items()
+        for fact in facts
+        if fact not in today.get(subject, ())
+    ]
+    assert gone == []
+
+
+def test_an_fstep_file_keeps_every_edit():
+    edits = list(read_fstep(RELEASED / "quads.fstep").edits)
+    assert edits.pop(6).event == 18
+    assert edits == [
+        ReplaceSource("common/tint.hlsli", TINT.replace("* TINT", "* TINT * 4") + "// é能\n"),
+        OverrideDefine("TINT", "0.5"),
+        OverrideConstant("Material", 16, np.float32(6).tobytes(), (13,), label="gain = 6"),
+        OverrideState("blends.0.write_mask", 7, (13,)),
+        OverrideSampler("max_lod", math.inf),
+        SkipEvent(3),
+        ShrinkTextures((13,)),
+        DisableEarlyDepth((13,)),
+    ]
+
+
+def test_an_fstep_file_replays_with_and_without_its_edits():
+    frame = framestep.open(RELEASED / "quads.fstep")
+    assert row(frame.original.image()) == [LEFT, CLEAR, RIGHT]
+    assert row(frame.image()) == [(2, 1, 0, 2), (0, 0, 0, 0), (0, 6, 6, 0)]
+    assert frame.buffer("Items", dtype=np.uint32).tolist() == list(range(12))
+
+
+def test_nothing_in_an_fstep_file_is_passed_over(tmp_path):
+    write_fstep(tmp_path / "again.fstep", *read_fstep(RELEASED / "quads.fstep"))
+    assert entries_of(tmp_path / "again.fstep") == entries_of(RELEASED / "quads.fstep")
+
+
+def test_a_config_file_keeps_every_setting(home):
+    config = load_config()
+    assert config == Config(theme="nord", images="blocks", poll=True, keys={"quit": "q,ctrl+q"})
+    assert Keymap(config.keys).keys["quit"] == ["q", "ctrl+q"]
+
+
+def test_saved_state_is_offered_back_whole(home):
+    with closing(Workspace(open_document("nan", samples=sample))) as workspace:
+        (recovery,) = workspace.keep_state()
+        workspace.recover(recovery)
+    assert workspace.edits == (ReplaceSource("glossy.hlsl", "// edited\n"), SkipEvent(14))
+    assert workspace.drafts == {"matte.hlsl": "// being typed é"}
+    assert workspace.position == Position(
+        event=20,
+        file="glossy.hlsl",
+        line=10,
+        pixel=(210, 133),
+        invocation=Pixel(210, 133, instance=0, primitive=5),
+        step=3,
+        breakpoints=(SavedBreakpoint("glossy.hlsl", 10, "facing < 0", 2),),
+        watches=("facing,x",),
+        view={"zoom": 2},
+    )
