@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hlsl.bytecode.dxbc.arithmetic import Lifter, saturated
+from hlsl.bytecode.dxbc.arithmetic import Lifter, saturated, typed
 from hlsl.bytecode.dxbc.opcodes import File
 from hlsl.bytecode.dxbc.registers import Registers
 from hlsl.bytecode.dxbc.tokens import Instruction, Operand
@@ -219,15 +219,11 @@ def _atomic(registers: Registers, instruction: Instruction) -> str:
     operation, ordering = _ATOMICS[instruction.name.partition("atomic_")[2]]
     scalar = memory.prepare_atomic(registers.handle(resource).resource, ordering)
     place = _atomic_place(registers, resource, address)
-    arguments = [_typed(registers.read(value, scalar), scalar, value) for value in values]
+    arguments = [typed(registers.read(value, scalar), scalar) for value in values]
     if destination is None:
         return memory.atomic(operation, place, arguments)
     statement = memory.atomic(operation, place, [*arguments, "_0"])
     return f"{{ {scalar} _0; {statement} {registers.write(destination, '_0', scalar)} }}"
-
-
-def _typed(text: str, scalar: str, operand: Operand) -> str:
-    return f"int({text})" if operand.words and scalar == "int" else text
 
 
 def _atomic_place(

@@ -1,6 +1,6 @@
 """Instructions that compute from registers alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hlsl.bytecode.dxbc.opcodes import File
@@ -86,12 +86,22 @@ _RULES = {
     **_calls("f>d", ftod="double{n}"),
     **_calls("i>d", itod="double{n}"),
     **_calls("u>d", utod="double{n}"),
-    **_calls("f>f", eval_centroid="EvaluateAttributeCentroid"),
+}
+_EVALUATIONS = {  # With the lanes of the operand that says where.
+    "eval_centroid": ("EvaluateAttributeCentroid", ()),
+    "eval_sample_index": ("EvaluateAttributeAtSample", (0,)),
+    "eval_snapped": ("EvaluateAttributeSnapped", (0, 1)),
 }
 
 
 def saturated(text: str, instruction: Instruction) -> str:
     return f"saturate({text})" if instruction.saturates else text
+
+
+def typed(operand: str, scalar: str) -> str:
+    """HLSL computes with 64 bits where a bare number meets no other type, as under FXC's /Od."""
+    is_bare = scalar in ("int", "float") and not operand[0].isalpha()
+    return f"{scalar}({operand})" if is_bare else operand
 
 
 def _by_rule(registers: Registers, instruction: Instruction) -> str:
@@ -115,7 +125,9 @@ def _result(
     source_types, _, result_type = rule.types.partition(">")
     width = len(mask) // 2 if result_type == "d" else len(mask)
     # Beside doubles, other values are packed from the first lane.
-    lanes = range(width) if "d" in rule.types else mask
+    lanes: Sequence[int] = range(width) if "d" in rule.types else mask
+    if instruction.name == "dmovc":  # But each double has a condition of its own, in x or y.
+        lanes = [lane // 2 for lane in mask[::2]]
     pairs = mask if result_type == "d" else range(2 * width)
     sources = [
         registers.read_doubles(instruction.operands[number], pairs)
@@ -123,6 +135,8 @@ def _result(
         else registers.read(instruction.operands[number], _SCALARS[letter], lanes)
         for number, letter in enumerate(source_types, len(rule.forms))
     ]
+    if all(operand.words for operand in instruction.operands[len(rule.forms) :][:2]):
+        sources[0] = typed(sources[0], _SCALARS[source_types[0]])
     text = rule.forms[position].format(*sources, n=width if width > 1 else "")
     text = saturated(text.replace("+ -", "- "), instruction)
     if result_type == "d":
@@ -152,15 +166,10 @@ def _dot(registers: Registers, instruction: Instruction) -> str:
 
 
 def _evaluate(registers: Registers, instruction: Instruction) -> str:
-    destination, source, where = instruction.operands
-    function, lanes = (
-        ("Snapped", (0, 1)) if instruction.name == "eval_snapped" else ("AtSample", (0,))
-    )
-    value, place = (
-        registers.read(source, "float", destination.mask),
-        registers.read(where, "int", lanes),
-    )
-    text = f"EvaluateAttribute{function}({value}, {place})"
+    destination, source, *where = instruction.operands
+    function, lanes = _EVALUATIONS[instruction.name]
+    place = "".join(f", {registers.read(operand, 'int', lanes)}" for operand in where)
+    text = registers.read(source, "float", destination.mask, f"{function}({{}}{place})")
     return registers.write(destination, saturated(text, instruction), "float")
 
 
@@ -168,5 +177,5 @@ LIFTERS: dict[str, Lifter] = {
     **dict.fromkeys(_RULES, _by_rule),
     **dict.fromkeys(("mov", "movc"), _move),
     **dict.fromkeys(("dp2", "dp3", "dp4"), _dot),
-    **dict.fromkeys(("eval_snapped", "eval_sample_index"), _evaluate),
+    **dict.fromkeys(_EVALUATIONS, _evaluate),
 }

@@ -34,19 +34,24 @@ class Registers:
         self.banks = Banks()
         self.variables: set[tuple[str, int]] = set()  # The scalar types and registers in use.
 
-    def read(self, operand: Operand, scalar: str, lanes: Sequence[int] = (0,)) -> str:
-        """These lanes of the operand, after its swizzle. The text needs no parentheses."""
+    def read(
+        self, operand: Operand, scalar: str, lanes: Sequence[int] = (0,), form: str = "{}"
+    ) -> str:
+        """These lanes of the operand, after its swizzle. The text needs no parentheses.
+
+        `form` is put round each variable that they come from, for calls that take only an input.
+        """
         if scalar == BITS and (operand.negate or operand.absolute):
             scalar = "int"
         if registers := self._indexed_range(operand):
             index = self._index(operand.indices[0])
-            choices = [self.read(_at(operand, number), scalar, lanes) for number in registers]
+            choices = [self.read(_at(operand, number), scalar, lanes, form) for number in registers]
             tests = (
                 f"{index} == {n} ? {text} : " for n, text in zip(registers, choices, strict=True)
             )
             return f"({''.join(tests)}{gather([0] * len(lanes), scalar)})"
         parts = [self._component(operand, operand.swizzle[lane], scalar) for lane in lanes]
-        return _modified(gather(parts, scalar), operand)
+        return _modified(gather([_within(form, part) for part in parts], scalar), operand)
 
     def read_doubles(self, operand: Operand, lanes: Sequence[int]) -> str:
         """Each takes two lanes."""
@@ -136,6 +141,8 @@ class Registers:
             structure, semantic, scalar, width = SYSTEM_REGISTERS[operand.file]
             varying = self.shader.varying(structure, semantic, 0, scalar, width)
             position = min(lane, width - 1)
+        elif operand.file == File.CYCLE_COUNTER:
+            raise BytecodeError("the cycle counter is not supported")
         else:
             raise BytecodeError(f"registers of type {operand.file} are not supported")
         part = varying.component(position)
@@ -146,6 +153,10 @@ class Registers:
 
 def _at(operand: Operand, register: int) -> Operand:
     return replace(operand, indices=(Index(register),))
+
+
+def _within(form: str, part: Component | int) -> Component | int:
+    return part if isinstance(part, int) else part._replace(variable=form.format(part.variable))
 
 
 def _modified(text: str, operand: Operand) -> str:

@@ -7,7 +7,7 @@ from hlsl.bytecode.dxbc.opcodes import MNEMONICS
 from tests.engine.importers.wpix.writing import container, u32
 
 _FILES = {"r": 0, "v": 1, "o": 2, "x": 3, "s": 6, "t": 7, "cb": 8, "icb": 9, "label": 10}
-_FILES |= {"null": 13, "u": 30, "g": 31, "vThreadID": 32}
+_FILES |= {"null": 13, "u": 30, "g": 31, "vThreadID": 32, "vCycleCounter": 40}
 _KINDS = {"ps": 0, "vs": 1, "gs": 2, "cs": 5}
 _OPERAND = re.compile(r"(-?)(\|?)([a-zA-Z]+)(\d*)(?:\[(.*)\])?(?:\.(\w+))?\|?")
 _SUFFIXES = {"_sat": 1 << 13, "_nz": 1 << 18, "_z": 0, "_g_t": 3 << 11, "_texture2d": 3 << 11}

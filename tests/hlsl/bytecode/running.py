@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from engine.capture.blob import Blob
 from engine.capture.pipelines import Shader
 from engine.capture.recorder.recorder import Recorder
+from engine.formats.dxgi import Format
 from engine.replay.replay import Replay
 from hlsl.options import Stage
 
@@ -17,13 +18,30 @@ def run_compute(bytecode, words, bind=lambda recorder: {}):
     output = recorder.buffer(4 * words)
     recorder.bind(u0=output, **bind(recorder))
     recorder.dispatch(1)
-    capture = recorder.finish()
-    (number,) = capture.shaders
-    replay = Replay(
-        replace(capture, shaders={number: Shader(Stage.COMPUTE, None, Blob.of(bytecode))})
+    return (
+        _replaced(recorder, Stage.COMPUTE, bytecode, output)[: 4 * words].view(np.uint32).tolist()
     )
+
+
+def run_pixel(bytecode, vertex_shader):
+    """The one pixel of a target that this vertex shader's triangle covers."""
+    recorder = Recorder(validate=False)
+    target = recorder.texture(1, 1, Format.R32G32B32A32_FLOAT)
+    vs = recorder.shader(vertex_shader, "main", Stage.VERTEX)
+    ps = recorder.shader("float4 main() : SV_Target { return 0; }", "main", Stage.PIXEL)
+    recorder.set_pipeline(recorder.graphics_pipeline(vs=vs, ps=ps))
+    recorder.set_targets(target)
+    recorder.draw(3)
+    return _replaced(recorder, Stage.PIXEL, bytecode, target)[:16].view(np.float32).tolist()
+
+
+def _replaced(recorder, stage, bytecode, output):
+    capture = recorder.finish()
+    (number,) = (number for number, shader in capture.shaders.items() if shader.stage == stage)
+    shaders = capture.shaders | {number: Shader(stage, None, Blob.of(bytecode))}
+    replay = Replay(replace(capture, shaders=shaders))
     assert replay.shader(number).reflection, replay.shader(number).note
-    return replay.contents(output.id)[: 4 * words].view(np.uint32).tolist()
+    return replay.contents(output.id)
 
 
 def bits(*values):

@@ -8,7 +8,7 @@ from engine.formats.dxgi import Format
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.lift import lift
 from tests.hlsl.bytecode.assembly import assemble
-from tests.hlsl.bytecode.running import bits, run_compute
+from tests.hlsl.bytecode.running import bits, run_compute, run_pixel
 
 ALL = 0xFFFFFFFF
 # Each leaves its result in r0.
@@ -43,6 +43,15 @@ CASES = [
     ("mov r0, l(1,2,3,4); swapc r0.xy, r0.zw, l(1,0,1,0), r0.xyxy, r0.zwzw", (3, 2, 1, 4)),
     ("f32tof16 r0, l(1.0,-2.0,0.0,65504.0)", (0x3C00, 0xC000, 0, 0x7BFF)),
     ("itod r1, l(3,-4,0,0); dmul r1, r1, r1.zwxy; mov r0, l(0); dtoi r0.zw, r1", (0, 0, -12, -12)),
+    (
+        "itod r1, l(3,4,0,0); mov r0, l(0); dmovc r0.zw, l(0,1,0,0), r1, r0; dtoi r0.x, r0.zwzw",
+        (4, 0, 0, 0x40100000),
+    ),
+    (  # Lone immediates have 32 bits too: 4097 * 4097 rounds to 16785408.
+        "ishl r0.x, l(1), l(33); mad r0.y, l(4097.0), l(4097.0), l(-16785408.0); "
+        "iadd r0.z, l(0x7fffffff), l(1); ishr r0.w, l(-8), l(34)",
+        (2, 0.0, 0x80000000, -2),
+    ),
     ("mov r1.x, l(1); mov x0[r1.x+1], l(1,2,3,4); mov r0, x0[2].wzyx", (4, 3, 2, 1)),
     ("mov r1.x, l(1); mov r0, icb[r1.x+0]", (5, 6.5, ALL, 8)),
     (
@@ -131,12 +140,32 @@ def test_a_register_that_holds_two_elements_is_split_between_them():
     assert "result = float4(input.UV1.yx, input.UV.yx); output.UV.xy = result.xy;" in text
 
 
+def test_inputs_that_are_indexed_or_share_a_register_are_evaluated_elsewhere():
+    code = """dcl_indexrange v0, 2
+        mov r0.x, l(1)
+        eval_snapped o0, v[r0.x+0].yxzw, l(4,-2,0,0)
+        ret"""
+    inputs = [("A", 0, 3, 0, 0b1111), ("A", 1, 3, 1, 0b0011), ("B", 0, 3, 1, 0b1100)]
+    vertex_shader = """
+        void main(uint id : SV_VertexID, out float4 position : SV_Position,
+                  out float4 a0 : A0, out float2 a1 : A1, out float2 b : B)
+        {
+            a1 = float2(id == 1, id == 2) * 2;
+            position = float4(a1 * float2(2, -2) + float2(-1, 1), 0, 1);
+            a0 = 9;
+            b = 2 * a1;
+        }"""
+    bytecode = assemble("ps", code, inputs, [("SV_Target", 0, 3, 0, 0b1111)])
+    assert run_pixel(bytecode, vertex_shader) == [0.375, 0.75, 1.5, 0.75]
+
+
 @pytest.mark.parametrize(
     ("bytecode", "message"),
     [
         (assemble("gs", "ret"), "gs_5_0 is not a vertex, pixel or compute shader"),
         (assemble("ps", "emit"), "the instruction emit is not supported"),
         (assemble("ps", "dcl_function_body 0"), "class linkage"),
+        (assemble("ps", "mov r0, vCycleCounter"), "the cycle counter is not supported"),
         (assemble("ps", "loop"), "not nested properly"),
         (assemble("ps", "".join(f"call label{n}\nlabel label{n}\n" for n in range(200))), "deeply"),
         (b"junk", "not in a DXBC container"),
