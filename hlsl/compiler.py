@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hlsl.check.check import check, exclusively
 from hlsl.check.tree import Program
-from hlsl.diagnostics import CompileError, Diagnostic
+from hlsl.diagnostics import Diagnostic
 from hlsl.ir.debug_info import DebugInfo
 from hlsl.ir.nodes import Function
 from hlsl.lower.entry import Lowered, lower
@@ -47,8 +47,6 @@ def compile_shader(path: str, sources: Sources, options: Options) -> Compiled:
     """Raises CompileError, whose diagnostics have their source lines."""
     with exclusively():
         program = check(path, sources, options)
-        try:
+        with program.unit.transcript.quoting():
             lowered = lower(program, marking=False)
-        except CompileError as error:
-            raise program.unit.annotate(error) from None
     return Compiled(lowered.function, lowered.reflection, program)

@@ -1,7 +1,9 @@
 """The DXBC container, in which both FXC and DXC wrap their output."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.options import Stage
@@ -99,6 +101,11 @@ class Container:
 
 def string_at(data: bytes, offset: int) -> str:
     return data[offset : data.index(0, offset)].decode(errors="replace")
+
+
+def table_at(data: bytes, offset: int, count: int, layout: str) -> Iterator[tuple[Any, ...]]:
+    size = struct.calcsize(layout)
+    return (struct.unpack_from(layout, data, offset + size * row) for row in range(count))
 
 
 def bitcode(part: bytes) -> bytes:

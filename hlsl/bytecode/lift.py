@@ -8,6 +8,7 @@ from hlsl.bytecode.dxbc.lifter import lift_dxbc
 from hlsl.bytecode.dxil.lifter import lift_dxil
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv import MAGIC as SPIRV_MAGIC
+from hlsl.bytecode.spirv import PROFILES
 from hlsl.options import Options
 
 _NARROW_TYPE = re.compile(r"\b(half|u?int16_t)\d?\b")
@@ -28,10 +29,9 @@ def lift(bytecode: bytes) -> Lifted:
 
         return Lifted(*lift_spirv(bytecode))
     container = Container.parse(bytecode)
-    kind = container.profile.partition("_")[0]
     if container.stage is None:
         raise BytecodeError(f"{container.profile} is not a vertex, pixel or compute shader")
     with reading("the shader's code"):
         text = lift_dxil(container) if container.is_dxil else lift_dxbc(container)
     native_16bit = container.is_dxil and bool(_NARROW_TYPE.search(text))
-    return Lifted(text, Options(profile=f"{kind}_6_6", native_16bit=native_16bit))
+    return Lifted(text, Options(profile=PROFILES[container.stage], native_16bit=native_16bit))

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable
 
-from hlsl.bytecode.container import string_at
+from hlsl.bytecode.container import string_at, table_at
 from hlsl.bytecode.errors import BytecodeError, reading
 
 MAGIC = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0"
@@ -49,7 +49,7 @@ def named_streams(streams: list[bytes]) -> dict[str, bytes]:
         offset = 32 + names_size + 8
         for _bit_set in ("present", "deleted"):
             offset += 4 + 4 * struct.unpack_from("<I", info, offset)[0]
-        pairs = (struct.unpack_from("<2I", info, offset + 8 * n) for n in range(count))
+        pairs = table_at(info, offset, count, "<2I")
         return {string_at(info, 32 + name): streams[stream] for name, stream in pairs}
 
 

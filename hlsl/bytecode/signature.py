@@ -3,7 +3,7 @@
 import struct
 from typing import NamedTuple
 
-from hlsl.bytecode.container import Container, string_at
+from hlsl.bytecode.container import Container, string_at, table_at
 from hlsl.bytecode.errors import reading
 
 _SCALARS = {1: "uint", 2: "int", 3: "float", 4: "uint16_t", 5: "int16_t", 6: "half"}
@@ -32,11 +32,10 @@ def _elements(container: Container, *tags: str) -> list[Element]:
     if tag is None:
         return []
     data = container.parts[tag]
-    layout = struct.Struct("<{}x2I4xIiB3x{}x".format(*_PADDING[tag]))
+    layout = "<{}x2I4xIiB3x{}x".format(*_PADDING[tag])
     with reading("the shader's signature"):
         count, start = struct.unpack_from("<2I", data)
-        rows = (layout.unpack_from(data, start + row * layout.size) for row in range(count))
         return [
             Element(string_at(data, name), index, _SCALARS.get(scalar, "float"), register, mask)
-            for name, index, scalar, register, mask in rows
+            for name, index, scalar, register, mask in table_at(data, start, count, layout)
         ]

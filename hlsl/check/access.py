@@ -84,22 +84,22 @@ class _Mixed(Partial):
         else:
             assert isinstance(self.type, Array)
             parts = [self.element(cx, index) for index in range(self.type.count or 0)]
-        parts = [part.whole(cx) if isinstance(part, Partial) else part for part in parts]
-        return tree.Construct(self.type, self.span, parts)
+        return tree.Construct(self.type, self.span, [whole(cx, part) for part in parts])
+
+
+def whole(cx: Context, expression: Expression) -> Expression:
+    return expression.whole(cx) if isinstance(expression, Partial) else expression
 
 
 def uniform(cx: Context, symbol: Uniform, span: Span) -> Expression:
     buffer = symbol.buffer
     assert isinstance(buffer.type, Resource) and buffer.type.element is not None
-    name = tree.Name(buffer.type, span, buffer)
-    if cx.unit.unplaced is not None and buffer.name == "$Globals":
-        whole = tree.Contents(buffer.type.element, span, name, StructLayout("", 0, ()))
-        cx.unit.unplaced.append(whole)
-    else:
-        whole = tree.Contents(
-            buffer.type.element, span, name, cx.unit.layouts.of_buffer(buffer.type)
-        )
-    return _part_of(cx, symbol, select(whole, symbol.member, span), symbol.member.name)
+    unplaced = cx.unit.unplaced if buffer.name == "$Globals" else None
+    layout = cx.unit.layouts.of_buffer(buffer.type) if unplaced is None else StructLayout("", 0, ())
+    held = tree.Contents(buffer.type.element, span, tree.Name(buffer.type, span, buffer), layout)
+    if unplaced is not None:
+        unplaced.append(held)
+    return _part_of(cx, symbol, select(held, symbol.member, span), symbol.member.name)
 
 
 def _part_of(cx: Context, symbol: Uniform, place: Expression, path: str) -> Expression:
@@ -187,7 +187,7 @@ def index(cx: Context, base: Expression, position: Expression, node: ast.Index) 
     if isinstance(type_, Resource):
         return _resource_element(cx, base, type_, position, span)
     if isinstance(type_, Struct):
-        base = base.whole(cx) if isinstance(base, Partial) else base
+        base = whole(cx, base)
         overloaded = calls.operator(cx, "[]", [base, position], span)
         if overloaded is not None:
             return overloaded
@@ -203,9 +203,7 @@ def index(cx: Context, base: Expression, position: Expression, node: ast.Index) 
             cx.warn(position.span, message)
         elif isinstance(base, _Mixed):
             return base.element(cx, number)
-    return tree.Index(
-        element, span, base.whole(cx) if isinstance(base, Partial) else base, position
-    )
+    return tree.Index(element, span, whole(cx, base), position)
 
 
 def _elements(cx: Context, type_: Type, node: ast.Node) -> tuple[Type, int | None]:

@@ -16,7 +16,7 @@ from hlsl.check.types import (
     numeric,
 )
 from hlsl.reflection import RegisterClass, Shape
-from hlsl.syntax.vocabulary import NUMERIC_TYPE
+from hlsl.syntax.vocabulary import NUMERIC_TYPE, words
 
 RAY_TRACING = "ray tracing"
 DIRECT3D_9 = "Direct3D 9 sampling under DXC"
@@ -196,8 +196,10 @@ def _struct(name: str) -> Struct:
     return struct
 
 
+_KEYWORD_TYPES = words("bool int float double void")
+_GLOBAL_TYPES = words("uint half dword vector matrix string ConstantBuffer")
+
+
 def is_reserved(name: str, is_global: bool) -> bool:
     """Keywords are reserved everywhere. Other built-in types can be hidden in an inner scope."""
-    if name in ("bool", "int", "uint", "half", "float", "double", "void"):
-        return name != "uint" or is_global
-    return is_global and name in ("dword", "vector", "matrix", "string", "ConstantBuffer")
+    return name in _KEYWORD_TYPES or (is_global and name in _GLOBAL_TYPES)

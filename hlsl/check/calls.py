@@ -15,7 +15,14 @@ from hlsl.check import (
 )
 from hlsl.check.conversions import Cost, cast, contents, convert, implicit_cost
 from hlsl.check.operators import writable
-from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope, Symbol
+from hlsl.check.scope import (
+    FunctionTemplate,
+    Overloads,
+    Routine,
+    Scope,
+    Symbol,
+    names_free_functions,
+)
 from hlsl.check.tree import Expression, Storage, Variable
 from hlsl.check.types import (
     INT,
@@ -89,7 +96,7 @@ def _visible(
     if isinstance(symbol, Overloads):
         sets = [s for s in symbol.scope.holdings(name.text, cx.horizon) if isinstance(s, Overloads)]
         sets = [symbol] if symbol.scope.struct else sets + _imported(cx, name)
-        found = [c for overloads in sets for c in overloads.candidates if c.order <= cx.horizon]
+        found = [c for s in sets for c in s.candidates if c.order <= cx.horizon or s.is_ahead]
         if symbol.scope.struct or name.qualifier is not None:
             return list(dict.fromkeys(found))
     horizon = EVERYTHING if cx.instance_depth else cx.horizon
@@ -182,9 +189,7 @@ def operator(cx: Context, symbol: str, operands: list[Expression], span: Span) -
     found = next(members.holdings(name.text, EVERYTHING), None) if members else None
     if isinstance(found, Overloads) and (ranked := _ranked(cx, name, found.candidates, rest)):
         return _invoke(cx, _best(name, ranked, span), first, rest, span)
-    free = cx.scope.find(
-        name.text, cx.horizon, lambda s: isinstance(s, Overloads) and not s.scope.struct
-    )
+    free = cx.scope.find(name.text, cx.horizon, names_free_functions)
     if ranked := _ranked(cx, name, _visible(cx, name, free, operands), operands):
         return _invoke(cx, _best(name, ranked, span), None, operands, span)
     return None

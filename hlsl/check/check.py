@@ -3,49 +3,31 @@
 import gc
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
 
-from hlsl.check import entry, expressions
+from hlsl.check import entry
 from hlsl.check.bindings import assign_registers
-from hlsl.check.conversions import concrete, contents
 from hlsl.check.reach import Reach
-from hlsl.check.revision import revise
-from hlsl.check.scope import Routine, Scope, Uses
+from hlsl.check.scope import Routine, Uses
 from hlsl.check.statements import check_body
-from hlsl.check.tree import Expression, Function, Program, Variable
-from hlsl.check.unit import Context, Unit
+from hlsl.check.tree import Default, Program, Variable
+from hlsl.check.unit import Unit
 from hlsl.check.units import build_unit
-from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
+from hlsl.diagnostics import CompileError, Diagnostic, Severity
 from hlsl.options import Options
 from hlsl.recent import Recent
-from hlsl.reflection import Binding
 from hlsl.sources import Sources
-from hlsl.span import Span
-from hlsl.syntax.outline import Excerpt, outline
-from hlsl.syntax.parser import parse
 from hlsl.syntax.preprocessor import run_preprocessor
-from hlsl.syntax.tokens import tokenize
-from hlsl.syntax.transcript import MAX_ERRORS, Transcript
+from hlsl.syntax.transcript import Transcript
 
 # In a shader up to this size, every function is checked. In a larger one, those that the entry
 # point cannot reach are checked only in the main file, and only if that is within this size.
 THOROUGH_TOKENS = 12_000
-WATCH_FILE = "<watch>"
 _PYTHON_FRAMES = 30_000  # Enough for the deepest nesting that the limits allow.
 _units: Recent[tuple[str, Options], Unit] = Recent(24)
 _lock = threading.RLock()  # Checking a body late changes a unit that programs share.
-
-
-@dataclass(frozen=True, slots=True)
-class Watch:
-    """A checked expression, with the statics and resources that it can reach."""
-
-    expression: Expression
-    globals: list[Variable]
-    bindings: dict[Variable, Binding]  # Only those that the program itself binds.
 
 
 def check(path: str, sources: Sources, options: Options) -> Program:
@@ -54,10 +36,8 @@ def check(path: str, sources: Sources, options: Options) -> Program:
     with exclusively():
         transcript = run_preprocessor(path, sources, options)
         transcript.raise_errors()
-        try:
+        with transcript.quoting():
             return _check(transcript, options)
-        except CompileError as failure:
-            raise CompileError(transcript.quote(failure.diagnostics)[:MAX_ERRORS]) from None
 
 
 @contextmanager
@@ -117,7 +97,6 @@ def _link(unit: Unit) -> Program:
     if unit.pixel_position in reach.statics:
         entry.supply_position(unit, interface)
     return Program(
-        unit.options,
         stage,
         interface.function,
         interface.inputs,
@@ -126,11 +105,11 @@ def _link(unit: Unit) -> Program:
         reach.statics,
         [interface.function, *(r.function for r in reach.routines if r is not interface.routine)],
         copy(unit),  # A later edit gives the unit itself another transcript.
+        _defaults(unit, reach.resources),
         interface.uniforms,
         interface.group_size,
         interface.wave_size,
         interface.early_depth,
-        interface.root_signature,
         unit.transcript.quote(_in_source_order(unit, [*unit.transcript.diagnostics, *found])),
     )
 
@@ -160,40 +139,14 @@ def _in_source_order(unit: Unit, diagnostics: list[Diagnostic]) -> list[Diagnost
     return sorted(diagnostics, key=lambda d: (d.span.file == main, d.span))
 
 
-def check_expression(
-    text: str, program: Program, function: Function | None = None, visible: Iterable[Variable] = ()
-) -> Watch:
-    """Checks an expression as if it stood in `function`, with the `visible` locals in scope.
-
-    Of two locals with one name, the later hides the earlier. Raises CompileError.
-    """
-    function, transcript = function or program.entry, program.unit.transcript
-    routine = function.scope
-    assert isinstance(routine, Routine)
-    home, unit = routine.context, program.unit.original
-    scope = Scope(home.scope)
-    scope.names = {v.name: (v, 0) for v in (*function.parameters, *visible) if v.name != "this"}
-    try:
-        with exclusively():
-            if not unit.is_current(transcript):  # Calls must run this program's functions.
-                revise(unit, transcript, outline(transcript.tokens))
-            cx = replace(home, scope=scope, routine=routine, uses={}, diagnostics=[])
-            cx.excerpt = Excerpt(transcript.expand(tokenize(text, WATCH_FILE, 1)))
-            return _watch(cx, program)
-    except CompileError as failure:
-        lines = Transcript(files={**transcript.files, WATCH_FILE: text})
-        raise CompileError(lines.quote(failure.diagnostics)) from None
-
-
-def _watch(cx: Context, program: Program) -> Watch:
-    whole = Span(WATCH_FILE, 1, 1)
-    if not cx.excerpt.tokens:
-        raise error(whole, "expected an expression")
-    node = parse(cx.excerpt.tokens, cx, is_expression=True)
-    expression = contents(cx, concrete(expressions.value(cx, node)))
-    reach = Reach(program.unit, cx.uses)
-    if errors := _errors(d for r in reach.routines for d in r.diagnostics) or reach.diagnostics:
-        raise CompileError(errors)
-    for resource in reach.resources - program.bindings.keys():
-        raise error(whole, f"the shader does not use '{resource.name}', so nothing is bound to it")
-    return Watch(expression, reach.statics, {v: program.bindings[v] for v in reach.resources})
+def _defaults(unit: Unit, buffers: Set[Variable]) -> list[Default]:
+    """The initial values in these buffers that depend on nothing that an application supplies."""
+    found = []
+    for uniform in unit.defaulted:
+        if uniform.default and uniform.buffer in buffers:
+            reach = Reach(unit, {uniform.default: uniform.default.span})
+            if not (reach.resources or reach.errors):
+                found.append(
+                    Default(uniform.buffer, uniform.member, uniform.default, reach.statics)
+                )
+    return found

@@ -10,18 +10,17 @@ from hlsl.check import access, intrinsics, operators, tree
 from hlsl.check.builtins import COORDINATES, RESOURCES
 from hlsl.check.conversions import convert
 from hlsl.check.tree import Expression
-from hlsl.check.types import FLOAT, Base, Member, Struct, numeric
+from hlsl.check.types import FLOAT, FLOAT4, Base, Member, Resource, Struct, numeric
 from hlsl.check.unit import Context
 from hlsl.syntax import ast
 
 TEXTURES = {"1D": "Texture1D", "2D": "Texture2D", "3D": "Texture3D", "CUBE": "TextureCube"}
-_FLOAT4 = numeric(Base.FLOAT, (4,))
 _FOURTH_COMPONENT = {"lod": "SampleLevel", "bias": "SampleBias", "proj": "Sample"}
 
 
 @cache
 def sampler_type(size: str) -> Struct:
-    texture = replace(RESOURCES[TEXTURES[size]], element=_FLOAT4)
+    texture = replace(RESOURCES[TEXTURES[size]], element=FLOAT4)
     members = [Member("texture", texture, 0, 0), Member("state", RESOURCES["SamplerState"], 1, 1)]
     return Struct(f"sampler{size}", members, size=2, complete=True, has_resources=True)
 
@@ -33,16 +32,14 @@ def call(cx: Context, name: ast.Name, arguments: list[Expression]) -> Expression
         raise cx.error(name, f"'{name}' does not take {len(arguments)} arguments")
     sampler, rest = convert(cx, arguments[0], sampler_type(size)), arguments[1:]
     texture, state = (access.select(sampler, m, span) for m in sampler_type(size).members)
-    resource = replace(RESOURCES[TEXTURES[size]], element=_FLOAT4)
+    resource = texture.type
+    assert isinstance(resource, Resource)
     method = "SampleGrad" if len(rest) == 3 else _FOURTH_COMPONENT.get(form, "Sample")
     if form in _FOURTH_COMPONENT:
-        whole, count = convert(cx, rest[0], _FLOAT4), COORDINATES[resource.shape][0]
+        whole, count = convert(cx, rest[0], FLOAT4), COORDINATES[resource.shape][0]
         location = tree.Swizzle(numeric(Base.FLOAT, (count,)), span, whole, tuple(range(count)))
         fourth = tree.Swizzle(FLOAT, span, whole, (3,))
-        is_projected = form == "proj"
-        rest = (
-            [operators.binary(cx, "/", location, fourth, span)]
-            if is_projected
-            else [location, fourth]
-        )
+        rest = [location, fourth]
+        if form == "proj":
+            rest = [operators.binary(cx, "/", location, fourth, span)]
     return intrinsics.call_method(cx, texture, resource, ast.Name(name.at, method), [state, *rest])

@@ -6,6 +6,8 @@ import struct
 import sys
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from hlsl.check import tree
 from hlsl.check.tree import Expression, Number
 from hlsl.check.types import Base, Numeric, Type, leaf_types
@@ -18,7 +20,6 @@ _FLOAT_OPERATORS: dict[str, Callable[[float, float], float]] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": lambda a, b: a / b if b else a * math.copysign(math.inf, b),
-    "%": lambda a, b: math.fmod(a, b) if b and math.isfinite(a) else math.nan,
 }
 # Only those that are exact, so that a folded value cannot differ from a computed one.
 _INTRINSICS: dict[str, Callable[..., Number]] = {
@@ -29,7 +30,6 @@ _INTRINSICS: dict[str, Callable[..., Number]] = {
     "floor": lambda x: math.copysign(math.floor(x), x),
     "ceil": lambda x: math.copysign(math.ceil(x), x),
     "select": lambda condition, a, b: a if condition else b,
-    "countbits": lambda x: (x & 0xFFFFFFFF if x < 0 else x).bit_count(),
 }
 
 
@@ -106,11 +106,35 @@ def _values(node: Expression) -> Values:
             return cast_values([_binary(node.operator, a, b, base) for a, b in pairs], node.type)
         case tree.Conditional():
             return _values(node.then if _values(node.condition)[0] else node.otherwise)
+        case tree.Intrinsic(name="countbits", arguments=[Expression(type=Numeric() as type_) as x]):
+            return tuple((int(value) % (1 << type_.base.bits)).bit_count() for value in _values(x))
         case tree.Intrinsic() if node.name in _INTRINSICS:
             arguments = [_values(argument) for argument in node.arguments]
             if all(math.isfinite(value) for values in arguments for value in values):
                 return cast_values(list(map(_INTRINSICS[node.name], *arguments)), node.type)
     raise _NotConstant
+
+
+def folded_by_dxc(call: tree.Intrinsic) -> Expression:
+    """DXC works out these calls of constants itself, and gets other results than a GPU would."""
+    if call.name not in ("pow", "fmod", "atan2"):
+        return call
+    left, right = map(evaluate, call.arguments)
+    if left is None or right is None:
+        return call
+    if call.name == "fmod":
+        return tree.Binary(call.type, call.span, "%", *call.arguments)
+    if min(left) > 0 or (call.name == "atan2" and 0 not in left):  # There the two agree.
+        return call
+    with np.errstate(all="ignore"):
+        values = (np.float_power if call.name == "pow" else np.arctan2)(left, right).tolist()
+    return tree.Constant(call.type, call.span, cast_values(values, call.type))
+
+
+def _remainder(a: float, b: float, base: Base) -> float:
+    """As GPUs have it, rounding and all."""
+    ratio = cast_number(_FLOAT_OPERATORS["/"](a, b), base)
+    return a - cast_number((ratio - math.modf(ratio)[0]) * b, base)
 
 
 def _unary(symbol: str, value: Number) -> Number:
@@ -121,7 +145,7 @@ def _binary(symbol: str, a: Number, b: Number, base: Base) -> Number:
     if symbol in COMPARISONS:
         return COMPARISONS[symbol](a, b)
     if base.is_float:
-        return _FLOAT_OPERATORS[symbol](a, b)
+        return _remainder(a, b, base) if symbol == "%" else _FLOAT_OPERATORS[symbol](a, b)
     if symbol in ("/", "%") and not b:
         raise _NotConstant
     count_mask = base.bits - 1 if symbol in ("<<", ">>") else -1

@@ -13,9 +13,10 @@ from hlsl.check import (
     typenames,
     uniforms,
 )
+from hlsl.check.annotations import Annotations
 from hlsl.check.builtins import EFFECTS
 from hlsl.check.constants import evaluate, from_bits
-from hlsl.check.scope import Broken, Overloads, Scope, TypeName
+from hlsl.check.scope import Broken, Overloads, TypeName
 from hlsl.check.tree import Expression, Storage, Variable
 from hlsl.check.types import (
     STRING,
@@ -23,7 +24,6 @@ from hlsl.check.types import (
     Numeric,
     Opaque,
     Resource,
-    Type,
     has_resources,
     innermost,
 )
@@ -40,6 +40,8 @@ def declare(cx: Context, node: ast.Node) -> list[tree.Statement]:
     match node:
         case ast.Variables():
             return variables(cx, node)
+        case ast.Function() if _is_local(cx):
+            functions.declare_prototype(cx, node)
         case ast.Function():
             functions.declare_function(cx, node)
         case ast.Buffer():
@@ -58,7 +60,7 @@ def declare(cx: Context, node: ast.Node) -> list[tree.Statement]:
                 raise cx.error(node, f"static assertion failed{reason}")
         case ast.PackMatrix():
             if cx.routine is None:
-                cx.unit.pack_row_major = node.row_major
+                cx.pack_row_major = cx.unit.pack_row_major = node.row_major
         case ast.Block():
             raise cx.error(node, "expected a declaration")
     return []
@@ -103,18 +105,10 @@ def _declarator(
     cx: Context, named: TypeName, node: ast.Variables, item: ast.Declarator, buffer: Variable | None
 ) -> list[tree.Statement]:
     modifiers = node.specifier.modifiers | ({"const"} if named.const else set())
-    is_local = cx.routine is not None and cx.scope.struct is None
-    if misplaced := modifiers & (
-        _ONLY_ON_PARAMETERS | (_ONLY_ON_GLOBALS if is_local else frozenset())
-    ):
-        raise cx.error(node, f"'{min(misplaced)}' is not allowed on this declaration")
-    if "inline" in modifiers and not cx.unit.is_lenient:
-        raise cx.error(node, "only a function can be inline")
     is_initialized_const = "const" in modifiers and item.initializer is not None
-    if cx.unit.is_glslang and is_initialized_const and not is_local and buffer is None:
+    if cx.unit.is_glslang and is_initialized_const and not _is_local(cx) and buffer is None:
         modifiers = modifiers - {"uniform"} | {"static"}
-    if "static" in modifiers and modifiers & {"uniform", "extern"}:
-        raise cx.error(node, "a variable cannot be both static and uniform")
+    _check_modifiers(cx, node, modifiers)
     if "typedef" in modifiers:
         _typedef(cx, named, modifiers, item)
     elif item.name.qualifier is not None:
@@ -122,27 +116,56 @@ def _declarator(
     elif cx.scope.struct is not None and "static" not in modifiers:
         structs.declare_member(cx, cx.scope.struct, named, node, item)
     else:
-        type_ = typenames.with_dimensions(cx, named.type, item.dimensions)
+        whole = replace(named, type=typenames.with_dimensions(cx, named.type, item.dimensions))
         notes = annotations.read(cx, item.annotations, node.attributes)
-        if notes.width is not None or (notes.pack_offset is not None and buffer is None):
-            what = (
-                "packoffset is allowed only in a cbuffer"
-                if notes.width is None
-                else "expected a semantic"
-            )
-            raise cx.error(item, what)
-        inner = innermost(type_)
-        if isinstance(inner, Opaque) and (not is_local or inner.feature == EFFECTS):
-            _foreign(cx, type_, item)
-        elif modifiers & {"static", "groupshared"} or notes.constant_id is not None:
-            variable = _static(cx, type_, modifiers, item)
-            if notes.constant_id is not None:
-                _specialize(variable, dict(cx.unit.options.specialization).get(notes.constant_id))
-            return [tree.Declare(variable.span, variable, None)]
-        elif is_local:
-            return [_local(cx, type_, modifiers, item)]
-        else:
-            uniforms.declare_uniform(cx, replace(named, type=type_), item, notes, buffer)
+        return _variable(cx, whole, modifiers, item, notes, buffer)
+    return []
+
+
+def _is_local(cx: Context) -> bool:
+    return cx.routine is not None and cx.scope.struct is None
+
+
+def _check_modifiers(cx: Context, node: ast.Variables, modifiers: frozenset[str]) -> None:
+    banned = _ONLY_ON_PARAMETERS | _ONLY_ON_GLOBALS if _is_local(cx) else _ONLY_ON_PARAMETERS
+    if misplaced := modifiers & banned:
+        raise cx.error(node, f"'{min(misplaced)}' is not allowed on this declaration")
+    if "inline" in modifiers and not cx.unit.is_lenient:
+        raise cx.error(node, "only a function can be inline")
+    if "static" in modifiers and modifiers & {"uniform", "extern"}:
+        raise cx.error(node, "a variable cannot be both static and uniform")
+
+
+def _variable(
+    cx: Context,
+    named: TypeName,
+    modifiers: frozenset[str],
+    item: ast.Declarator,
+    notes: Annotations,
+    buffer: Variable | None,
+) -> list[tree.Statement]:
+    if notes.width is not None:
+        raise cx.error(item, "expected a semantic")
+    if notes.pack_offset is not None and buffer is None:
+        raise cx.error(item, "packoffset is allowed only in a cbuffer")
+    inner = innermost(named.type)
+    variable = Variable(item.name.text, named.type, Storage.LOCAL, cx.span(item))
+    variable.const = "const" in modifiers or "constexpr" in modifiers
+    variable.row_major = cx.is_row_major(named.row_major)
+    if isinstance(inner, Opaque) and (not _is_local(cx) or inner.feature == EFFECTS):
+        _foreign(cx, variable, item)
+    elif modifiers & {"static", "groupshared"} or notes.constant_id is not None:
+        variable.storage = Storage.GROUPSHARED if "groupshared" in modifiers else Storage.STATIC
+        _static(cx, variable, item)
+        if notes.constant_id is not None:
+            _specialize(variable, dict(cx.unit.options.specialization).get(notes.constant_id))
+        return [tree.Declare(variable.span, variable, None)]
+    elif _is_local(cx):
+        if isinstance(inner, Opaque) and inner.feature:
+            raise cx.unsupported(item, inner.feature, inner)
+        return [tree.Declare(variable.span, variable, _introduce(cx, variable, item))]
+    else:
+        cx.declare(item.name, uniforms.make_uniform(cx, named, item, notes, buffer))
     return []
 
 
@@ -154,7 +177,7 @@ def _typedef(cx: Context, named: TypeName, modifiers: frozenset[str], item: ast.
     type_ = typenames.with_dimensions(cx, named.type, item.dimensions)
     row_major = named.row_major
     if row_major is None and typenames.is_matrix(named.type):
-        row_major = cx.unit.pack_row_major
+        row_major = cx.pack_row_major
     if row_major is None and typenames.is_matrix(named.type) and item.dimensions:
         row_major = cx.unit.options.row_major
     alias = TypeName(type_, row_major, "const" in modifiers)
@@ -163,38 +186,27 @@ def _typedef(cx: Context, named: TypeName, modifiers: frozenset[str], item: ast.
         cx.declare(item.name, alias)
 
 
-def _foreign(cx: Context, type_: Type, item: ast.Declarator) -> None:
+def _foreign(cx: Context, variable: Variable, item: ast.Declarator) -> None:
     """A string or an object that we do not run. It may be declared, but never used."""
-    if type_ is not STRING and innermost(type_) is STRING:
+    inner = innermost(variable.type)
+    if inner is STRING and variable.type is not STRING:
         raise cx.error(item, "an array cannot hold strings")
-    typenames.complete(cx, item, innermost(type_))
-    cx.declare(item.name, Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), const=True))
+    typenames.complete(cx, item, inner)
+    variable.const = True
+    cx.declare(item.name, variable)
 
 
-def _local(
-    cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Declarator
-) -> tree.Statement:
-    inner = innermost(type_)
-    if isinstance(inner, Opaque) and inner.feature:
-        raise cx.unsupported(item, inner.feature, inner)
-    variable = Variable(item.name.text, type_, Storage.LOCAL, cx.span(item), _is_const(modifiers))
-    return tree.Declare(variable.span, variable, _introduce(cx, variable, item))
-
-
-def _static(cx: Context, type_: Type, modifiers: frozenset[str], item: ast.Declarator) -> Variable:
-    storage = Storage.GROUPSHARED if "groupshared" in modifiers else Storage.STATIC
-    if storage is Storage.GROUPSHARED and has_resources(type_):
+def _static(cx: Context, variable: Variable, item: ast.Declarator) -> None:
+    if variable.storage is Storage.GROUPSHARED and has_resources(variable.type):
         raise cx.error(item, "groupshared memory cannot hold a resource")
-    name = cx.scope.prefix + item.name.text
-    variable = Variable(name, type_, storage, cx.span(item), _is_const(modifiers))
+    variable.name = cx.scope.prefix + variable.name
     own = replace(cx, uses={})
     value = _introduce(own, variable, item)
-    variable.initializer = value if storage is Storage.STATIC else None
+    variable.initializer = value if variable.storage is Storage.STATIC else None
     cx.unit.statics[variable] = own.uses
     if cx.routine is not None:
         cx.uses.setdefault(variable, variable.span)
         cx.unit.static_locals.add(variable)
-    return variable
 
 
 def _specialize(variable: Variable, bits: int | None) -> None:
@@ -203,10 +215,6 @@ def _specialize(variable: Variable, bits: int | None) -> None:
     if bits is not None and isinstance(type_, Numeric) and type_.size == 1:
         variable.value = (from_bits(bits, type_.base),)
         variable.initializer = tree.Constant(type_, variable.span, variable.value)
-
-
-def _is_const(modifiers: frozenset[str]) -> bool:
-    return "const" in modifiers or "constexpr" in modifiers
 
 
 def _introduce(cx: Context, variable: Variable, item: ast.Declarator) -> Expression | None:
@@ -237,7 +245,6 @@ def _define_static_member(cx: Context, item: ast.Declarator) -> None:
     if not isinstance(variable, Variable) or variable not in cx.unit.statics:
         raise cx.error(item, f"'{item.name}' is not a static member")
     if item.initializer is not None and item.name.qualifier is not None:
-        scope: Scope = typenames.scope_of(cx, item.name.qualifier)
-        own = replace(cx, scope=scope, uses={})
+        own = replace(cx, scope=typenames.scope_of(cx, item.name.qualifier), uses={})
         variable.initializer = _initialize(own, variable, item.initializer)
         cx.unit.statics[variable] = own.uses

@@ -40,7 +40,6 @@ class Interface:
     group_size: tuple[int, int, int] = (1, 1, 1)
     wave_size: int | None = None
     early_depth: bool = False
-    root_signature: str | None = None
 
 
 def stage_of(profile: str) -> Stage:
@@ -57,8 +56,8 @@ def stage_of(profile: str) -> Stage:
 
 
 def find_entry(unit: Unit) -> Routine:
-    name, scope = unit.options.entry, unit.scope
-    symbol = scope.find(name, EVERYTHING)
+    name = unit.options.entry
+    symbol = unit.scope.find(name, EVERYTHING)
     candidates = symbol.candidates if isinstance(symbol, Overloads) else []
     routines = [candidate for candidate in candidates if isinstance(candidate, Routine)]
     routines = routines or [
@@ -127,17 +126,12 @@ def supply_position(unit: Unit, interface: Interface) -> None:
 def _place(cx: Context, node: ast.Variables, variable: Variable | None) -> Place:
     declarator, specifier = node.declarators[0], node.specifier
     notes = annotations.read(cx, declarator.annotations, node.attributes)
-    stated = (
-        typenames.specified(cx, specifier).row_major
-        if isinstance(specifier.type, ast.Name)
-        else None
-    )
     return Place(
         variable,
         declarator.name.text,
         cx.span(declarator),
         specifier.modifiers,
-        cx.unit.is_row_major(stated),
+        cx.is_row_major(typenames.stated_order(cx, specifier)),
         Counter.of_semantic(notes.semantic),
         None if notes.location is None else Counter("", notes.location),
     )
@@ -160,8 +154,7 @@ def _uniform_parameters(
         )
     if parameters:
         uniforms.seal(cx.unit, cx.unit.implicit["$Params"])
-    values = {variable: expressions.named(cx, *found) for variable, found in symbols.items()}
-    return {k: v.whole(cx) if isinstance(v, access.Partial) else v for k, v in values.items()}
+    return {v: access.whole(cx, expressions.named(cx, *found)) for v, found in symbols.items()}
 
 
 def _read_attribute(cx: Context, interface: Interface, stage: Stage, node: ast.Attribute) -> None:
@@ -184,5 +177,3 @@ def _read_attribute(cx: Context, interface: Interface, stage: Stage, node: ast.A
         interface.wave_size = min(max(32, sizes[0]), sizes[1]) if len(sizes) == 2 else sizes[-1]
     elif node.name == "earlydepthstencil":
         interface.early_depth = True
-    elif node.name == "rootsignature" and arguments and isinstance(arguments[0], ast.Literal):
-        interface.root_signature = arguments[0].text[1:-1]

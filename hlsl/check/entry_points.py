@@ -32,10 +32,8 @@ def entry_points(path: str, sources: Sources, options: Options | None = None) ->
     with exclusively():
         transcript = run_preprocessor(path, sources, options)
         transcript.raise_errors()
-        try:
+        with transcript.quoting():
             unit = build_unit(transcript, options)
-        except CompileError as failure:
-            raise CompileError(transcript.quote(failure.diagnostics)) from None
         found = [
             EntryPoint(routine.function.name, stage, routine.function.span)
             for routine in unit.all_routines()

@@ -10,6 +10,7 @@ from hlsl.check.scope import Overloads, Symbol, Uniform
 from hlsl.check.tree import Constant, Expression, Storage, Variable
 from hlsl.check.types import (
     BOOL,
+    INT,
     STRING,
     UINT,
     VOID,
@@ -36,8 +37,7 @@ _SWIZZLED_NUMBER = re.compile(r"(.+)\.([xyzw]{1,4}|[rgba]{1,4})")
 
 
 def value(cx: Context, node: ast.Node) -> Expression:
-    result = partial(cx, node)
-    return result.whole(cx) if isinstance(result, access.Partial) else result
+    return access.whole(cx, partial(cx, node))
 
 
 def partial(cx: Context, node: ast.Node) -> Expression:
@@ -119,7 +119,7 @@ def _storing(target: Expression, store: Callable[[Expression], Expression]) -> E
 
 def _unary(cx: Context, node: ast.Unary, operand: Expression, span: Span) -> Expression:
     if isinstance(operand.type, Struct):
-        marker = [Constant(numeric(Base.INT, ()), span, (0,))] * node.postfix
+        marker = [Constant(INT, span, (0,))] * node.postfix
         overloaded = calls.operator(cx, node.operator, [operand, *marker], span)
         if overloaded is not None:
             return overloaded
@@ -193,6 +193,8 @@ def named(cx: Context, symbol: Symbol, node: ast.Name) -> Expression:
                 raise cx.unsupported(node, inner.feature, inner)
             return tree.Name(symbol.type, span, symbol)
         case Uniform():
+            if cx.reads_defaults and symbol.default:
+                return named(cx, symbol.default, node)
             return access.uniform(cx, symbol, span)
         case Member():
             return access.select(this(cx, node), symbol, span)

@@ -26,9 +26,9 @@ def _exits(statement: tree.Statement | None) -> _Exits:
         case tree.Block():
             return _sequence(statement.statements)
         case tree.If():
-            known = evaluate(statement.condition)
+            known = _verdict(statement.condition)
             if known is not None:
-                return _exits(statement.then if known[0] else statement.otherwise)
+                return _exits(statement.then if known else statement.otherwise)
             return _exits(statement.then) | _exits(statement.otherwise)
         case tree.Loop():
             return _loop(statement)
@@ -43,6 +43,22 @@ def _exits(statement: tree.Statement | None) -> _Exits:
     return _Exits.END
 
 
+def _verdict(condition: tree.Expression) -> bool | None:
+    """What a condition must be. One constant side can decide `||` and `&&`."""
+    if (known := evaluate(condition)) is not None:
+        return bool(known[0])
+    match condition:
+        case tree.Conditional():
+            then = _verdict(condition.then)
+            return then if then == _verdict(condition.otherwise) else None
+        case tree.Binary(operator="|" | "&"):
+            deciding = condition.operator == "|"
+            return (
+                deciding if deciding in map(_verdict, (condition.left, condition.right)) else None
+            )
+    return None
+
+
 def _sequence(statements: Sequence[tree.Statement]) -> _Exits:
     exits = _Exits.END
     for statement in statements:
@@ -54,7 +70,7 @@ def _sequence(statements: Sequence[tree.Statement]) -> _Exits:
 
 def _loop(loop: tree.Loop) -> _Exits:
     body = _exits(loop.body)
-    is_endless = loop.condition is None or evaluate(loop.condition) == (True,)
+    is_endless = loop.condition is None or _verdict(loop.condition)
     is_tested = loop.tests_first or bool(body & (_Exits.END | _Exits.CONTINUE))
     return _Exits.END if _Exits.BREAK in body or (is_tested and not is_endless) else _Exits.NONE
 

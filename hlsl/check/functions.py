@@ -3,10 +3,17 @@
 from dataclasses import replace
 
 from hlsl.check import annotations, initializers, typenames
-from hlsl.check.scope import FunctionTemplate, Overloads, Routine, Scope, TypeName
+from hlsl.check.scope import (
+    FunctionTemplate,
+    Overloads,
+    Routine,
+    Scope,
+    TypeName,
+    names_free_functions,
+)
 from hlsl.check.tree import Function, Storage, Variable
 from hlsl.check.types import STRING, VOID, Array, Struct, innermost
-from hlsl.check.unit import Context
+from hlsl.check.unit import EVERYTHING, Context
 from hlsl.diagnostics import error
 from hlsl.syntax import ast
 
@@ -30,6 +37,17 @@ def declare_function(cx: Context, node: ast.Function) -> None:
         cx.unit.is_reusable &= cx.routine is None
 
 
+def declare_prototype(cx: Context, node: ast.Function) -> None:
+    """In a function. It names one outside, which may be defined further on."""
+    assert cx.routine is not None
+    routine = make_routine(cx, node)
+    outside = cx.routine.context.scope.find(node.name.text, EVERYTHING, names_free_functions)
+    candidates = outside.candidates if isinstance(outside, Overloads) else []
+    overloads = overloads_named(cx, node.name)
+    overloads.candidates.append(next((c for c in candidates if _is_same(c, routine)), routine))
+    overloads.is_ahead = True
+
+
 def _check_defaults(cx: Context, routine: Routine) -> None:
     first = min(routine.defaults, default=len(routine.parameters))
     for index, parameter in enumerate(routine.parameters[first:], first):
@@ -37,12 +55,9 @@ def _check_defaults(cx: Context, routine: Routine) -> None:
             raise error(
                 parameter.span, f"'{parameter.name}' needs a default value, as one before it has"
             )
-        if (
-            index in routine.defaults and cx.scope.struct is None
-        ):  # A method's may name later members.
-            initializers.initial_value(
-                replace(cx, uses={}), routine.defaults[index][0], parameter.type
-            )
+        if index in routine.defaults and not cx.scope.struct:  # A method's may name later members.
+            node, _ = routine.defaults[index]
+            initializers.initial_value(replace(cx, uses={}), node, parameter.type)
 
 
 def overloads_named(cx: Context, name: ast.Name) -> Overloads:
@@ -136,5 +151,7 @@ def _parameter(cx: Context, node: ast.Variables, named: TypeName) -> Variable:
         storage = Storage.OUT
         if "uniform" in modifiers:
             raise cx.error(declarator, "an out parameter cannot be uniform")
-    is_const = "const" in modifiers or named.const
-    return Variable(declarator.name.text, type_, storage, cx.span(declarator), is_const)
+    variable = Variable(declarator.name.text, type_, storage, cx.span(declarator))
+    variable.const = "const" in modifiers or named.const
+    variable.row_major = cx.is_row_major(named.row_major)
+    return variable

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 from hlsl.check import builtins, calls, operators, signatures, tree, typenames
-from hlsl.check.constants import evaluate
+from hlsl.check.constants import evaluate, folded_by_dxc
 from hlsl.check.conversions import (
     DESCRIPTOR,
     arithmetic,
@@ -33,7 +33,7 @@ from hlsl.check.types import (
 )
 from hlsl.check.unit import Context
 from hlsl.diagnostics import error
-from hlsl.reflection import RegisterClass, Scalar, Shape
+from hlsl.reflection import Layout, RegisterClass, Scalar, Shape
 from hlsl.syntax import ast
 
 _ROW = re.compile(r"^\s*(\S+) ([\w ]+) \((.*)\)", re.MULTILINE)
@@ -100,7 +100,7 @@ def _methods(kind: str) -> dict[str, list[_Row]]:
     return dict(found)
 
 
-def _settle(family: str, base: Base) -> Base | None:
+def _settle(family: str, base: Base, lenient: bool) -> Base | None:
     """What a family's scalar type becomes, given the common type of its arguments."""
     if base.is_literal:
         short, usual = (Base.FLOAT16, Base.FLOAT) if base.is_float else (Base.UINT16, Base.INT)
@@ -111,7 +111,7 @@ def _settle(family: str, base: Base) -> Base | None:
         case "D":
             return base if base.is_float else Base.FLOAT
         case "N":
-            return Base.INT if base is Base.BOOL else base
+            return base if base is not Base.BOOL else Base.INT if lenient else Base.FLOAT
         case "I":
             return base if base.is_integer else Base.INT
         case "W":
@@ -147,7 +147,7 @@ def _match_row(
     bases: dict[str, Base] = {}
     for family in {slot.family for slot, _ in inputs if slot.family.isupper()}:
         given = [type_.base for slot, type_ in inputs if slot.family == family]
-        base = _settle(family, given[0] if family == "X" else reduce(common_base, given))
+        base = _settle(family, given[0] if family == "X" else reduce(common_base, given), lenient)
         if base is None:
             return None
         bases[family] = base
@@ -223,7 +223,8 @@ def call(cx: Context, name: ast.Name, arguments: list[Expression]) -> Expression
     if match is None:
         raise _no_match(cx, name, f"'{name}'", arguments)
     passed = [_pass(cx, name, v, *p) for v, p in zip(values, match.parameters, strict=True)]
-    return tree.Intrinsic(match.result, span, name.text, passed)
+    node = tree.Intrinsic(match.result, span, name.text, passed)
+    return folded_by_dxc(node) if cx.unit.is_dxil else node
 
 
 def _is_float(type_: Type) -> bool:
@@ -261,7 +262,7 @@ def _matrix_call(cx: Context, name: ast.Name, values: list[Expression]) -> Expre
         return None
     if name.text == "transpose":
         return tree.Intrinsic(numeric(type_.base, type_.shape[::-1]), span, name.text, values)
-    base = _settle("F", type_.base) or Base.FLOAT
+    base = _settle("F", type_.base, cx.unit.is_lenient) or Base.FLOAT
     square = convert(cx, values[0], numeric(base, (min(type_.shape),) * 2))
     return tree.Intrinsic(numeric(base, ()), span, name.text, [square])
 
@@ -270,7 +271,9 @@ def _multiply(cx: Context, name: ast.Name, *values: Expression) -> Expression:
     left, right = values
     a, b = left.type, right.type
     assert isinstance(a, Numeric) and isinstance(b, Numeric)
+    base = _settle("N", common_base(a.base, b.base), cx.unit.is_lenient) or Base.FLOAT
     if not a.shape or not b.shape:
+        left = convert(cx, left, numeric(base, a.shape)) if a.base is b.base is Base.BOOL else left
         return operators.binary(cx, "*", left, right, cx.span(name))
     if len(a.shape) == len(b.shape) == 1:
         shorter = min(a.shape, b.shape)  # Even a vector of one component does not spread.
@@ -279,7 +282,6 @@ def _multiply(cx: Context, name: ast.Name, *values: Expression) -> Expression:
             convert(cx, right, numeric(b.base, shorter)),
         ]
         return call(cx, ast.Name(name.at, "dot"), cut)
-    base = _settle("N", common_base(a.base, b.base)) or Base.FLOAT
     inner = min(a.shape[-1], b.shape[0])
     left = convert(cx, left, numeric(base, (*a.shape[:-1], inner)))
     right = convert(cx, right, numeric(base, (inner, *b.shape[1:])))
@@ -310,10 +312,30 @@ def call_method(
     if resource.shape is Shape.STRUCTURED:
         method.layout = cx.unit.layouts.of_buffer(resource)
     elif resource.shape is Shape.RAW and name.text.startswith(("Load", "Store")):
-        method.layout = cx.unit.layouts.of_raw(
-            passed["value"].type if "value" in passed else result
-        )
+        method.layout = _raw_layout(cx, name, passed.get("value"), result)
     return method
+
+
+def _raw_layout(cx: Context, name: ast.Name, stored: Expression | None, loaded: Type) -> Layout:
+    """DXC loads a bare matrix by rows whatever it is told, but stores one in its declared order."""
+    type_, layouts = stored.type if stored else loaded, cx.unit.layouts
+    if not (cx.unit.is_dxil and typenames.is_matrix(type_)):
+        return layouts.of_raw(type_)
+    if stored is None:
+        return layouts.of_raw(type_, row_major=True)
+    if name.arguments:
+        stated = typenames.stated_order(cx, name.arguments[0])
+        return layouts.of_raw(type_, cx.is_row_major(stated))
+    return layouts.of_raw(type_, _declared_order(stored))
+
+
+def _declared_order(matrix: Expression) -> bool | None:
+    match matrix:
+        case tree.Name(variable=declared) | tree.Select(member=declared):
+            return declared.row_major
+        case tree.Index(base=inner) | tree.Unary(operand=inner) | tree.Binary(left=inner):
+            return _declared_order(inner)
+    return None
 
 
 def _check_offset(offset: Expression) -> None:

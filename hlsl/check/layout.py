@@ -57,8 +57,8 @@ class Layouts:
         key = resource.element, resource.shape is Shape.CONSTANTS
         return self._overridden.get(key) or self._lay_out(*key, self._row_major)[0]
 
-    def of_raw(self, type_: Type) -> Layout:
-        return self._lay_out(type_, False, self._row_major)[0]
+    def of_raw(self, type_: Type, row_major: bool | None = None) -> Layout:
+        return self._lay_out(type_, False, self._row_major if row_major is None else row_major)[0]
 
     def adopt_recorded(self, name: str, resource: Resource) -> None:
         """If the original compiler's offsets for this buffer are known, they replace ours.

@@ -24,6 +24,12 @@ class Reach:
         position = {variable: index for index, variable in enumerate(unit.statics)}
         self.statics.sort(key=position.__getitem__)
 
+    @property
+    def errors(self) -> list[Diagnostic]:
+        """Those in the functions reached, or else in how they are reached."""
+        found = (diagnostic for routine in self.routines for diagnostic in routine.diagnostics)
+        return [each for each in found if each.severity is Severity.ERROR] or self.diagnostics
+
     def _visit_all(self, uses: Uses) -> int:
         return max((self._visit(used, span) for used, span in uses.items()), default=0)
 

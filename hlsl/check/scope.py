@@ -33,6 +33,7 @@ class Uniform:
     buffer: Variable
     member: Member
     resources: dict[str, Variable] = field(default_factory=dict)
+    default: Variable | None = None  # A static that holds its initial value, which a GPU ignores.
 
 
 @dataclass(eq=False, slots=True)
@@ -70,6 +71,7 @@ class FunctionTemplate:
 class Overloads:
     candidates: list[Routine | FunctionTemplate]
     scope: Scope
+    is_ahead: bool = False  # Prototypes in a function, which may name later definitions.
 
 
 @dataclass(eq=False, slots=True)
@@ -133,6 +135,10 @@ Filter = Callable[[Symbol], bool]
 
 def names_type(symbol: Symbol) -> bool:
     return isinstance(symbol, TypeName | TypeTemplate | Broken)
+
+
+def names_free_functions(symbol: Symbol) -> bool:
+    return isinstance(symbol, Overloads) and symbol.scope.struct is None
 
 
 def names_scope(symbol: Symbol) -> bool:

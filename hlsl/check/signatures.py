@@ -4,7 +4,8 @@ Each row reads `result names(parameters)`, and a type is a scalar type followed 
 
 A capital letter is a scalar type that all its uses in the row share:
     F  half or float; anything else becomes float      D  the same, or double
-    N  any but bool      I  any integer      A  any      W  int, uint or float      H  16 bits wide
+    N  any; bool becomes float, or int under FXC       I  any integer      A  any
+    W  int, uint or float      H  16 bits wide
     X  the type of the place (or of the value) that an atomic operation works on
 Shapes: none is a scalar, a digit a vector, `n` a vector whose length the row shares, and `*` any
 shape that the row shares.

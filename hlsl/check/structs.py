@@ -86,7 +86,7 @@ def declare_member(
     if innermost(type_) is STRING:
         raise cx.error(declarator, "a struct cannot hold a string")
     member = append_member(cx, struct, declarator, typenames.complete(cx, declarator, type_))
-    member.row_major = cx.unit.is_row_major(named.row_major)
+    member.row_major = cx.is_row_major(named.row_major)
     member.modifiers = node.specifier.modifiers
     member.semantic, member.location, member.offset = notes.semantic, notes.location, notes.offset
     if notes.width is not None:
@@ -123,16 +123,20 @@ def _word_bits(type_: Type) -> int:
 
 def _make_bit_field(cx: Context, struct: Struct, member: Member, node: ast.Node) -> None:
     width, word = expressions.integer(cx, node, "a bit field's width"), _word_bits(member.type)
-    if not 0 < width <= word:
+    if not (word and bool(member.name) <= width <= word):
         raise cx.error(node, f"a bit field of type '{member.type}' cannot have {width} bits")
-    first = 0
     inherited = len(struct.base.members) if struct.base else 0
-    if member.index > inherited:
-        before = struct.members[-2]
-        if before.bits and _word_bits(before.type) == word and sum(before.bits) + width <= word:
-            first, member.slot = sum(before.bits), before.slot
-            struct.size -= 1
-    member.bits = first, width
+    before = struct.members[-2] if member.index > inherited else member
+    taken = sum(before.bits) if before.bits and _word_bits(before.type) == word else word
+    width = width or word - taken  # `uint : 0;` pads out the word before it.
+    if not width:
+        struct.members.pop()
+        struct.size -= 1
+        return
+    member.bits = 0, width
+    if taken + width <= word:
+        member.bits, member.slot = (taken, width), before.slot
+        struct.size -= 1
     struct.has_bit_fields = True
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from hlsl.check.types import Member, Type
 from hlsl.diagnostics import Diagnostic
-from hlsl.options import Options, Stage
+from hlsl.options import Stage
 from hlsl.reflection import Binding, Layout, Parameter
 from hlsl.span import Span
 
@@ -44,6 +44,7 @@ class Variable:
     const: bool = False
     initializer: Expression | None = None  # Of a static. Without one, it starts as zero.
     value: tuple[Number, ...] | None = None  # The leaves of a compile-time constant.
+    row_major: bool = False  # It matters only when a matrix is stored in a raw buffer.
 
 
 @dataclass(eq=False, slots=True)
@@ -241,9 +242,7 @@ class Method(Expression):
     name: str
     resource: Expression
     arguments: dict[str, Expression]
-    layout: Layout | None = (
-        None  # Of a structured element, or of what a raw buffer loads or stores.
-    )
+    layout: Layout | None = None  # Of a structured element, or of a raw load or store.
 
 
 @dataclass(eq=False, slots=True)
@@ -335,11 +334,20 @@ class Port:
     slots: tuple[int, ...]  # One leaf for each of the row's components.
 
 
+@dataclass(frozen=True, slots=True)
+class Default:
+    """The initial value that the source gives a member of a constant buffer, as a static."""
+
+    buffer: Variable
+    member: Member
+    static: Variable
+    globals: list[Variable]  # It and those that it needs, in order of initialisation.
+
+
 @dataclass(eq=False, slots=True)
 class Program:
     """An entry point and all that it can reach."""
 
-    options: Options
     stage: Stage
     entry: Function
     inputs: list[Port]
@@ -348,10 +356,10 @@ class Program:
     globals: list[Variable]  # The reachable statics and groupshared, in order of initialisation.
     functions: list[Function]
     unit: Unit = field(repr=False)  # Everything declared, for `check_expression`.
+    defaults: list[Default] = field(default_factory=list)
     # The value that each `uniform` parameter of the entry point takes.
     uniforms: dict[Variable, Expression] = field(default_factory=dict)
     group_size: tuple[int, int, int] = (1, 1, 1)
     wave_size: int | None = None  # From [WaveSize].
     early_depth: bool = False
-    root_signature: str | None = None
     warnings: tuple[Diagnostic, ...] = ()

@@ -16,6 +16,7 @@ from hlsl.check.scope import (
 )
 from hlsl.check.types import (
     FLOAT,
+    FLOAT4,
     VOID,
     Array,
     Base,
@@ -37,7 +38,6 @@ from hlsl.syntax import ast
 MAX_COMPONENTS = 1 << 20  # In a value of any one type.
 MAX_DIMENSIONS = 32
 _ORDERS = frozenset({"row_major", "column_major"})
-_FLOAT4 = numeric(Base.FLOAT, (4,))
 
 
 def look_up(cx: Context, name: ast.Name, wanted: Filter | None = None) -> Symbol | None:
@@ -146,6 +146,17 @@ def _modified(cx: Context, node: ast.Specifier, named: TypeName) -> TypeName:
     return named
 
 
+def stated_order(cx: Context, node: ast.Node) -> bool | None:
+    """Whether a type, as it is written, is row-major. None if it does not say."""
+    if isinstance(node, ast.TypeId):
+        node = node.specifier
+    elif isinstance(node, ast.Name):
+        node = ast.Specifier(node.at, frozenset(), node)
+    if isinstance(node, ast.Specifier) and isinstance(node.type, ast.Name):
+        return specified(cx, node).row_major
+    return None
+
+
 def is_matrix(type_: Type) -> bool:
     return isinstance(type_, Numeric) and len(type_.shape) == 2
 
@@ -211,7 +222,7 @@ def _resource(cx: Context, name: ast.Name, resource: Resource, arguments: list[a
     if not arguments:
         if holds_structs:
             raise cx.error(name, f"'{name}' needs the type of its contents, as in {name}<T>")
-        return replace(resource, element=_FLOAT4) if is_typed else resource
+        return replace(resource, element=FLOAT4) if is_typed else resource
     element = complete(cx, arguments[0], type_of(cx, arguments[0]))
     if resource.shape is Shape.CONSTANTS:
         is_valid = isinstance(element, Struct)

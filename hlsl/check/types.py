@@ -170,8 +170,8 @@ BOOL = numeric(Base.BOOL, ())
 INT = numeric(Base.INT, ())
 UINT = numeric(Base.UINT, ())
 FLOAT = numeric(Base.FLOAT, ())
+FLOAT4 = numeric(Base.FLOAT, (4,))
 LITERAL_INT = numeric(Base.LITERAL_INT, ())
-LITERAL_FLOAT = numeric(Base.LITERAL_FLOAT, ())
 
 
 def leaf_types(type_: Type) -> list[Numeric | Resource]:

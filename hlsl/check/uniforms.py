@@ -87,18 +87,11 @@ def _check_overlaps(unit: Unit, buffer: Variable) -> None:
     layout = unit.layouts.of_buffer(resource)
     assert isinstance(layout, StructLayout)
     end = 0
-    for field, member in sorted(
-        zip(layout.fields, struct.members, strict=True), key=lambda p: p[0].offset
-    ):
+    placed = zip(layout.fields, struct.members, strict=True)
+    for field, member in sorted(placed, key=lambda pair: pair[0].offset):
         if field.offset < end and field.layout.size and not unit.is_lenient:
             raise error(member.span, f"the packoffset of '{member.name}' overlaps another member")
         end = max(end, field.offset + field.layout.size)
-
-
-def declare_uniform(
-    cx: Context, named: TypeName, item: ast.Declarator, notes: Annotations, buffer: Variable | None
-) -> None:
-    cx.declare(item.name, make_uniform(cx, named, item, notes, buffer))
 
 
 def make_uniform(
@@ -108,23 +101,22 @@ def make_uniform(
     type_, name, span = named.type, cx.scope.prefix + item.name.text, cx.span(item)
     if notes.push_constant and isinstance(type_, Struct):
         type_ = replace(RESOURCES["ConstantBuffer"], element=type_)
-    if item.initializer is not None:  # It is checked, but the application's value is what counts.
-        type_ = initializers.initial_value(replace(cx, uses={}), item.initializer, type_).type
-        if not has_resources(type_):
-            cx.warn(span, f"the initial value of '{name}' is ignored unless it is declared static")
+    default = None
+    if item.initializer is not None:
+        default = _default(cx, Variable(name, type_, Storage.STATIC, span), item.initializer)
+        type_ = default.type
     inner = innermost(type_)
     if isinstance(inner, Resource):
         reservation = notes.reservation(inner.register_class)
         if reservation.register is None and len(notes.registers) == 1 and not cx.unit.is_fxc:
             reservation.register = next(iter(notes.registers.values()))  # DXC ignores the letter.
         return _resource(cx.unit, name, type_, span, reservation)
-    if notes.registers.keys() & {"t", "s", "u"} and not (
-        has_resources(type_) or cx.unit.is_lenient
-    ):
+    may_bind = has_resources(type_) or cx.unit.is_lenient
+    if notes.registers.keys() & {"t", "s", "u"} and not may_bind:
         raise cx.error(item, f"'{name}' is not a resource, so its register must be a c register")
     home = buffer or implicit_buffer(cx.unit, "$Globals", span)
     member = structs.append_member(cx, _parts(home)[1], item, typenames.complete(cx, item, type_))
-    member.row_major = cx.unit.is_row_major(named.row_major)
+    member.row_major = cx.is_row_major(named.row_major)
     member.offset = notes.offset if notes.pack_offset is None else notes.pack_offset
     if buffer is None and "c" in notes.registers:
         member.offset = notes.registers["c"] * REGISTER
@@ -132,7 +124,19 @@ def make_uniform(
         raise cx.error(
             item, f"'{name}' cannot start at this component, since it would cross a register"
         )
-    return Uniform(home, member, _inner_resources(cx, member, notes))
+    uniform = Uniform(home, member, _inner_resources(cx, member, notes), default)
+    if default and not has_resources(type_):
+        cx.warn(span, f"the initial value of '{name}' is ignored unless it is declared static")
+        cx.unit.defaulted.append(uniform)
+    return uniform
+
+
+def _default(cx: Context, static: Variable, initializer: ast.Node) -> Variable:
+    own = replace(cx, uses={}, reads_defaults=True)
+    static.initializer = initializers.initial_value(own, initializer, static.type)
+    static.type = static.initializer.type
+    cx.unit.statics[static] = own.uses
+    return static
 
 
 def _fits(member: Member, offset: int) -> bool:

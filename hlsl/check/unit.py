@@ -13,11 +13,12 @@ from hlsl.check.scope import (
     Scope,
     Symbol,
     TypeTemplate,
+    Uniform,
     Uses,
     names_type,
 )
 from hlsl.check.tree import Contents, Storage, Variable
-from hlsl.check.types import Base, Enumeration, Struct, Type, numeric
+from hlsl.check.types import FLOAT4, Enumeration, Struct, Type
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.flags import is_fxc_profile
 from hlsl.options import Options
@@ -67,12 +68,10 @@ class Unit:
         self.static_locals: set[Variable] = set()
         self.is_reusable = True  # Until checking a body or the entry point declares something here.
         self.resources: dict[Variable, Reservation] = {}
-        self.pixel_position = Variable(
-            "$position", numeric(Base.FLOAT, (4,)), Storage.STATIC, NO_SPAN
-        )
-        self.statics: dict[Variable, Uses] = {
-            self.pixel_position: {}
-        }  # With what their initializers use.
+        self.pixel_position = Variable("$position", FLOAT4, Storage.STATIC, NO_SPAN)
+        # With what their initializers use.
+        self.statics: dict[Variable, Uses] = {self.pixel_position: {}}
+        self.defaulted: list[Uniform] = []  # The uniforms that have initial values.
         self.members: dict[Struct | Enumeration, Scope] = {}
         self.origins: dict[Struct, TypeTemplate] = {}
         self.excused: set[str] = set()  # Names that a declaration with an error may have declared.
@@ -95,14 +94,6 @@ class Unit:
     def is_current(self, transcript: Transcript) -> bool:
         return self.transcript is transcript is (self.headers or self).transcript
 
-    def annotate(self, failure: CompileError) -> CompileError:
-        """The same errors, with their source lines."""
-        return CompileError(self.transcript.quote(failure.diagnostics))
-
-    def is_row_major(self, stated: bool | None) -> bool:
-        default = self.options.row_major if self.pack_row_major is None else self.pack_row_major
-        return default if stated is None else stated
-
 
 @dataclass(eq=False, slots=True)
 class Context:
@@ -111,10 +102,12 @@ class Context:
     excerpt: Excerpt  # The tokens that the syntax tree's indices refer to.
     horizon: int
     diagnostics: list[Diagnostic]
+    pack_row_major: bool | None  # As the unit had it here, since bodies are checked late.
     uses: Uses = field(default_factory=dict)
     routine: Routine | None = None
     depth: int = 0
     instance_depth: int = 0
+    reads_defaults: bool = False  # In a uniform's initial value, others stand for theirs.
 
     def span(self, node: ast.Node) -> Span:
         return self.excerpt.tokens[node.at][1]
@@ -175,6 +168,10 @@ class Context:
         table[name.text] = (symbol, 0 if self.scope.struct else self.horizon)
         if names_type(symbol):
             self.unit.type_names.add(name.text)
+
+    def is_row_major(self, stated: bool | None) -> bool:
+        orders = (stated, self.pack_row_major, self.unit.options.row_major)
+        return next(order for order in orders if order is not None)
 
     def find_builtin_type(self, name: str) -> Type | None:
         return builtins.plain_type(name, self.unit.options.native_16bit)

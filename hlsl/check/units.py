@@ -75,7 +75,7 @@ def _on_top_of(headers: Unit, transcript: Transcript) -> Unit:
     unit.scope = Scope(None, names={**scope.names}, tags={**scope.tags}, imports=[*scope.imports])
     unit.excerpts, unit.diagnostics = [*headers.excerpts], [*headers.diagnostics]
     unit.resources, unit.implicit = {**headers.resources}, {**headers.implicit}
-    unit.excused = {*headers.excused}
+    unit.excused, unit.defaulted = {*headers.excused}, [*headers.defaulted]
     unit.adopt(transcript)
     return unit
 
@@ -84,7 +84,9 @@ def _declare(unit: Unit, excerpts: list[Excerpt]) -> None:
     for excerpt in excerpts:
         unit.excerpts.append(excerpt)
         scope = _namespace(unit, excerpt.namespace)
-        cx = Context(unit, scope, excerpt, len(unit.excerpts), unit.diagnostics)
+        cx = Context(
+            unit, scope, excerpt, len(unit.excerpts), unit.diagnostics, unit.pack_row_major
+        )
         try:
             if excerpt.tokens:
                 declarations.declare(cx, parse(excerpt.tokens, cx))

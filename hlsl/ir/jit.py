@@ -3,14 +3,14 @@
 import ctypes
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, partial
+from concurrent.futures import wait
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from hlsl.disk_cache import code_version, digest
-from hlsl.ir.llvm.context import LINK_SLOTS, MAX_LINKS, STACK_SIZE, Field, Stop, first_slot
+from hlsl.ir.llvm.context import LINK_SLOTS, MAX_LINKS, Field, Stop, first_slot
 from hlsl.ir.llvm.library import Native, library
 from hlsl.ir.machine import (
     NO_BYTES,
@@ -22,12 +22,12 @@ from hlsl.ir.machine import (
     StepLimitExceeded,
 )
 from hlsl.ir.nodes import Loop, walk
+from hlsl.ir.threads import on_a_worker, together, workers
 from hlsl.ir.types import IRError
 
 __all__ = ["Jit", "code_digest", "code_version"]
 
 T = TypeVar("T")
-_this_thread = threading.local()
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 _Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint32)
 
@@ -36,20 +36,6 @@ def code_digest(routine: Routine) -> str:
     """Equal for routines that compute the same thing, wherever their source lines lie."""
     summary = library(False).summary(routine)
     return digest(summary.code, summary.tunables)
-
-
-@cache
-def _workers() -> ThreadPoolExecutor:
-    """The caller's own thread may have a small stack, and has to stay free for Ctrl+C."""
-    threading.stack_size(STACK_SIZE)
-    return ThreadPoolExecutor(1024, "native", partial(setattr, _this_thread, "is_worker", True))
-
-
-def _run_with_helpers(call: Callable[[], None], helpers: int) -> None:
-    others = [_workers().submit(call) for _ in range(helpers)]
-    call()
-    # A helper that has not started by now would find nothing left to do.
-    wait([other for other in others if not other.cancel()])
 
 
 class Jit(Machine):
@@ -85,13 +71,13 @@ class Jit(Machine):
         if self.cancelled:
             raise Cancelled
         call = partial(entry, self._context.ctypes.data, words.ctypes.data)
-        self.drive(partial(_run_with_helpers, call, self.threads - 1 if parallel else 0))
+        self.drive(partial(together, call, self.threads if parallel else 1))
         self._raise_if_stopped(routine, native)
 
     def drive(self, action: Callable[[], T]) -> T:
-        if getattr(_this_thread, "is_worker", False):
+        if on_a_worker():
             return action()
-        future = _workers().submit(action)
+        future = workers().submit(action)
         try:
             wait([future])
         except BaseException:

@@ -12,7 +12,7 @@ from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame, Scope
 from hlsl.ir.types import BOOL
 from hlsl.lower.describe import leaf_layout
-from hlsl.lower.places import Addressed, Place, Registers
+from hlsl.lower.places import Addressed, Place, Registers, Unborn
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.statements import Exits, Statements
 from hlsl.lower.stores import Table
@@ -139,6 +139,7 @@ class Lowerer(Statements):
             elif variable.value is not None:
                 variables.declare(variable, Table(variable.value, kinds_of(variable.type)).whole())
             else:
+                variables.places[variable] = Unborn()
                 variables.define(variable, self._static_value(variable))
 
     def _static_value(self, variable: tree.Variable) -> Leaves:

@@ -15,7 +15,8 @@ _UNCHANGING = (tree.Storage.STATIC, tree.Storage.RESOURCE)  # Unless they are as
 # No callee can reach these but through its parameters.
 OWN = (tree.Storage.LOCAL, tree.Storage.IN, tree.Storage.OUT, tree.Storage.INOUT)
 _STORES = (tree.Assign, tree.Update, tree.Output)
-_WRITING_BUILTINS = ("Interlocked", "Store", "Append", "Consume", "Increment", "Decrement")
+# How the names of the intrinsics and methods that write to memory begin.
+WRITING_BUILTINS = ("Interlocked", "Store", "Append", "Consume", "Increment", "Decrement")
 
 Node = tree.Expression | tree.Statement
 
@@ -110,7 +111,7 @@ class Usage:
             root = root_of(node.target)
             return root is None or root.storage not in OWN
         if isinstance(node, tree.Intrinsic | tree.Method):
-            return node.name.startswith(_WRITING_BUILTINS)
+            return node.name.startswith(WRITING_BUILTINS)
         return isinstance(node, tree.Call) and node.function in self._impure
 
     def include(self, function: tree.Function) -> None:

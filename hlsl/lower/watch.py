@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from hlsl.check import tree
-from hlsl.check.check import check_expression
+from hlsl.check.watch import check_expression
 from hlsl.compiler import Compiled
 from hlsl.diagnostics import error
 from hlsl.ir.builder import Builder
@@ -16,14 +16,10 @@ from hlsl.lower.context import Context
 from hlsl.lower.describe import leaf_layout
 from hlsl.lower.places import Place, Translate
 from hlsl.lower.scalars import Leaves
-from hlsl.lower.usage import Usage
+from hlsl.lower.usage import WRITING_BUILTINS, Usage
 from hlsl.reflection import Layout
 
-# The beginnings of the names of the intrinsics and methods that have effects.
-_EFFECTS = (
-    *("Interlocked", "Store", "Append", "Consume", "IncrementCounter", "DecrementCounter"),
-    *("AllMemory", "DeviceMemory", "GroupMemory", "clip", "discard"),
-)
+_EFFECTS = (*WRITING_BUILTINS, "AllMemory", "DeviceMemory", "GroupMemory", "clip", "discard")
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,11 +79,7 @@ def _attributed(at: int, groups: list[list[ast.Attribute]], node: Node) -> Node:
 def _attributed_statement(at: int, group: list[ast.Attribute], node: Node) -> Node:
     """Only [unroll(N)] can change what a statement does."""
     for attribute in group:
-        if (
-            isinstance(node, ast.Loop)
-            and attribute.name.lower() == "unroll"
-            and attribute.arguments
-        ):
+        if isinstance(node, ast.Loop) and attribute.name == "unroll" and attribute.arguments:
             node.limit = attribute.arguments[0]
     return node
 
@@ -161,6 +157,9 @@ ACTIONS: dict[str, Callable[..., Any]] = {
         name[1] if name else at, keyword[0], _text(name), annotations or [], members or []
     ),
     "function": _function,
+    "prototype": lambda at, result, name, parameters: _function(
+        at, result, name, parameters, (None, None, None, (";", at))
+    ),
     "suffix": lambda at, *parts: parts,
     "parameter": lambda at, specifier, declarator: ast.Variables(at, specifier, [declarator]),
     "unnamed_parameter": _unnamed_parameter,

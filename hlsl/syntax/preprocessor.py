@@ -7,7 +7,6 @@ reruns only the files that it touched and those that include them.
 import posixpath
 import re
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -130,14 +129,6 @@ def _search(sources: Sources, name: str, folders: tuple[str, ...]) -> _Lookup:
 
 def _are_current(lookups: list[_Lookup], sources: Sources) -> bool:
     return all(_search(sources, *lookup[:2]) == lookup for lookup in lookups)
-
-
-def preprocess(path: str, sources: Sources, options: Options) -> str:
-    """The text that `dxc -P` would print, without `#line` marks. Raises CompileError."""
-    transcript = run_preprocessor(path, sources, options)
-    transcript.raise_errors()
-    lines = groupby(transcript.tokens, key=lambda token: token[1][:2])
-    return "".join(spell(tokens) + "\n" for _, tokens in lines)
 
 
 def _predefined(options: Options) -> list[str]:

@@ -1,7 +1,7 @@
 """Tokens to the grammar's terminals: the decisions that one token of look-ahead cannot make."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 from hlsl.syntax import vocabulary
@@ -204,10 +204,13 @@ class _Marker:
 
     def _is_hidden(self, name: str, end: int) -> bool:
         """Whether a variable with this type's name has been declared before `end`."""
-        if vocabulary.NUMERIC_TYPE.fullmatch(name) or name in self.local_types:
-            return False
-        texts, kinds = self.texts, self.kinds
-        return any(texts[i] == name and kinds[i - 1] == "NAME" for i in range(end))
+        return name not in self.local_types and self._declared_at.get(name, end) < end
+
+    @cached_property
+    def _declared_at(self) -> dict[str, int]:
+        """Where each word first follows a name, as a variable follows its type."""
+        after_names = [index + 1 for index, kind in enumerate(self.kinds) if kind == "NAME"]
+        return {self.texts[index]: index for index in reversed(after_names)}
 
     def _encloses_type(self, start: int) -> bool:
         kinds, index = self.kinds, start + 1

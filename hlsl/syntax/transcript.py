@@ -1,6 +1,7 @@
 """What the preprocessor read and produced."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
@@ -68,6 +69,14 @@ class Transcript:
             text = lines[file][line - 1].rstrip() if 0 < line <= len(lines[file]) else ""
             quoted.append(replace(diagnostic, source_line=text))
         return tuple(quoted)
+
+    @contextmanager
+    def quoting(self) -> Iterator[None]:
+        """Errors that are raised within get their source lines, and are cut to the first few."""
+        try:
+            yield
+        except CompileError as failure:
+            raise CompileError(self.quote(failure.diagnostics)[:MAX_ERRORS]) from None
 
     def raise_errors(self, more: Iterable[Diagnostic] = ()) -> None:
         """Raises the first few errors, if there are any."""

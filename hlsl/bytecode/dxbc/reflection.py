@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import ceil
 
 from hlsl.bytecode.bindings import Register
-from hlsl.bytecode.container import string_at
+from hlsl.bytecode.container import string_at, table_at
 from hlsl.bytecode.writer.constants import MAX_MEMBERS, ROW_BYTES, Member, UnnamedLayout, checked
 from hlsl.reflection import RegisterClass
 
@@ -32,27 +32,23 @@ class Reflection:
             buffers, buffers_at, bindings, bindings_at, *model = struct.unpack_from("<4I2B", data)
             self._model = (model[1], model[0])
             self._read_bindings(bindings, bindings_at)
-            for name, count, start in self._rows("<3I12x", buffers, buffers_at):
+            for name, count, start in table_at(data, buffers_at, buffers, "<3I12x"):
                 self._buffers[string_at(data, name)] = count, start
 
     def members(self, buffer: str) -> list[Member]:
         count, start = self._buffers.get(buffer, (0, 0))
         self._types_read = 0
-        rows = self._rows("<2I8xI4x" + "16x" * (self._model >= (5, 0)), count, start)
+        rows = table_at(self._data, start, count, "<2I8xI4x" + "16x" * (self._model >= (5, 0)))
         return checked(
             member
             for name, offset, kind in rows
             for member in self._flatten(string_at(self._data, name), offset, kind, 0)
         )
 
-    def _rows(self, layout: str, count: int, start: int) -> Iterator[tuple[int, ...]]:
-        size = struct.calcsize(layout)
-        return (struct.unpack_from(layout, self._data, start + size * n) for n in range(count))
-
     def _read_bindings(self, count: int, start: int) -> None:
         has_spaces = self._model >= (5, 1)
         layout = "<2I12x2I4x" + "I4x" * has_spaces
-        for name, kind, register, size, *space in self._rows(layout, count, start):
+        for name, kind, register, size, *space in table_at(self._data, start, count, layout):
             register_class = _CLASSES.get(kind, RegisterClass.UAV)
             text = string_at(self._data, name)
             array, _, index = text.rstrip("]").partition("[")  # An element may be listed alone.
@@ -79,7 +75,7 @@ class Reflection:
             return
         inner = checked(
             member
-            for field, field_kind, place in self._rows("<3I", fields, fields_at)
+            for field, field_kind, place in table_at(self._data, fields_at, fields, "<3I")
             for member in self._flatten(string_at(self._data, field), place, field_kind, depth + 1)
         )
         if not inner:

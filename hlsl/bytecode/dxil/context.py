@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from hlsl.bytecode.dxil.expressions import Expression, unsigned
+from hlsl.bytecode.dxil.expressions import Expression
 from hlsl.bytecode.dxil.function import BasicBlock
 from hlsl.bytecode.dxil.interface import Interface
 from hlsl.bytecode.dxil.module import Module, Value
@@ -86,10 +86,6 @@ class Context:
         else:
             found = self.result(number, Expression)
         return found.to(scalar or found.scalar)
-
-    def get_unsigned(self, number: int) -> Expression:
-        found = self.get(number)
-        return found.to(unsigned(found.scalar))
 
     def vector(self, numbers: Sequence[int], scalar: str) -> str:
         parts = [self.get(number, scalar).text for number in numbers]

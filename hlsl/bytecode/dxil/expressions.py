@@ -36,11 +36,9 @@ class Expression(NamedTuple):
 
     @classmethod
     def of(cls, word: Component | int) -> "Expression":
-        return (
-            cls.constant(word, "uint")
-            if isinstance(word, int)
-            else cls(swizzled([word]), word.scalar)
-        )
+        if isinstance(word, int):
+            return cls.constant(word, "uint")
+        return cls(swizzled([word]), word.scalar)
 
     def within(self, loosest: Binding) -> str:
         return self.text if self.binding <= loosest else f"({self.text})"
@@ -52,6 +50,11 @@ class Expression(NamedTuple):
         if self.bits is not None and unsigned(scalar) == unsigned(self.scalar):
             return Expression.constant(self.bits, scalar)
         return Expression(f"{scalar}({self.text})", scalar)
+
+    def with_sign(self, sign: str) -> "Expression":
+        """`sign` is "u", "s", or anything else to leave it as it is. A float has none to change."""
+        scalars = {"u": unsigned(self.scalar), "s": self.scalar.removeprefix("u")}
+        return self.to(scalars.get(sign, self.scalar))
 
     def cast_bits(self, scalar: str) -> "Expression":
         if SIZES[scalar] != SIZES[self.scalar]:
@@ -67,17 +70,12 @@ class Expression(NamedTuple):
             return Expression(f"double_as_uint64({self.text})", "uint64_t").to(scalar)
         if scalar in FLOATS:
             return Expression(f"{_AS_FLOAT[scalar]}({self.text})", scalar)
-        return Expression(f"{_AS_BITS[self.scalar]}({self.text})", UNSIGNED[SIZES[scalar]]).to(
-            scalar
-        )
+        bits = Expression(f"{_AS_BITS[self.scalar]}({self.text})", UNSIGNED[SIZES[scalar]])
+        return bits.to(scalar)
 
 
 def unsigned(scalar: str) -> str:
     return f"u{scalar}" if scalar.startswith("int") else scalar
-
-
-def with_sign(scalar: str) -> str:
-    return scalar.removeprefix("u")
 
 
 def binary(left: Expression, operator: str, right: Expression, scalar: str = "") -> Expression:

@@ -38,8 +38,7 @@ _SUBTRACT, _FIRST_SIGNED_ORDER, _FIRST_UNSIGNED_ORDER = 2, 7, 9
 def _pair(context: Context, numbers: list[int], sign: str = "") -> tuple[Expression, Expression]:
     """With no sign asked for, a constant takes the type of the other operand."""
     left, right = map(context.get, numbers)
-    scalar = left.scalar if left.bits is None else right.scalar
-    scalar = {"u": e.unsigned(scalar), "s": e.with_sign(scalar)}.get(sign, scalar)
+    scalar = (left if left.bits is None else right).with_sign(sign).scalar
     return left.to(scalar), right.to(scalar)
 
 
@@ -109,9 +108,9 @@ def _cast(context: Context, instruction: Value) -> Expression | Pointer:
     elif kind in (_SIGN_EXTEND, _FROM_SIGNED) and value.scalar == "bool":
         result = Expression(f"-int({value.text})", "int", Binding.PRODUCT).to(scalar)
     elif kind in (_SIGN_EXTEND, _FROM_SIGNED):
-        result = value.to(e.with_sign(value.scalar)).to(scalar)
+        result = value.with_sign("s").to(scalar)
     elif kind in (_ZERO_EXTEND, _FROM_UNSIGNED, _TO_UNSIGNED):
-        result = value.to(e.unsigned(value.scalar)).to(e.unsigned(scalar))
+        result = value.with_sign("u").to(e.unsigned(scalar))
     else:
         result = value.to(scalar)
     return context.pure(instruction, result)
@@ -220,11 +219,8 @@ def interlocked(
 
 
 def _atomic(context: Context, instruction: Value) -> Expression:
-    (target, operand), (code,), scalar = (
-        instruction.operands,
-        instruction.literals,
-        instruction.type.scalar,
-    )
+    (target, operand), (code,) = instruction.operands, instruction.literals
+    scalar = instruction.type.scalar
     ordering = e.unsigned(scalar) if code >= _FIRST_UNSIGNED_ORDER else scalar
     place = _prepared(context, target, scalar, ordering if code >= _FIRST_SIGNED_ORDER else "")
     value = context.get(operand, place.scalar)

@@ -9,11 +9,7 @@ from hlsl.bytecode.dxil.module import Value
 from hlsl.bytecode.writer import memory
 from hlsl.bytecode.writer.shader import Varying
 
-
-def _operand(context: Context, number: int, sign: str) -> Expression:
-    """`sign` is "u", "s", or anything else to leave it as it is."""
-    value = context.get(number)
-    return value.to({"u": e.unsigned, "s": e.with_sign}.get(sign, str)(value.scalar))
+_LAST_OPERAND = "last"  # In place of a sign: a constant operand says which.
 
 
 def _form(template: str, signs: str = "", result: str = "", pure: bool = True) -> Lifter:
@@ -22,9 +18,8 @@ def _form(template: str, signs: str = "", result: str = "", pure: bool = True) -
 
     def lift(context: Context, call: Value) -> Expression:
         letters = signs.ljust(len(call.operands), signs[-1:] or "-")
-        operands = [
-            _operand(context, *pair) for pair in zip(call.operands[1:], letters, strict=False)
-        ]
+        pairs = zip(call.operands[1:], letters, strict=False)
+        operands = [context.get(number).with_sign(sign) for number, sign in pairs]
         scalar = operands[0].scalar if operands else result
         is_call = template.endswith(")") and " + " not in template and " != " not in template
         texts = [item.text if is_call else item.within(Binding.PRIMARY) for item in operands]
@@ -48,7 +43,9 @@ def _functions(
 
 def _two_results(first: str, second: str, sign: str, flag: bool = False) -> Lifter:
     def lift(context: Context, call: Value) -> list[Expression]:
-        operands = [context.keep(_operand(context, number, sign)) for number in call.operands[1:]]
+        operands = [
+            context.keep(context.get(number).with_sign(sign)) for number in call.operands[1:]
+        ]
         texts, scalar = [operand.text for operand in operands], operands[0].scalar
         forms = ((first, scalar), (second, "bool" if flag else scalar))
         return [context.keep(Expression(form.format(*texts), kind)) for form, kind in forms]
@@ -58,7 +55,7 @@ def _two_results(first: str, second: str, sign: str, flag: bool = False) -> Lift
 
 def _first_bit_from_top(sign: str) -> Lifter:
     def lift(context: Context, call: Value) -> Expression:
-        value = _operand(context, call.operands[1], sign)
+        value = context.get(call.operands[1]).with_sign(sign)
         bit = context.keep(Expression(f"uint(firstbithigh({value.text}))", "uint")).text
         top = 8 * e.SIZES[value.scalar] - 1
         return context.pure(
@@ -83,8 +80,8 @@ def _chosen(position: int, names: str, signs: str = "") -> Lifter:
 
     def lift(context: Context, call: Value) -> Expression:
         name = names.split()[context.module.bits(call.operands[position])]
-        sign = "su"[context.module.bits(call.operands[-1])] if signs == "last" else signs
-        value = _operand(context, call.operands[1], sign)
+        sign = "su"[context.module.bits(call.operands[-1])] if signs == _LAST_OPERAND else signs
+        value = context.get(call.operands[1]).with_sign(sign)
         masks = call.operands[2:position]
         mask = f", {context.vector(masks, 'uint')}" if masks else ""
         return context.keep(Expression(f"{name}({value.text}{mask})", value.scalar))
@@ -109,7 +106,7 @@ def _unpack(context: Context, call: Value) -> list[Expression]:
 def _pack(context: Context, call: Value) -> Expression:
     _, mode, *values = call.operands
     function = ("pack_s8", "pack_clamp_u8", "pack_clamp_s8")[context.module.bits(mode)]
-    vector = context.vector(values, e.with_sign(context.get(values[0]).scalar))
+    vector = context.vector(values, context.get(values[0]).with_sign("s").scalar)
     return context.pure(call, Expression(f"uint({function}({vector}))", "uint"))
 
 
@@ -152,10 +149,9 @@ def _input(template: str = "{0}") -> Lifter:
 
 def _store_output(context: Context, call: Value) -> None:
     for test, place in _rows(context, context.interface.outputs, call.operands[1:]):
-        value = _operand(context, call.operands[4], "u" if place.scalar == "uint" else "s")
-        context.lines.append(
-            f"{f'if ({test}) ' if test else ''}{place.text} = {value.to(place.scalar).text};"
-        )
+        value = context.get(call.operands[4]).with_sign("u" if place.scalar == "uint" else "s")
+        assignment = f"{place.text} = {value.to(place.scalar).text};"
+        context.lines.append(f"if ({test}) {assignment}" if test else assignment)
 
 
 def _discard(context: Context, call: Value) -> None:
@@ -168,6 +164,10 @@ def _barrier(context: Context, call: Value) -> None:
     context.lines.append(
         memory.barrier(device=bool(mode & 6), group=bool(mode & 8), wait=bool(mode & 1))
     )
+
+
+def _bit_cast(context: Context, call: Value) -> Expression:
+    return context.pure(call, context.get(call.operands[1]).cast_bits(call.type.scalar))
 
 
 def _vector_result(template: str, scalar: str) -> Lifter:
@@ -231,17 +231,12 @@ LIFTERS: dict[int, Lifter] = {
     116: _four_words("WaveActiveBallot"),
     **_functions(117, "WaveReadLaneAt", 2, "-u", pure=False),
     **_functions(118, "WaveReadLaneFirst", 1, pure=False),
-    119: _chosen(2, "WaveActiveSum WaveActiveProduct WaveActiveMin WaveActiveMax", "last"),
+    119: _chosen(2, "WaveActiveSum WaveActiveProduct WaveActiveMin WaveActiveMax", _LAST_OPERAND),
     120: _chosen(2, "WaveActiveBitAnd WaveActiveBitOr WaveActiveBitXor", "u"),
-    121: _chosen(2, "WavePrefixSum WavePrefixProduct", "last"),
+    121: _chosen(2, "WavePrefixSum WavePrefixProduct", _LAST_OPERAND),
     **_functions(122, "QuadReadLaneAt", 2, "-u", pure=False),
     123: _chosen(2, "QuadReadAcrossX QuadReadAcrossY QuadReadAcrossDiagonal"),
-    **dict.fromkeys(
-        range(124, 130),
-        lambda context, call: context.pure(
-            call, context.get(call.operands[1]).cast_bits(call.type.scalar)
-        ),
-    ),
+    **dict.fromkeys(range(124, 130), _bit_cast),
     **_functions(130, "f32tof16", 1, result="uint"),
     **_functions(131, "f16tof32", 1, "u", "float"),
     **{

@@ -160,7 +160,7 @@ def _declare_arrays(module: Module, memories: dict[int, Resource], shader: Shade
     local = []
     for number, array in memories.items():
         value = module.values[number]
-        if value.op == "call":
+        if value.op == "call":  # A resource from a heap.
             continue
         length = value.type.element.scalars
         declaration = f"{array.scalar} {array.name}[{length}]"

@@ -151,8 +151,7 @@ def _constant(code: int, kind: Type, operands: Sequence[int]) -> Value:
         return Value("data", kind, (), operands)
     if code == _CAST:
         return Value("cast", kind, [operands[2]], [operands[0]])
-    if (
-        code in _ELEMENT_POINTERS
-    ):  # Pairs of a type and a value, perhaps after the pointer's target.
+    if code in _ELEMENT_POINTERS:
+        # Pairs of a type and a value, perhaps after the pointer's target.
         return Value("element", kind, operands[len(operands) % 2 + 1 :: 2])
     return Value({_NULL: "null", _UNDEFINED: "undefined"}.get(code, "constant expression"), kind)

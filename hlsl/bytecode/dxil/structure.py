@@ -14,6 +14,7 @@ from typing import NamedTuple
 from hlsl.bytecode.errors import BytecodeError
 
 MAX_BLOCKS = 10_000
+_LONG_ARM = 50  # Lines. Longer arms of a branch count as equal.
 
 
 class Edge(NamedTuple):
@@ -89,10 +90,9 @@ class _Heading(NamedTuple):
 @dataclass
 class _Code:
     lines: list[str | _Heading] = field(default_factory=list)
-    pending: set[int] = field(
-        default_factory=set
-    )  # Where control is heading if it runs off the end.
-    exits: set[int] = field(default_factory=set)  # Where it is heading if it breaks.
+    # Where control is heading if it runs off the end, and if it breaks.
+    pending: set[int] = field(default_factory=set)
+    exits: set[int] = field(default_factory=set)
 
     @property
     def is_one_if(self) -> bool:
@@ -221,9 +221,8 @@ def _goes_first(arm: _Code, other: _Code) -> bool:
 
 def _size(code: _Code) -> int:
     """A `continue` counts for more, since it can be left out at the end of a loop."""
-    return sum(isinstance(line, str) for line in code.lines[:50]) + 50 * (
-        code.lines[-1:] == ["continue;"]
-    )
+    statements = sum(isinstance(line, str) for line in code.lines[:_LONG_ARM])
+    return statements + _LONG_ARM * (code.lines[-1:] == ["continue;"])
 
 
 def _tidied(lines: list[str]) -> Iterator[str]:

@@ -164,8 +164,8 @@ def store_texel(context: Context, call: Value) -> None:
     """The four values come before a mask, which must be full."""
     texture = context.handle(call.operands[1])
     scalar = texture.resource.scalar
-    get = context.get_unsigned if scalar.startswith("u") else context.get
-    values = [get(number).to(scalar).text for number in call.operands[-5:-1]]
+    sign = "u" if scalar.startswith("u") else ""
+    values = [context.get(n).with_sign(sign).to(scalar).text for n in call.operands[-5:-1]]
     texel = construct(scalar, values[: texture.resource.components])
     context.lines.append(f"{texel_place(context, texture, call.operands[2:5])} = {texel};")
 

@@ -108,7 +108,7 @@ def power(x: Value, y: Value, *, fxc: bool = False) -> Value:
 
 
 def _pow(context: Context, node: tree.Intrinsic, base: Leaves, exponent: Leaves) -> Leaves:
-    fxc = context.program.options.profile.partition("_")[2] < "6"
+    fxc = context.program.unit.is_fxc
     return [power(x, y, fxc=fxc) for x, y in zip(base, exponent, strict=True)]
 
 

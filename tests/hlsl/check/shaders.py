@@ -2,8 +2,9 @@
 
 import pytest
 
-from hlsl.check.check import check, check_expression
+from hlsl.check.check import check
 from hlsl.check.constants import evaluate
+from hlsl.check.watch import check_expression
 from hlsl.diagnostics import CompileError
 from hlsl.options import Options
 from hlsl.sources import MemorySources

@@ -1,9 +1,10 @@
 """Corners of the language. DXC 1.8 gave each verdict and value."""
 
+import numpy as np
 import pytest
 
 from tests.hlsl.check.shaders import errors, pixel_shader, program
-from tests.hlsl.lower.running import values_of
+from tests.hlsl.lower.running import run_compute, values_of
 
 SAMPLING = "Texture2D t; Texture3D volume; SamplerState s; SamplerComparisonState c;"
 EVERY_PATH = "must return a value on every path"
@@ -30,7 +31,10 @@ EVERY_PATH = "must return a value on every path"
         (SAMPLING, "t[1];", "is indexed by 'uint2'"),
         (SAMPLING, "t.Gather(s, 0, 1, 2, 3, 4);", "does not take"),
         (SAMPLING, "volume.SampleCmp(c, 0, 0);", "has no method 'SampleCmp'"),
+        ("", "float g(float); g(1);", "'g' is declared but never defined"),
+        ("struct S { uint a : 0; };", "", "cannot have 0 bits"),
         ("int f() {}", "", EVERY_PATH),
+        ("int f(int n) { if (n && true) return 1; }", "", EVERY_PATH),
         ("int f(int n) { if (n) return 1; }", "f(1);", EVERY_PATH),
         ("int f(int n) { while (n) return 1; }", "", EVERY_PATH),
         ("int f(int n) { do { if (n) break; return 1; } while (false); }", "", EVERY_PATH),
@@ -59,6 +63,9 @@ def test_a_vector_condition_has_the_shape_of_what_it_chooses():
         "int f(int n) { switch (n) { case 1: default: return 2; } }",
         "int f() { switch (2) { case 1: break; case 2: return 1; } }",
         "enum E { A, B }; int f(E e) { switch (e) { case A: return 1; case B: return 2; } }",
+        "int f(int n) { if (n || true) return 1; }",
+        "int f(int n) { if (n && false) {} else return 1; }",
+        "int f(int n) { while (n || 1) return 1; }",
         "void f(inout int a) {} void f(out int a) { a = 1; }",
     ],
 )
@@ -82,6 +89,14 @@ def test_accepted(declarations):
         ("n = 0; return pair(next(), next());", [2, 1]),
         ("n = 0; return double2(next(), mad(next(), 10, next()));", [1, 32]),
         ("switch (int n = v(4)) { case 4: return n; } return 0;", [4, 4]),
+        ("int2 half = v(int2(3, 4)); return (half) - 1;", [2, 3]),
+        ("bool2 b = v(bool2(1, 0)); return double2(dot(b, b) / 2, mul(b.x, b.x) / 2);", [0.5, 0.5]),
+        ("const uint k = countbits((int64_t)-1); return double2(k, sizeof k);", [64, 4]),
+        ("const float k = 1e10f % 3.3f; return double2(k, v(1e10f) % 3.3f);", [0, 0]),
+        ("return double2(pow(-2, 3), pow(-2.0, -1));", [-8, -0.5]),
+        ("return double2(fmod(7, 2.5), atan2(0, 0) + 0x1.8p1);", [2, 3]),
+        ("static int a = a + 1; return a;", [1, 1]),
+        ("struct S { uint : 0; uint a : 3; uint : 0; uint b : 3; }; return sizeof(S);", [8, 8]),
     ],
 )
 def test_value(body, expected):
@@ -89,3 +104,40 @@ def test_value(body, expected):
     prelude += "static int n; int next() { return ++n; }"
     prelude += "int2 pair(int a, int b) { return int2(a, b); }"
     assert values_of(body, 2, prelude).tolist() == expected
+
+
+def test_a_prototype_in_a_function_names_a_later_definition():
+    prelude = "int early() { int late(int); return late(2); } int late(int n) { return 3 * n; }"
+    assert values_of("int early(); return early();", 2, prelude).tolist() == [6, 6]
+
+
+BY_ROWS, BY_COLUMNS = [1, 2, 3, 4], [1, 3, 2, 4]
+ROWS_PRAGMA = "#pragma pack_matrix(row_major)"
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "flags", "expected"),
+    [
+        ("", "raw.Store(0, float4(raw.Load<float2x2>(0)));", "", BY_ROWS),
+        ("", "raw.Store(0, float4(raw.Load<column_major float2x2>(0)));", "", BY_ROWS),
+        ("struct S { float2x2 m; };", "raw.Store(0, float4(raw.Load<S>(0).m));", "", BY_COLUMNS),
+        ("", "raw.Store(0, float4(raw.Load<float2x2>(0)));", "-spirv", BY_COLUMNS),
+        ("", "float2x2 m = V; raw.Store(0, m);", "", BY_COLUMNS),
+        ("", "float2x2 m = V; raw.Store(0, m);", "-Zpr", BY_ROWS),
+        ("", "column_major float2x2 m = V; raw.Store(0, m);", "-Zpr", BY_COLUMNS),
+        ("", "row_major float2x2 m = V; raw.Store(0, m * 1);", "", BY_ROWS),
+        ("", "row_major float2x2 m = V; raw.Store<float2x2>(0, m);", "", BY_COLUMNS),
+        ("", "float2x2 m = V; raw.Store<row_major float2x2>(0, m);", "", BY_ROWS),
+        ("struct S { row_major float2x2 m; };", "S s = {V}; raw.Store(0, s.m);", "", BY_ROWS),
+        (ROWS_PRAGMA, "float2x2 m = V; raw.Store(0, m);", "", BY_ROWS),
+    ],
+)
+def test_the_order_of_a_matrix_in_a_raw_buffer(before, body, flags, expected):
+    source = f"""{before}
+        #define V float4(1, 2, 3, 4)
+        RWByteAddressBuffer raw;
+        [numthreads(1, 1, 1)] void main() {{ {body} }}
+        #pragma pack_matrix(column_major)
+    """
+    after = run_compute(source, flags=flags, raw=np.float32(BY_ROWS))
+    assert after["raw"].tolist() == expected

@@ -2,7 +2,8 @@
 
 import pytest
 
-from hlsl.check.check import check, check_expression
+from hlsl.check.check import check
+from hlsl.check.watch import check_expression
 from hlsl.diagnostics import CompileError
 from hlsl.options import Options
 from hlsl.sources import MemorySources
@@ -84,9 +85,7 @@ def test_new_declarations_keep_the_headers():
     after = with_header("float k; Buffer<float> new;", "helper() + new[0] + k")
     assert functions(after)["helper"] is functions(before)["helper"]
     assert [binding.name for binding in after.bindings.values()] == ["$Globals", "new"]
-    assert [
-        binding.register for binding in check_expression("old[0]", before).bindings.values()
-    ] == [1]
+    assert before.bindings[check_expression("old", before).expression.variable].register == 1
     with pytest.raises(CompileError, match="undeclared identifier 'old'"):
         with_header("", "old[0]")
 

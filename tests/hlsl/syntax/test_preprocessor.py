@@ -3,12 +3,14 @@ import pytest
 from hlsl.diagnostics import CompileError
 from hlsl.options import Options
 from hlsl.sources import MemorySources
-from hlsl.syntax.preprocessor import preprocess, run_preprocessor
+from hlsl.syntax.preprocessor import run_preprocessor
 
 
 def output(text, files=(), **options):
     sources = MemorySources({"src/a.hlsl": text, **dict(files)})
-    return "".join(preprocess("src/a.hlsl", sources, Options(**options)).split())
+    transcript = run_preprocessor("src/a.hlsl", sources, Options(**options))
+    transcript.raise_errors()
+    return "".join(text for text, _, _ in transcript.tokens).replace(" ", "")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,62 @@
+"""Checks a debugger's expression against a program that has already been checked."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from hlsl.check import expressions
+from hlsl.check.check import exclusively
+from hlsl.check.conversions import concrete, contents
+from hlsl.check.reach import Reach
+from hlsl.check.revision import revise
+from hlsl.check.scope import Routine, Scope
+from hlsl.check.tree import Expression, Function, Program, Variable
+from hlsl.check.unit import Context
+from hlsl.diagnostics import CompileError, error
+from hlsl.span import Span
+from hlsl.syntax.outline import Excerpt, outline
+from hlsl.syntax.parser import parse
+from hlsl.syntax.tokens import tokenize
+from hlsl.syntax.transcript import Transcript
+
+_FILE = "<watch>"
+
+
+class CheckedWatch(NamedTuple):
+    expression: Expression
+    globals: list[Variable]  # The statics that it can reach.
+
+
+def check_expression(
+    text: str, program: Program, function: Function | None = None, visible: Iterable[Variable] = ()
+) -> CheckedWatch:
+    """Checks an expression as if it stood in `function`, with the `visible` locals in scope.
+
+    Of two locals with one name, the later hides the earlier. Raises CompileError.
+    """
+    function, transcript = function or program.entry, program.unit.transcript
+    routine = function.scope
+    assert isinstance(routine, Routine)
+    home, unit = routine.context, program.unit.original
+    scope = Scope(home.scope)
+    scope.names = {v.name: (v, 0) for v in (*function.parameters, *visible) if v.name != "this"}
+    with exclusively(), Transcript(files={**transcript.files, _FILE: text}).quoting():
+        if not unit.is_current(transcript):  # Calls must run this program's functions.
+            revise(unit, transcript, outline(transcript.tokens))
+        cx = replace(home, scope=scope, routine=routine, uses={}, diagnostics=[])
+        cx.excerpt = Excerpt(transcript.expand(tokenize(text, _FILE, 1)))
+        return _watch(cx, program)
+
+
+def _watch(cx: Context, program: Program) -> CheckedWatch:
+    whole = Span(_FILE, 1, 1)
+    if not cx.excerpt.tokens:
+        raise error(whole, "expected an expression")
+    node = parse(cx.excerpt.tokens, cx, is_expression=True)
+    expression = contents(cx, concrete(expressions.value(cx, node)))
+    reach = Reach(program.unit, cx.uses)
+    if reach.errors:
+        raise CompileError(reach.errors)
+    for resource in reach.resources - program.bindings.keys():
+        raise error(whole, f"the shader does not use '{resource.name}', so nothing is bound to it")
+    return CheckedWatch(expression, reach.statics)
