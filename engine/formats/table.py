@@ -68,6 +68,11 @@ class FormatInfo:
         return self.kind in (Kind.SNORM, Kind.SINT, Kind.SSCALED)
 
     @property
+    def stores_stencil(self) -> bool:
+        """True of a typeless texture too, whose views may have it."""
+        return self.planes == 2 or self.has_stencil
+
+    @property
     def channels(self) -> tuple[int, ...]:
         """Which of the four it holds."""
         return tuple(sorted(field.channel for field in self.fields))

@@ -13,10 +13,11 @@ from engine.pipeline import handles, layouts
 from engine.pipeline.geometry import build_geometry
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program
 from engine.pipeline.jobs import Jobs
-from engine.pipeline.layouts import LANES, NO_PIXEL, TILE_HEIGHT, TILE_WIDTH
+from engine.pipeline.layouts import LANES, NO_PIXEL
 from engine.pipeline.observer import Observer
 from engine.pipeline.packing import PackedCalls, Records, pack_batch
 from engine.pipeline.programs import specialised, stages_for
+from engine.pipeline.rects import NOWHERE, area, intersection, tiles_of, union
 from engine.pipeline.tiles import build_tiles
 from engine.pipeline.topology import PATTERNS, STRIPS, as_list
 from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
@@ -72,8 +73,11 @@ class DrawBatch:
         *,
         observer: Observer | None = None,
         region: Rect | None = None,
-    ) -> None:
-        """Draws `calls[start:stop]`. With a region, only the tiles that touch it are drawn."""
+    ) -> Rect:
+        """Draws `calls[start:stop]`. With a region, only the tiles that touch it are drawn.
+
+        Returns the bounds of the pixels that the calls may touch, in the region or not.
+        """
         packed, observer = self._packed, observer or Observer()
         start, stop, _ = slice(start, stop).indices(len(self.calls))
         stages = {
@@ -81,7 +85,7 @@ class DrawBatch:
             for used in set(packed.draws["program"][start:stop].tolist())
         }
         if not stages:
-            return
+            return NOWHERE
         records = np.zeros(len(packed.programs), layouts.PROGRAM)
         with np.errstate(over="ignore"):
             records[list(stages)] = [each.record for each in stages.values()]
@@ -94,9 +98,11 @@ class DrawBatch:
         job_bytes = layouts.JOB_VERTICES * 4 * max(each.vertex_rows for each in stages.values())
         parallel = not (observer.serial or any(each.writes_memory for each in stages.values()))
         jobs = self._jobs if draws is packed.draws else Jobs(draws)
+        bounds = NOWHERE
         with _working_memory(machine):
             for lot in jobs.of_draws(start, stop, min(_VERTEX_BYTES // job_bytes, _MOST_JOBS)):
-                self._run_jobs(machine, lot, observer, region, parallel)
+                bounds = union(bounds, self._run_jobs(machine, lot, observer, region, parallel))
+        return bounds
 
     def _run_jobs(
         self,
@@ -105,7 +111,7 @@ class DrawBatch:
         observer: Observer,
         region: Rect | None,
         parallel: bool,
-    ) -> None:
+    ) -> Rect:
         batch = self._batch.copy()
         batch["jobs"] = len(jobs)
         # Blocks of a row of LOWs and a row of HIGHs, each an x and a y.
@@ -117,15 +123,13 @@ class DrawBatch:
         machine.run(specialised(build_geometry, observer), parallel=parallel and len(jobs) > 1)
 
         low, high = bounds[:, 0].min(axis=(0, 1)), bounds[:, 1].max(axis=(0, 1))
-        if region:
-            low = np.maximum(low, np.array([region.left, region.top]))
-            high = np.minimum(high, np.array([region.right, region.bottom]) - 1)
-        if observer.rasterize and (low <= high).all():
-            first, last = low // (TILE_WIDTH, TILE_HEIGHT), high // (TILE_WIDTH, TILE_HEIGHT)
-            across, down = last - first + 1
-            batch["first_tile_x"], batch["first_tile_y"] = first
-            batch["tiles_across"], batch["tiles"] = across, across * down
-            machine.run(_tiles(), parallel=parallel and across * down > 2)
+        touched = Rect(*low.tolist(), *(high + 1).tolist())
+        tiles = tiles_of(intersection(touched, region or touched))
+        if observer.rasterize and (count := area(tiles)):
+            batch["first_tile_x"], batch["first_tile_y"] = tiles.left, tiles.top
+            batch["tiles_across"], batch["tiles"] = tiles.right - tiles.left, count
+            machine.run(_tiles(), parallel=parallel and count > 2)
+        return touched
 
     def _with_lists(
         self, machine: Machine, programs: Mapping[int, Program], start: int, stop: int

@@ -58,6 +58,10 @@ class Framebuffer(NamedTuple):
     read_only_depth: bool = False
     read_only_stencil: bool = False
 
+    @property
+    def surfaces(self) -> list[Surface]:
+        return [surface for surface in (*self.colors, self.depth, self.stencil) if surface]
+
 
 class Stream(NamedTuple):
     """A vertex or index buffer view. The stride of indices is their size."""

@@ -1,7 +1,7 @@
 """Memory for resources.
 
 Large arrays are mapped straight from the system, since the C allocator would keep gigabytes of
-freed ones scattered over its arenas. A few are kept to use again, because a fresh page costs
+freed ones scattered over its arenas. Some are kept to use again, because a fresh page costs
 several times more to touch than to fill.
 """
 
@@ -9,18 +9,22 @@ import mmap
 import weakref
 from collections import deque
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hlsl.ir.machine import Bytes
+from hlsl.ir.threads import together
 
 _CACHE_LINE = 64
 _LARGE = 256 << 10
-_LARGEST_KEPT = 17 << 20  # A 1080p image of 8 bytes a texel.
+_HUGE_PAGE = 2 << 20
+_SPARE_BYTES = 144 << 20
 
 # Filled by finalizers, which can run on any thread at any time, so it is changed only by single
 # atomic calls.
-_spare: deque[mmap.mmap] = deque(maxlen=8)
+_spare: deque[mmap.mmap] = deque()
 
 
 def zeroed(size: int) -> Bytes:
@@ -36,10 +40,27 @@ def unfilled(size: int) -> Bytes:
     return _allocate(size)[0]
 
 
-def copy_of(array: Bytes) -> Bytes:
-    copy = unfilled(len(array))
-    copy[:] = array
+def copy_of(array: Bytes, threads: int) -> Bytes:
+    copy = unfilled(array.size).reshape(array.shape)
+    fill(copy, array, threads)
     return copy
+
+
+def fill(destination: NDArray[Any], source: NDArray[Any], threads: int) -> None:
+    """`destination[...] = source`, in bands that threads share. The two must not overlap."""
+    count = destination.nbytes // _HUGE_PAGE
+    if min(count, threads) < 2:
+        destination[...] = source
+        return
+    axis = next((axis for axis, length in enumerate(destination.shape) if length >= count), 0)
+    both = destination, np.broadcast_to(source, destination.shape)
+    bands = iter(list(zip(*(np.array_split(each, count, axis) for each in both), strict=True)))
+
+    def copy_bands() -> None:
+        for band in bands:
+            np.copyto(*band)
+
+    together(copy_bands, min(count, threads))
 
 
 def _allocate(size: int) -> tuple[Bytes, bool]:
@@ -47,18 +68,27 @@ def _allocate(size: int) -> tuple[Bytes, bool]:
     if size < _LARGE:
         data = np.zeros(size + _CACHE_LINE, np.uint8)
         return data[-data.ctypes.data % _CACHE_LINE :][:size], True
-    used = _take_spare(size)
-    pages = _map(size) if used is None else used
-    data = np.frombuffer(pages, np.uint8)
-    if size <= _LARGEST_KEPT:
-        weakref.finalize(data, _spare.append, pages)  # Views of `data` keep it alive.
+    # Linux aligns a mapping to huge pages only if it is made of whole ones.
+    mapped = size + -size % _HUGE_PAGE if size > 2 * _HUGE_PAGE else size
+    used = _take_spare(mapped)
+    pages = _map(mapped) if used is None else used
+    data = np.frombuffer(pages, np.uint8, size)
+    if mapped <= _SPARE_BYTES // 4:
+        weakref.finalize(data, _keep_spare, pages)  # Views of `data` keep it alive.
     return data, used is None
+
+
+def _keep_spare(pages: mmap.mmap) -> None:
+    _spare.append(pages)
+    with suppress(IndexError):  # Another thread was there first.
+        while sum(map(len, _spare.copy())) > _SPARE_BYTES:
+            _spare.popleft()
 
 
 def _take_spare(size: int) -> mmap.mmap | None:
     for pages in _spare.copy():
         if len(pages) == size:
-            with suppress(ValueError, IndexError):  # Another thread was there first.
+            with suppress(ValueError, IndexError):
                 _spare.remove(pages)
                 return pages
     return None

@@ -1,10 +1,17 @@
-"""Versions from within a pass. Checkpoints on the way to one make its neighbours quick to reach."""
+"""Versions from within a batch of draws.
+
+Going forward runs the draws since the nearest version that is kept, and leaves checkpoints on the
+way. Going back from a later version redraws only the tiles that the draws in between touch.
+"""
 
 import time
 from bisect import bisect_left
-from itertools import accumulate
+from collections.abc import Iterable
+from itertools import accumulate, islice
 
-from engine.pipeline.pages import copy_of
+import numpy as np
+
+from engine.pipeline.rects import NOWHERE, area, bytes_within, whole_tiles
 from engine.replay.evaluation import Evaluation
 from engine.replay.job import Job
 from engine.replay.plan import Plan
@@ -15,7 +22,7 @@ from hlsl.ir.machine import Bytes
 
 _STOPS = 16  # Places in a batch where a checkpoint may be left.
 _SECONDS_APART = 0.03
-_NEAR_START = 2  # Calls.
+_LOOK_BACK = 16  # Draws: about as many as a key that is held goes through in a second.
 _DRAW_OVERHEAD = 300  # What a draw costs beyond its vertices, in vertices.
 
 Arrays = dict[int, Bytes]
@@ -33,17 +40,17 @@ def evaluate(plan: Plan, version: Version, job: Job, *, browsing: bool = False) 
 
 
 def prepare(plan: Plan, rank: int, job: Job) -> None:
-    """Works out memory just before an event. Near the start of a batch, also leaves checkpoints in
-    the batch of the draw before, since a plain replay keeps only its end."""
-    place = _call_at(plan, rank, job)
-    if place is None:
-        return
-    step, calls = place
-    memory_at(plan, step, calls, job)
-    earlier = reversed(plan.session.timeline.actions_between(0, step.work.rank))
-    previous = next((each for each in earlier if each.draws), None) if calls < _NEAR_START else None
-    if previous and (place := _call_at(plan, previous.rank, job)) and place[1]:
+    """Works out memory just before an event. Also leaves checkpoints in any batch that ended a
+    few draws earlier, since a plain replay keeps only its end."""
+    earlier = (each for each in plan.session.timeline.actions_before(rank) if each.draws)
+    if place := _call_at(plan, rank, job):
         memory_at(plan, *place, job)
+    for action in islice(earlier, _LOOK_BACK):
+        step, call = _call_at(plan, action.rank, job) or (None, 0)
+        if step and call and call == step.calls - 1:
+            kept = plan.session.store.calls_kept(plan.key(Version(0, step), job).step)
+            if kept <= {step.calls}:
+                memory_at(plan, step, call, job)
 
 
 def _call_at(plan: Plan, rank: int, job: Job) -> tuple[Step, int] | None:
@@ -53,56 +60,87 @@ def _call_at(plan: Plan, rank: int, job: Job) -> tuple[Step, int] | None:
 
 def memory_at(plan: Plan, step: Step, calls: int, job: Job) -> Memory:
     """All that a step uses, after so many of its calls. The arrays must not be written."""
-    work, store = step.work, plan.session.store
+    return _Walk(plan, step, job).to(calls)
 
-    def keys(count: int) -> dict[int, Key]:
-        return {owner: plan.key(Version(owner, step, count), job) for owner in work.writes}
 
-    start, outputs = _nearest(plan, step, calls, job)
-    wanted = [
-        version
-        for version in plan.sources(step, job)
-        if version.owner not in outputs or version.owner in work.snapshots
-    ]
-    inputs = {version.owner: array for version, array in Evaluation(plan, job).run(wanted).items()}
-    memory = Memory(inputs | outputs, {owner: inputs[owner] for owner in work.snapshots})
-    if start == calls:
+class _Walk:
+    def __init__(self, plan: Plan, step: Step, job: Job) -> None:
+        self._plan, self._step, self._job = plan, step, job
+        self._session = plan.session
+        self._key = plan.key(Version(0, step), job).step
+        self._runner = Runner(plan.session, job)
+
+    def to(self, calls: int) -> Memory:
+        kept = sorted(self._session.store.calls_kept(self._key))
+        start, outputs = self._first_kept(count for count in kept[::-1] if count <= calls)
+        memory = self._with_inputs(outputs)
+        if start == calls:
+            return memory
+        end, later = self._first_kept(count for count in kept if 0 < count - calls < calls - start)
+        undone = self._back(memory, later, start, calls, end) if later else None
+        return undone or self._forward(memory, start, calls)
+
+    def _first_kept(self, counts: Iterable[int]) -> tuple[int, Arrays]:
+        """The first at which the store has all that the step writes, or else the step's start."""
+        writes = self._step.work.writes
+        for count in counts:
+            found = (
+                (each, self._session.store.get(Key(self._key, count, each))) for each in writes
+            )
+            kept = {owner: array for owner, array in found if array is not None}
+            if len(kept) == len(writes):
+                return count, kept
+        return 0, {}
+
+    def _with_inputs(self, outputs: Arrays) -> Memory:
+        snapshots = self._step.work.snapshots
+        sources = self._plan.sources(self._step, self._job)
+        wanted = [each for each in sources if each.owner not in outputs or each.owner in snapshots]
+        found = Evaluation(self._plan, self._job).run(wanted)
+        inputs = {version.owner: array for version, array in found.items()}
+        return Memory(inputs | outputs, {owner: inputs[owner] for owner in snapshots})
+
+    def _forward(self, memory: Memory, start: int, calls: int) -> Memory:
+        step, seconds, is_shared = self._step, 0.0, True
+        for stop in [*(stop for stop in _stops(step) if start < stop < calls), calls]:
+            self._job.report("Replaying", start, calls)
+            memory = memory.writable(step, self._session) if is_shared else memory
+            started = time.perf_counter()
+            self._runner.run(step, memory, start, stop)
+            seconds += time.perf_counter() - started
+            start, is_shared = stop, stop == step.calls or seconds >= _SECONDS_APART
+            if is_shared:
+                seconds = 0.0
+                for key, array in self._results(memory, stop).items():
+                    self._session.store.put(key, array)
+        if not is_shared:
+            self._session.store.put_passing(self._results(memory, calls))
         return memory
-    runner, stops = Runner(plan.session, job), _stops(step)
-    # Coming from a draw that was only passed through, the last checkpoint may be far behind.
-    seconds = 0.0 if start == 0 or start in stops else _SECONDS_APART
-    memory = writable_copy(memory, step)
-    for stop in [*(stop for stop in stops if start < stop < calls), calls]:
-        job.report("Replaying", start, calls)
-        started = time.perf_counter()
-        runner.run(step, memory, start, stop)
-        seconds += time.perf_counter() - started
-        start, results = stop, {key: memory.current[owner] for owner, key in keys(stop).items()}
-        if stop == step.calls or (stop in stops and seconds >= _SECONDS_APART):
-            for key, array in results.items():
-                store.put(key, array)
-            seconds = 0.0
-            memory = memory if stop == calls else writable_copy(memory, step)
-        elif stop == calls:
-            store.put_passing(results)
-    return memory
 
+    def _back(
+        self, early: Memory, later: Arrays, start: int, calls: int, end: int
+    ) -> Memory | None:
+        """`early` is after `start` calls, and `later` after `end`. Gives None if most would have
+        to be drawn again, since it then pays to leave checkpoints."""
+        step, session = self._step, self._session
+        assert isinstance(step.work, Draws)
+        framebuffer = step.work.framebuffer
+        touched = self._runner.draw(step, early, calls, end, region=NOWHERE)
+        region = whole_tiles(touched, framebuffer)
+        if 2 * area(region) > framebuffer.width * framebuffer.height:
+            return None
+        memory = Memory(early.current | later, early.snapshots).writable(step, session)
+        for surface in framebuffer.surfaces:
+            if (owner := session.resources.owner_of(surface.buffer)) in later:
+                both = (each.current[owner] for each in (memory, early))
+                np.copyto(*(bytes_within(region, framebuffer, surface, each) for each in both))
+        self._runner.draw(step, memory, start, calls, region)
+        session.store.put_passing(self._results(memory, calls))
+        return memory
 
-def writable_copy(memory: Memory, step: Step) -> Memory:
-    copies = {owner: copy_of(memory.current[owner]) for owner in step.work.writes}
-    return Memory(memory.current | copies, memory.snapshots)
-
-
-def _nearest(plan: Plan, step: Step, calls: int, job: Job) -> tuple[int, Arrays]:
-    """The latest point, up to this one, of which the store has all that the step writes."""
-    writes, store = step.work.writes, plan.session.store
-    key = plan.key(Version(0, step), job).step
-    for count in sorted((n for n in store.calls_kept(key) if 0 < n <= calls), reverse=True):
-        found = {owner: store.get(Key(key, count, owner)) for owner in writes}
-        kept = {owner: array for owner, array in found.items() if array is not None}
-        if len(kept) == len(writes):
-            return count, kept
-    return 0, {}
+    def _results(self, memory: Memory, calls: int) -> dict[Key, Bytes]:
+        writes = self._step.work.writes
+        return {Key(self._key, calls, owner): memory.current[owner] for owner in writes}
 
 
 def _stops(step: Step) -> list[int]:

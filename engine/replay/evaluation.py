@@ -86,7 +86,7 @@ class Evaluation:
                 memory.current[owner] = self._arrays[version]
                 seconds[owner] = self._private.pop(version)
             else:
-                memory.current[owner] = copy_of(self._shared(version))
+                memory.current[owner] = copy_of(self._shared(version), self._session.threads)
                 if owner in work.snapshots:
                     memory.snapshots[owner] = self._arrays[version]
             self._uses[version] -= 1

@@ -13,7 +13,7 @@ from engine.pipeline.draw import DrawBatch
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program, ShaderCode
 from engine.pipeline.observer import Observer
 from engine.pipeline.texture import access
-from engine.replay.checkpoints import memory_at, writable_copy
+from engine.replay.checkpoints import memory_at
 from engine.replay.job import Job
 from engine.replay.paging import Pager
 from engine.replay.plan import Plan
@@ -142,7 +142,7 @@ class Rehearsal:
         if self._made is None:
             session, step = self._plan.session, self._step
             memory = memory_at(self._plan, step, self.start, self._job)
-            memory = writable_copy(memory, step) if self._writable else memory
+            memory = memory.writable(step, session) if self._writable else memory
             machine = session.machine(self._job, None, self.resolver)
             memory.bind(machine, session, self._tables)
             self._pager.bind(machine, step.work.paged, memory.current)

@@ -43,7 +43,7 @@ class Settings:
             raise CaptureError(f"there is no executor {self.executor}: use jit or interpreter")
 
 
-def available_cores() -> int:
+def _available_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -53,6 +53,7 @@ class Session:
     def __init__(self, capture: Capture, settings: Settings) -> None:
         self.capture = capture
         self.settings = settings
+        self.threads = settings.threads or min(_available_cores(), MAX_THREADS)
         self.resources = Resources(capture)
         self.originals = Originals(capture, settings.encoding)
         self.compiler = Compiler(2 * len(capture.shaders) + 64)
@@ -83,7 +84,6 @@ class Session:
         else:
             from hlsl.ir.jit import Jit
 
-            threads = self.settings.threads or min(available_cores(), MAX_THREADS)
-            machine = Jit(resolver, threads, baseline=self.settings.baseline)
+            machine = Jit(resolver, self.threads, baseline=self.settings.baseline)
         job.adopt(machine)
         return machine

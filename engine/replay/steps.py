@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from engine.capture.commands import Rect
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding, Severity
 from engine.pipeline import handles
 from engine.pipeline.compute import dispatch
 from engine.pipeline.inputs import Program
+from engine.pipeline.pages import copy_of
 from engine.replay.bindings import Tables
 from engine.replay.job import Job
 from engine.replay.paging import Pager
@@ -19,7 +21,7 @@ from engine.replay.session import Session
 from engine.replay.shaders import ShaderInfo
 from engine.replay.transfers import run_replacement, run_transfer
 from engine.replay.work import Dispatching, Draws, Replacement, Shading, Transfer, Work
-from hlsl.ir.machine import NO_BYTES, Bytes, Machine, StepLimitExceeded
+from hlsl.ir.machine import Bytes, Machine, StepLimitExceeded
 
 # Sorts steps, and points between them: a rank, then a segment's number, then a step's.
 Place = tuple[int, ...]
@@ -74,6 +76,11 @@ class Memory(NamedTuple):
     current: dict[int, Bytes]
     snapshots: dict[int, Bytes]
 
+    def writable(self, step: Step, session: Session) -> "Memory":
+        """With copies of what the step writes."""
+        copies = {each: copy_of(self.current[each], session.threads) for each in step.work.writes}
+        return Memory(self.current | copies, self.snapshots)
+
     def bind(self, machine: Machine, session: Session, tables: Tables) -> None:
         readable = self.current | self.snapshots
         machine.bind(handles.DESCRIPTORS, session.descriptions.array)
@@ -107,27 +114,30 @@ class Runner:
             run_transfer(work, self.machine, session.resources, memory.current)
         elif isinstance(work, Replacement):
             run_replacement(work, session.resources, memory.current)
-        elif isinstance(work, Shading):
-            machine = self._paging_machine(work, memory) if work.paged else self.machine
-            memory.bind(machine, session, work.tables)
-            with reporting_loops(step, machine, start, stop):
-                _shade(step, machine, start, stop)
-            # The machine must not keep arrays alive that the store lets go.
-            machine.buffers[CONSTANTS:] = [NO_BYTES] * (len(machine.buffers) - CONSTANTS)
+        elif isinstance(work, Draws):
+            self.draw(step, memory, start, stop)
+        elif isinstance(work, Dispatching):
+            with self._bound(work, memory) as machine, reporting_loops(step, machine, start, stop):
+                dispatch(machine, step.shaders[work.shader].code, 0, work.groups)
 
-    def _paging_machine(self, work: Shading, memory: Memory) -> Machine:
-        """A machine asks for a routine only once, so each step that pages has a new one."""
-        machine = self._session.machine(self._job, None, self._pager.resolver())
-        self._pager.bind(machine, work.paged, memory.current)
-        return machine
+    def draw(
+        self, step: Step, memory: Memory, start: int, stop: int, region: Rect | None = None
+    ) -> Rect:
+        """As `DrawBatch.run`."""
+        work = step.work
+        assert isinstance(work, Draws)
+        with self._bound(work, memory) as machine, reporting_loops(step, machine, start, stop):
+            return work.batch.run(machine, step.programs, start, stop, region=region)
 
-
-def _shade(step: Step, machine: Machine, start: int, stop: int) -> None:
-    work = step.work
-    if isinstance(work, Draws):
-        work.batch.run(machine, step.programs, start, stop)
-    elif isinstance(work, Dispatching):
-        dispatch(machine, step.shaders[work.shader].code, 0, work.groups)
+    @contextmanager
+    def _bound(self, work: Shading, memory: Memory) -> Iterator[Machine]:
+        machine = self.machine
+        if work.paged:  # A machine asks for a routine only once, so this step needs a new one.
+            machine = self._session.machine(self._job, None, self._pager.resolver())
+            self._pager.bind(machine, work.paged, memory.current)
+        memory.bind(machine, self._session, work.tables)
+        yield machine
+        del machine.buffers[CONSTANTS:]  # It must not keep arrays alive that the store lets go.
 
 
 @contextmanager

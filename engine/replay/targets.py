@@ -93,7 +93,7 @@ def _planes(
     if texture.format is not Format.S8_UINT and (about.channels != (0,) or about.is_integer):
         raise CannotRun(f"the depth target is viewed as {view.format.name}: use a depth format")
     depth = None if texture.format is Format.S8_UINT else replace(view, plane=Plane.MAIN)
-    stencil = replace(view, plane=Plane.STENCIL) if own.planes == 2 or own.has_stencil else None
+    stencil = replace(view, plane=Plane.STENCIL) if own.stores_stencil else None
     return depth, stencil
 
 

@@ -109,6 +109,11 @@ class Timeline:
         start, end = (bisect_left(self.actions, r, key=lambda a: a.rank) for r in (first, stop))
         return self.actions[start:end]
 
+    def actions_before(self, rank: int) -> Iterator[Action]:
+        """The latest first."""
+        stop = bisect_left(self.actions, rank, key=lambda action: action.rank)
+        return (self.actions[index] for index in reversed(range(stop)))
+
     def view_from(self, event: int) -> Action:
         """The event's last draw or dispatch, or else its last command and the state after it."""
         rank = self.rank(event)

@@ -81,8 +81,8 @@ def _covers(command: Clear | Copy, destination: Block, source: Block | None) -> 
     if isinstance(command, commands.ClearColor):
         every_plane = about.planes == 1
     else:
-        has_stencil = about.planes == 2 or about.has_stencil
-        every_plane = command.depth is not None and (command.stencil is not None or not has_stencil)
+        keeps_stencil = about.stores_stencil and command.stencil is None
+        every_plane = command.depth is not None and not keeps_stencil
     return every_plane and not about.compressed and _clears_all(command, resource)
 
 

@@ -113,7 +113,7 @@ def _latest_view(plan: Plan, event: int | None, job: Job) -> tuple[View, int] | 
 
 
 def _last_drawn(timeline: Timeline, stop: int) -> tuple[TextureView, int] | None:
-    for action in reversed(timeline.actions_between(0, stop)):
+    for action in timeline.actions_before(stop):
         if action.draws:
             for view in action.state.targets.colors:
                 if view and view.resource in timeline.capture.resources:

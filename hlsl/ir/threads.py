@@ -1,20 +1,41 @@
 """The threads on which native code runs."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 
 from hlsl.ir.llvm.context import STACK_SIZE
 
+_NICENESS = 10
+
 _this_thread = threading.local()
+_giving_way = threading.Event()
+
+
+def give_way() -> None:
+    """Workers that start from now on yield to the process's other threads, so that a UI stays
+    quick while they fill every core. Only Linux has a priority for each thread."""
+    _giving_way.set()
+
+
+def _start_worker() -> None:
+    _this_thread.is_worker = True
+    if sys.platform == "linux" and _giving_way.is_set():
+        with suppress(OSError):
+            # From the main thread's, since a worker that a worker starts is born with its priority.
+            niceness = os.getpriority(os.PRIO_PROCESS, os.getpid()) + _NICENESS
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), niceness)
 
 
 @cache
 def workers() -> ThreadPoolExecutor:
     """The caller's own thread may have a small stack, and has to stay free for Ctrl+C."""
     threading.stack_size(STACK_SIZE)
-    return ThreadPoolExecutor(1024, "native", partial(setattr, _this_thread, "is_worker", True))
+    return ThreadPoolExecutor(1024, "native", _start_worker)
 
 
 def on_a_worker() -> bool:

@@ -8,17 +8,18 @@ import numpy as np
 
 from engine.formats.dxgi import Format
 from engine.formats.table import Kind, info
-from engine.pipeline.handles import TRANSFER
-from engine.pipeline.pages import zeroed
+from engine.pipeline.handles import BATCH, TRANSFER
+from engine.pipeline.pages import unfilled
 from engine.pipeline.texture import texels
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
-from hlsl.ir.nodes import Function
+from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import tile_size
 from hlsl.ir.types import F64, U32, Signature, uniform
 
 _LANES = 16
 _CHUNK = 1 << 24  # Texels in one run, so that no buffer outgrows the machine's limit.
+_TEXELS_AT_ONCE = 1 << 16  # That one thread takes.
 
 
 def widest(format: Format) -> Format:
@@ -37,14 +38,15 @@ def average(machine: Machine, samples: Bytes, source: Format, target: Format) ->
     """As `convert`, of the mean along the first axis."""
     flat = samples.reshape(len(samples), -1, samples.shape[-1])
     count, size = flat.shape[1], info(target).block_bytes
-    result = zeroed((count + -count % _LANES) * size).reshape(-1, size)
+    result = unfilled((count + -count % _LANES) * size).reshape(-1, size)
     routine = _routine(source, target, len(samples))
     try:
         for start in range(0, count, _CHUNK // len(samples)):
             chunk = slice(start, start + _CHUNK // len(samples))
             machine.bind(TRANSFER[0], _whole_waves(flat[:, chunk]))
             machine.bind(TRANSFER[1], result[chunk])
-            machine.run(routine, len(result[chunk]))
+            machine.bind(BATCH, np.zeros(1, np.uint32))  # The next texel that no thread has taken.
+            machine.run(routine, len(result[chunk]), parallel=count > 4 * _TEXELS_AT_ONCE)
     finally:
         for handle in TRANSFER:
             machine.bind(handle, NO_BYTES)
@@ -85,20 +87,26 @@ def _routine(source: Format, target: Format, samples: int) -> Routine:
 def _build(source: Format, target: Format, samples: int) -> Function:
     b = Builder("convert", Signature(uniform(U32)))
     (count,) = b.parameters
+    with b.loop() as done:
+        start = b.fetch_add(b.buffer(BATCH), 0, b.constant(U32, _TEXELS_AT_ONCE))
+        b.exit(done, start >= count)
+        with b.for_range(start, b.min(start + _TEXELS_AT_ONCE, count), _LANES) as first:
+            _convert_wave(source, target, [first + count * sample for sample in range(samples)])
+    return b.finish(lanes=_LANES)
+
+
+def _convert_wave(source: Format, target: Format, starts: Sequence[Value]) -> None:
+    """`starts` has the index of the wave's first texel in each sample."""
+    b, samples = starts[0].builder, len(starts)
     data, result = (b.buffer(handle) for handle in TRANSFER)
     size, result_size = info(source).block_bytes, info(target).block_bytes
     # A tile whose rows touch is a run of texels, which it takes apart into words.
-    width = tile_size(_LANES)[0]
-    with b.for_range(0, count, _LANES) as first:
-        offsets = ((first + count * sample) * size for sample in range(samples))
-        loaded = (b.load_tile(*texels.word_layout(source), data, o, width * size) for o in offsets)
-        decoded = [texels.decode_unscaled(source, words, blended=samples > 1) for words in loaded]
-        color = decoded[0]
-        if samples > 1:
-            color = [
-                reduce(add, (x * (1 / samples) for x in xs)) for xs in zip(*decoded, strict=True)
-            ]
-        color = texels.normalized(source, color)
-        words = texels.encode(target, [x.to(texels.channel_type(target)) for x in color])
-        b.store_tile(result, first * result_size, width * result_size, words)
-    return b.finish(lanes=_LANES)
+    width, layout = tile_size(_LANES)[0], texels.word_layout(source)
+    loaded = (b.load_tile(*layout, data, start * size, width * size) for start in starts)
+    decoded = [texels.decode_unscaled(source, words, blended=samples > 1) for words in loaded]
+    color = decoded[0]
+    if samples > 1:
+        color = [reduce(add, (x * (1 / samples) for x in xs)) for xs in zip(*decoded, strict=True)]
+    color = texels.normalized(source, color)
+    words = texels.encode(target, [x.to(texels.channel_type(target)) for x in color])
+    b.store_tile(result, starts[0] * result_size, width * result_size, words)

@@ -13,6 +13,7 @@ from engine.capture.commands import Rect
 from engine.capture.resources import Subresource, Texture
 from engine.formats.dxgi import Format
 from engine.formats.table import info
+from engine.pipeline.pages import copy_of
 from engine.pipeline.texture.convert import convert, widest
 from engine.pipeline.texture.stored import TextureError, checked_layout, stored_format
 from engine.pipeline.texture.texels import channel_type
@@ -89,7 +90,7 @@ def read_rgba8(
 def display_array(machine: Machine, format: Format, data: Bytes) -> Bytes:
     about = info(format)
     if about.family is Format.R8G8B8A8_TYPELESS and not about.is_signed:
-        return data.copy()
+        return copy_of(data, machine.threads)
     if about.is_integer:
         return np.asarray(decode_array(machine, format, data).clip(0, 255), np.uint8)
     shown = Format.R8G8B8A8_UNORM_SRGB if about.srgb else Format.R8G8B8A8_UNORM

@@ -12,8 +12,6 @@ from hlsl.abi import SAMPLE_POSITIONS
 from hlsl.ir.machine import MAX_BUFFER_SIZE, Bytes
 from hlsl.reflection import Shape
 
-_CACHE_LINE = 64
-
 
 class TextureError(CaptureError):
     """A texture, view or transfer that makes no sense. Replay can report it and go on."""
@@ -74,7 +72,7 @@ def stored_format(layout: Layout, format: Format, plane: int) -> tuple[Format, i
     """The plane that a view of this format reads, and the format of the texels there."""
     own, format = info(layout.format), typed(format)
     if plane == Plane.STENCIL or format in STENCIL_VIEWS:
-        if own.planes == 1 and not own.has_stencil:
+        if not own.stores_stencil:
             raise TextureError(f"{layout.format.name} has no stencil")
         return (format if format in STENCIL_VIEWS else Format.R8_UINT), Plane.STENCIL
     if own.compressed:

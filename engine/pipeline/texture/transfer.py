@@ -1,6 +1,6 @@
 """Initial contents, clears and copies, on the resources' own arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
@@ -35,7 +35,7 @@ from engine.capture.resources import (
 )
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.pipeline.pages import zeroed
+from engine.pipeline.pages import fill, zeroed
 from engine.pipeline.texture import regions
 from engine.pipeline.texture.blit import blit, resolve
 from engine.pipeline.texture.compressed import decode_blocks
@@ -80,10 +80,12 @@ def perform(machine: Machine, command: Clear | Copy, find: Callable[[int], Store
     match command:
         case ClearColor(view=BufferView() as view):
             _clear_buffer(command, view, find(view.resource))
-        case ClearColor(view=TextureView() as view):
-            _clear(find(view.resource), view, command.color, command.rects, bits=command.bits)
+        case ClearColor(view=view):
+            _clear(machine, command, find(view.resource))
         case ClearDepthStencil(view=view):
-            _clear_depth_stencil(command, find(view.resource))
+            stored = find(view.resource)
+            for clear in _plane_clears(command, stored.resource):
+                _clear(machine, clear, stored)
         case CopyResource(destination, source):
             _copy_resource(find(destination), find(source))
         case CopyBuffer(destination, source, size):
@@ -136,29 +138,27 @@ def _decode(stored: Stored, location: TextureLocation, blocks: Int3) -> None:
                 texels[layer, :, 4 * y :, 4 * x :][:, : len(decoded), : decoded.shape[1]] = decoded
 
 
-def _clear(
-    stored: Stored, view: TextureView, color: Sequence[float], rects: Sequence[Rect], *, bits: bool
-) -> None:
+def _clear(machine: Machine, command: ClearColor, stored: Stored) -> None:
+    assert isinstance(command.view, TextureView)
     if not isinstance(stored.resource, Texture) or info(stored.resource.format).compressed:
         raise TextureError("only an uncompressed texture can be cleared through a texture view")
-    part = viewed(stored.resource, view)
+    part = viewed(stored.resource, command.view)
     level = part.levels[0]
-    layers = level.texels(stored.data)[part.first_layer :][: part.layers]
-    texel = regions.whole_texels(encode_color(part.format, color, bits=bits))
-    for r in rects or [Rect(0, 0, level.width, level.height)]:
-        regions.whole_texels(layers)[:, :, _span(r.top, r.bottom), _span(r.left, r.right)] = texel
+    layers = regions.whole_texels(level.texels(stored.data)[part.first_layer :][: part.layers])
+    texel = regions.whole_texels(encode_color(part.format, command.color, bits=command.bits))
+    for r in command.rects or [Rect(0, 0, level.width, level.height)]:
+        fill(layers[:, :, _span(r.top, r.bottom), _span(r.left, r.right)], texel, machine.threads)
 
 
-def _clear_depth_stencil(command: ClearDepthStencil, stored: Stored) -> None:
-    if not isinstance(stored.resource, Texture):
+def _plane_clears(command: ClearDepthStencil, texture: Resource) -> Iterator[ClearColor]:
+    if not isinstance(texture, Texture):
         raise TextureError("a buffer is used as a texture")
-    own = info(stored.resource.format)
-    if command.depth is not None and own.format is not Format.S8_UINT:
-        view = replace(command.view, plane=Plane.MAIN)
-        _clear(stored, view, [min(max(0, command.depth), 1)] * 4, command.rects, bits=False)
-    if command.stencil is not None and (own.planes == 2 or own.has_stencil):
+    if command.depth is not None and texture.format is not Format.S8_UINT:
+        view, depth = replace(command.view, plane=Plane.MAIN), min(max(0, command.depth), 1)
+        yield ClearColor(view, (depth,) * 4, rects=command.rects)
+    if command.stencil is not None and info(texture.format).stores_stencil:
         view = replace(command.view, plane=Plane.STENCIL)
-        _clear(stored, view, [command.stencil] * 4, command.rects, bits=True)
+        yield ClearColor(view, (command.stencil,) * 4, rects=command.rects, bits=True)
 
 
 def _clear_buffer(command: ClearColor, view: BufferView, stored: Stored) -> None:
