@@ -1,7 +1,7 @@
 """How long each piece of work keeps each unit of a GPU busy. The busiest unit sets its pace."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -13,6 +13,7 @@ from engine.profile.caches import Tally
 from engine.profile.counts import Batch, ShaderWork, Target, Work, quad_efficiency
 from engine.profile.fixed_function import size_of
 from engine.profile.gpu import Gpu
+from engine.profile.listing import Listing
 from engine.profile.shading import Costing, Load, mean_wave
 from engine.profile.waves import stretch
 from hlsl.options import Stage
@@ -22,6 +23,7 @@ TINY_PIXELS = 16  # A triangle that covers fewer is tiny.
 _OWN_TRACE = 256  # With so many traced accesses, a draw's own rate weighs as much as its shader's.
 _FAST_CLEAR = 256  # Bytes that a byte of metadata stands for.
 _BEST_COMPRESSION = 1 / 4
+_HI_Z_DROPS = 0.9  # Of the pixels that fail early.
 _ROP_BYTES = 8  # A wider texel takes the output merger more cycles.
 _HIDDEN = 1.25  # Waves that are stretched less than this have their latency hidden.
 
@@ -65,6 +67,7 @@ _BOTTLENECKS = {
     Unit.OUTPUT: Bottleneck.FILL_RATE,
     Unit.FRONT_END: Bottleneck.DRAW_CALLS,
 }
+_BEHIND_THE_SHADERS = (Unit.L2, Unit.MEMORY, Unit.FAST_MEMORY, Unit.OUTPUT)
 
 
 @dataclass(eq=False)
@@ -83,13 +86,8 @@ class Cost:
     bottleneck: Bottleneck = Bottleneck.ALU
 
 
-def fast_resources(capture: Capture, batches: Sequence[Batch], gpu: Gpu) -> set[int]:
-    """The targets with the most traffic for their size, as far as they fit."""
-    traffic: Counter[int] = Counter()
-    for work in (work for batch in batches for work in batch.works if work.shaders):
-        for target in work.targets:
-            traffic[target.resource] += target.read + target.written
-    sizes = {each: size_of(capture.resources[each]) for each in traffic}
+def _fast_targets(traffic: Mapping[int, int], sizes: Mapping[int, int], gpu: Gpu) -> set[int]:
+    """Those with the most traffic for their size, as far as they fit."""
     room, chosen = gpu.fast_memory_mb * (1 << 20), set()
     for resource in sorted(traffic, key=lambda each: (-traffic[each] / sizes[each], each)):
         if sizes[resource] <= room:
@@ -100,37 +98,41 @@ def fast_resources(capture: Capture, batches: Sequence[Batch], gpu: Gpu) -> set[
 
 class Model:
     def __init__(self, capture: Capture, batches: Sequence[Batch], gpu: Gpu) -> None:
-        self._capture, self._gpu = capture, gpu
-        self._fast = fast_resources(capture, batches, gpu)
-        self._costings: dict[int, Costing] = {}  # By the id of a listing.
-        self._sizes: dict[int, int] = {}
+        traffic: Counter[int] = Counter()
+        for work in (work for batch in batches for work in batch.works if work.shaders):
+            for target in work.targets:
+                traffic[target.resource] += target.read + target.written
+        self._gpu = gpu
+        self._sizes = {each: size_of(capture.resources[each]) for each in traffic}
+        self._fast = _fast_targets(traffic, self._sizes, gpu)
+        self._costings: dict[Listing, Costing] = {}
 
     def costs(self, batch: Batch) -> list[Cost]:
         """Each shader's waves are simulated once, as the mean of all that it has in the batch."""
         costs = [Cost(work, list(loads)) for work, loads in self._loads(batch)]
-        by_shader: dict[int, list[tuple[Cost, Load]]] = defaultdict(list)
+        by_shader: dict[Listing, list[tuple[Cost, Load]]] = defaultdict(list)
         for cost in costs:
             for load in cost.loads:
-                by_shader[id(load.work.listing)].append((cost, load))
+                by_shader[load.work.listing].append((cost, load))
         for shader, uses in by_shader.items():
             slots = self._costings[shader].occupancy
             slowed = stretch(mean_wave([load for _, load in uses]), self._gpu.simds, slots)
             for cost, load in uses:
-                self._shade(cost, load, slowed, slots)
+                self._shade(cost, load, slowed)
         for cost in costs:
             self._finish(cost)
         return costs
 
     def _loads(self, batch: Batch) -> Iterator[tuple[Work, list[Load]]]:
         traced = caches.tallies(batch.addresses, self._gpu, self._fast) if batch.addresses else {}
-        pooled: dict[int, dict[int, Tally]] = defaultdict(dict)
+        pooled: dict[Listing, dict[int, Tally]] = defaultdict(dict)
         for work in batch.works:
             for site, tally in traced.get(work.call, {}).items():
-                pool = pooled[id(work.shaders[-1].listing)]
+                pool = pooled[work.shaders[-1].listing]
                 pool[site] = pool.get(site, np.zeros(4)) + tally
 
         def load(work: Work, shader: ShaderWork) -> Load:
-            own, key = traced.get(work.call, {}), id(shader.listing)
+            own, key = traced.get(work.call, {}), shader.listing
             if key not in self._costings:
                 self._costings[key] = Costing(shader.listing, self._gpu)
             rates = {
@@ -142,7 +144,7 @@ class Model:
         for work in batch.works:
             yield work, [load(work, shader) for shader in work.shaders if shader.lanes]
 
-    def _shade(self, cost: Cost, load: Load, slowed: float, slots: int) -> None:
+    def _shade(self, cost: Cost, load: Load, slowed: float) -> None:
         gpu, wave = self._gpu, mean_wave([load])
         each_unit = load.waves / gpu.compute_units * gpu.cycle_ns
         arithmetic, fetching = wave.arithmetic / gpu.simds * each_unit, wave.fetching * each_unit
@@ -152,18 +154,21 @@ class Model:
         cost.shading += taken
         alone = wave.alone * gpu.cycle_ns
         cost.latency += alone
-        room = gpu.compute_units * gpu.simds * slots
-        cost.resident[wave.stage] = max(min(load.waves, room) * taken, load.waves * alone)
-        line = gpu.line_bytes
+        cost.resident[wave.stage] = max(self._waves_at_once(load) * taken, load.waves * alone)
+        line, lines = gpu.line_bytes, load.lines
         l2_rate = gpu.l2_slices * gpu.l2_slice_bytes_per_cycle
-        cost.units[Unit.L2] += load.l1_misses * line / l2_rate * gpu.cycle_ns
-        cost.fast_bytes += load.fast_misses * line
-        cost.memory_bytes += (load.l2_misses - load.fast_misses) * line
+        cost.units[Unit.L2] += lines.into_l1 * line / l2_rate * gpu.cycle_ns
+        cost.fast_bytes += lines.from_fast_memory * line
+        cost.memory_bytes += (lines.into_l2 - lines.from_fast_memory) * line
         if wave.stage is Stage.VERTEX:
             # A vertex holds its outputs' place from its launch until it has been rasterised.
             fitting = gpu.parameter_cache_kb * 1024 / (16 * max(cost.work.attributes, 1))
             held = alone + gpu.pipe_cycles / 2 * gpu.cycle_ns
             cost.units[Unit.PARAMETERS] = load.work.lanes * held / fitting
+
+    def _waves_at_once(self, load: Load) -> int:
+        slots = self._costings[load.work.listing].occupancy
+        return min(load.waves, self._gpu.compute_units * self._gpu.simds * slots)
 
     def _finish(self, cost: Cost) -> None:
         gpu, work, units = self._gpu, cost.work, cost.units
@@ -179,7 +184,26 @@ class Model:
         units[Unit.FAST_MEMORY] = cost.fast_bytes / gpu.fast_memory_gb_per_s
         cost.latency += gpu.pipe_cycles * gpu.cycle_ns
         cost.busy = max(cost.shading, *units.values())
-        cost.bottleneck = self._diagnose(cost)
+        busiest = max(units, key=units.__getitem__)
+        cost.bottleneck = self._diagnose(cost, busiest)
+        if busiest in _BEHIND_THE_SHADERS and cost.loads and cost.busy > cost.shading:
+            self._back_up(cost, cost.loads[-1], busiest)
+
+    def _back_up(self, cost: Cost, load: Load, unit: Unit) -> None:
+        """Waves pile up behind a unit that cannot keep pace, until they fill their slots. Each read
+        bears as much of that wait as it has of the unit's work."""
+        gpu, stage = self._gpu, load.work.stage
+        cost.resident[stage] = max(cost.resident[stage], self._waves_at_once(load) * cost.busy)
+        queued = cost.resident[stage] / gpu.cycle_ns - load.waves * mean_wave([load]).alone
+        into_l1, into_l2, fast = load.misses.T * gpu.line_bytes
+        reads = {
+            Unit.L2: (into_l1, into_l1.sum()),
+            Unit.MEMORY: (into_l2 - fast, cost.memory_bytes),
+            Unit.FAST_MEMORY: (fast, cost.fast_bytes),
+        }
+        if unit in reads:
+            own, whole = reads[unit]
+            load.stalls = load.stalls + queued * own / max(whole, 1)
 
     def _fixed_function(self, work: Work) -> Iterator[tuple[Unit, float]]:
         gpu, counts = self._gpu, work.counts
@@ -200,20 +224,17 @@ class Model:
         yield Unit.OUTPUT, max(color, depth)
 
     def _past_hi_z(self, work: Work) -> float:
-        """The share of covered pixels that are looked at one by one. Hi-Z drops most of those that
-        fail early, in whole tiles."""
+        """The share of covered pixels that are looked at one by one, not dropped in whole tiles."""
         counts = work.counts
         if not (self._gpu.hi_z and any(target.is_depth for target in work.targets)):
             return 1
-        return 1 - 0.9 * counts["pixels_rejected_early"] / max(counts["pixels_covered"], 1)
+        return 1 - _HI_Z_DROPS * counts["pixels_rejected_early"] / max(counts["pixels_covered"], 1)
 
     def _traffic(self, work: Work, target: Target) -> float:
         gpu, counts = self._gpu, work.counts
         read, written = float(target.read), float(target.written)
         if not work.shaders:
             return (read + written) / (_FAST_CLEAR if work.is_clear and gpu.fast_clears else 1)
-        if target.resource not in self._sizes:
-            self._sizes[target.resource] = size_of(self._capture.resources[target.resource])
         size = self._sizes[target.resource]
         if size <= 1024 * (gpu.depth_cache_kb if target.is_depth else gpu.color_cache_kb):
             read, written = min(read, size), min(written, size)
@@ -224,14 +245,12 @@ class Model:
         kept = min(1, max(_BEST_COMPRESSION, planes)) if gpu.depth_compression else 1
         return (read * self._past_hi_z(work) + written) * kept
 
-    def _diagnose(self, cost: Cost) -> Bottleneck:
-        counts, units = cost.work.counts, cost.units
-        unit = max(units, key=units.__getitem__)
-        found = _BOTTLENECKS[unit]
-        if cost.shading > units[unit] * _HIDDEN:
+    def _diagnose(self, cost: Cost, unit: Unit) -> Bottleneck:
+        counts, found = cost.work.counts, _BOTTLENECKS[unit]
+        if cost.shading > cost.units[unit] * _HIDDEN:
             found = Bottleneck.LATENCY
         wasted = sum(load.wasted_bytes for load in cost.loads)
-        filled = sum(load.l1_misses for load in cost.loads) * self._gpu.line_bytes
+        filled = sum(load.lines.into_l1 for load in cost.loads) * self._gpu.line_bytes
         thrashes = wasted > max(filled, cost.memory_bytes + cost.fast_bytes) / 2
         if found in (Bottleneck.BANDWIDTH, Bottleneck.LATENCY) and thrashes:
             return Bottleneck.TEXTURE_CACHE

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.pipeline.observer import PrimitiveFate
-from engine.profile.counters import BIT_DEPTHS, Filtering
+from engine.profile.counters import BIT_DEPTHS, MIPS, Filtering
 from engine.profile.listing import Kind, Listing
 from hlsl.options import Stage
 
@@ -30,7 +30,7 @@ HISTOGRAMS: dict[str, Iterable[object]] = {
     "instructions_by_class": Kind,
     "accesses_by_filter": Filtering,
     "accesses_by_bits": BIT_DEPTHS,
-    "mips": (),
+    "mips": range(MIPS),
 }
 
 
@@ -47,13 +47,15 @@ def quad_efficiency(counts: Counts) -> float | None:
     return ratio(counts["pixels_shaded"], counts["pixels_shaded"] + counts["helper_lanes"])
 
 
+def histogram(counts: Counts, name: str) -> dict[str, int]:
+    """Of the mips, only those that were sampled."""
+    entries = {str(key): counts[f"{name}.{key}"] for key in HISTOGRAMS[name]}
+    return {key: number for key, number in entries.items() if number or name != "mips"}
+
+
 def as_json(counts: Counts) -> dict[str, Any]:
     found: dict[str, Any] = {name: counts[name] for name in TOTALS}
-    found |= {name: dict.fromkeys(map(str, keys), 0) for name, keys in HISTOGRAMS.items()}
-    for name, number in counts.items():
-        histogram, _, key = name.partition(".")
-        if key and number and histogram in HISTOGRAMS:
-            found[histogram][key] = number
+    found |= {name: histogram(counts, name) for name in HISTOGRAMS}
     use = lane_use(counts)
     return found | {
         "lane_use": use,
@@ -114,6 +116,10 @@ class Work:
     vertex_bytes: int = 0  # Of indices and attributes.
     attributes: int = 0  # The vectors that a vertex passes to the pixel shader.
     is_clear: bool = False
+
+    @property
+    def is_draw(self) -> bool:
+        return bool(self.shaders) and self.shaders[0].stage is Stage.VERTEX
 
 
 class Batch(NamedTuple):

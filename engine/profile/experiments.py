@@ -40,7 +40,7 @@ class ImageError(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.changed:.1%} of pixels, RMS {self.rms:.3f}" if self.changed else "none"
+        return f"{self.changed:.1%}, RMS {self.rms:.3f}" if self.changed else "none"
 
 
 class Outcome(NamedTuple):
@@ -69,7 +69,7 @@ class Outcome(NamedTuple):
                 f"({self.more_instructions:+.0%} instructions), so this is no fair test."
             )
         if self.experiment.changes_texels == (self.change > 0):
-            return f"It takes {amount} time: the change moves its cost to another unit."
+            return f"It takes {amount} time, which is the opposite of the usual effect."
         return f"It takes {amount} time: {self.experiment.if_it_moves}"
 
     def as_json(self) -> dict[str, Any]:
@@ -151,7 +151,7 @@ def experiments_for(gpu: Gpu) -> list[Experiment]:
         on(
             "slower-clock",
             "Clock 12.5% slower",
-            "the core sets the pace. At 14%, memory plays no part.",
+            "the core sets the pace, more than memory does.",
             "Memory sets the pace, not the core.",
             clock_mhz=gpu.clock_mhz * 0.875,
         ),

@@ -1,13 +1,13 @@
 """Counts that follow from state: the bytes of vertices, targets, clears and copies, and rolls."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 from engine.capture import commands
 from engine.capture.commands import Clear, Copy, Rect
 from engine.capture.edits import SkipEvent
-from engine.capture.pipelines import Blend
+from engine.capture.pipelines import Blend, StencilOp
 from engine.capture.resources import Buffer, BufferView, Resource, Texture, TextureView
 from engine.formats.table import info
 from engine.pipeline.inputs import DrawCall, Program, Surface
@@ -38,7 +38,10 @@ def add_traffic(work: Work, call: DrawCall, program: Program, rehearsal: Rehears
         writes = state.depth_write and not framebuffer.read_only_depth
         add(framebuffer.depth, covered, written * writes, is_depth=True)
     if framebuffer.stencil and state.stencil_test:
-        writes = bool(state.front.write_mask) and not framebuffer.read_only_stencil
+        changes = (
+            f.write_mask and f.on_pass is not StencilOp.KEEP for f in (state.front, state.back)
+        )
+        writes = any(changes) and not framebuffer.read_only_stencil
         add(framebuffer.stencil, covered, written * writes, is_depth=True)
     vertex = sum(info(element.format).block_bytes for element in pipeline.inputs)
     indices = counts["vertices"] * call.indices.stride * call.arguments.indexed
@@ -48,9 +51,10 @@ def add_traffic(work: Work, call: DrawCall, program: Program, rehearsal: Rehears
     counts["bytes_written"] += sum(each.written for each in work.targets)
 
 
-def count_context_rolls(replay: Replay, works: Iterable[Work]) -> None:
-    """A draw rolls the context if state other than its resources differs from the last draw's."""
-    draws = {work.event: work for work in works if "vertices" in work.counts}
+def count_context_rolls(replay: Replay, works: Sequence[Work]) -> None:
+    """A draw rolls the context if state other than its resources differs from the last draw's.
+    Of an indirect event's draws, that is the first."""
+    draws = {work.event: work for work in reversed(works) if work.is_draw}
     last: dict[int, tuple[object, ...]] = {}
     for event in (each for each in replay.order if each in draws):
         state, queue = replay.bound(event), replay.capture.events[event].queue

@@ -85,7 +85,7 @@ def shipped() -> list[str]:
 def load_gpu(name: str = DEFAULT) -> Gpu:
     """One that is shipped, or a file. What a file leaves out comes from the GPU named by `base`."""
     names = shipped()
-    path = _SHIPPED / f"{name.lower()}.toml" if name.lower() in names else Path(name)
+    path = _SHIPPED / f"{name.lower()}.toml" if name.lower() in names else Path(name).expanduser()
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if (base := fields.pop("base", None)) is not None:

@@ -12,6 +12,7 @@ from engine.capture.resources import Filter
 from engine.formats.table import info
 from engine.pipeline.inputs import ShaderCode
 from engine.pipeline.texture import access as texture_access
+from engine.pipeline.texture.addressing import STEPS
 from engine.pipeline.texture.marks import Lod, Tap
 from engine.pipeline.texture.variants import SamplerVariant, ViewVariant, variant_of
 from engine.profile import counters
@@ -152,6 +153,7 @@ counted_shader = lru_cache(maxsize=512)(CountedShader)
 class _Use(NamedTuple):
     filtering: Filtering | None  # None for a query, which touches no texel.
     bits: int  # Of a texel as the capture stores it.
+    blends_mips: bool = False
 
 
 class _Access(_Instrumenter):
@@ -163,7 +165,7 @@ class _Access(_Instrumenter):
         self._footprints = self.b.variable(U32)
 
     def build(self) -> Function:
-        results, (filtering, bits) = self.inline(self.arguments), self._use
+        results, (filtering, bits, _) = self.inline(self.arguments), self._use
         if filtering and self._taps:
             depth = next(depth for depth in BIT_DEPTHS if bits <= depth)
             footprints = self.total(self._footprints.get())
@@ -176,7 +178,8 @@ class _Access(_Instrumenter):
     def after(self, old: Value, new: Value) -> None:
         b = self.b
         if type(old.detail) is Lod:
-            level = b.min(new.operands[0].to(U32), counters.MIPS - 1)
+            rounding = 0.5 / STEPS if self._use.blends_mips else 0.5  # As the sampler does.
+            level = b.min((new.operands[0] + rounding).to(U32), counters.MIPS - 1)
             with b.each_distinct(level) as (mip,):
                 add(self.sinks.row, mip + INDEX["mips.0"], self.active_lanes())
         elif self._taps and old is self._taps[0]:
@@ -193,25 +196,27 @@ def resolve(key: int, lanes: int) -> Routine | None:
     if parts is None:
         return None
     access, view, sampler = parts[0], variant_of(parts[1]), variant_of(parts[2])
-    use = _Use(None, 0)
-    if isinstance(view, ViewVariant):
-        about = info(view.format)
-        filtering = _UNFILTERED.get(access.method)
-        if access.method is Method.SAMPLE and isinstance(sampler, SamplerVariant):
-            filtering = _filtering(access, view, sampler)
-        use = _Use(filtering, about.block_bytes * 8 // about.block_size**2)
+    use = _use_of(access, view, sampler) if isinstance(view, ViewVariant) else _Use(None, 0)
     return _counted_access(texture_access.routine_for(*parts, lanes), use)
 
 
-def _filtering(access: Access, view: ViewVariant, sampler: SamplerVariant) -> Filtering:
-    if info(view.format).is_integer:
-        return Filtering.POINT
+def _use_of(access: Access, view: ViewVariant, sampler: object) -> _Use:
+    about = info(view.format)
+    bits = about.block_bytes * 8 // about.block_size**2
+    if access.method is not Method.SAMPLE or not isinstance(sampler, SamplerVariant):
+        return _Use(_UNFILTERED.get(access.method), bits)
+    if about.is_integer:
+        return _Use(Filtering.POINT, bits)
+    blends_mips = view.mipped and sampler.mip_filter is Filter.LINEAR
+    return _Use(_filtering(access, sampler, blends_mips), bits, blends_mips)
+
+
+def _filtering(access: Access, sampler: SamplerVariant, blends_mips: bool) -> Filtering:
     has_gradients = access.level not in (Level.EXPLICIT, Level.ZERO)
     if sampler.anisotropic and has_gradients and access.dimensions == 2:
         return Filtering.ANISOTROPIC
     if Filter.LINEAR not in (sampler.min_filter, sampler.mag_filter):
         return Filtering.POINT
-    blends_mips = view.mipped and sampler.mip_filter is Filter.LINEAR
     return Filtering.TRILINEAR if blends_mips else Filtering.BILINEAR
 
 

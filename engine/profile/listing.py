@@ -58,7 +58,7 @@ class Instruction(Struct, array_like=True):
     bytes_written: int = 0
 
 
-class Listing(Struct):
+class Listing(Struct, eq=False):
     name: str
     file: str
     instructions: list[Instruction]

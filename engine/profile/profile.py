@@ -16,6 +16,7 @@ from engine.profile.counting import count_frame
 from engine.profile.counts import Batch, Counts
 from engine.profile.gpu import Gpu
 from engine.profile.schedule import Schedule
+from engine.profile.shading import Load
 from engine.replay import Job, Replay
 from engine.replay.session import Session
 
@@ -84,6 +85,9 @@ class Profile:
     def costs_in(self, scope: Scope) -> list[Cost]:
         return [cost for event in self.events_in(scope) for cost in self.costs.get(event, ())]
 
+    def loads_in(self, scope: Scope) -> list[Load]:
+        return [load for cost in self.costs_in(scope) for load in cost.loads]
+
     def name_of(self, event: int) -> str:
         call = self.capture.events[event]
         labels = (each.label for each in call.commands if type(each) is commands.BeginMarker)
@@ -150,6 +154,10 @@ class Profile:
 def time_text(nanoseconds: float) -> str:
     scale, unit = (1e6, "ms") if abs(nanoseconds) >= 1e6 else (1e3, "µs")
     return f"{nanoseconds / scale:,.{1 if abs(nanoseconds) >= 100 * scale else 2}f} {unit}"
+
+
+def share_text(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def brief(number: float) -> str:

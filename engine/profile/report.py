@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from engine.profile.costs import Bottleneck, Unit
-from engine.profile.counts import TOTALS, lane_use, quad_efficiency, ratio
-from engine.profile.listing import Kind
+from engine.profile.counts import TOTALS, histogram, lane_use, quad_efficiency, ratio
+from engine.profile.listing import Kind, Listing
 from engine.profile.profile import Profile, Scope, time_text
 from engine.profile.shading import Load
 
@@ -58,11 +58,17 @@ class ShaderRow(NamedTuple):
     name: str
     stage: str
     file: str
-    instructions: int  # These two are counted, and the others modelled.
+    instructions: int
     lanes: int
     registers: int
     waves_per_simd: int
     waves: int
+
+    def as_json(self) -> dict[str, Any]:
+        fields = self._asdict()
+        counted = {name: fields.pop(name) for name in ("instructions", "lanes")}
+        modelled = {name: fields.pop(name) for name in ("registers", "waves_per_simd", "waves")}
+        return fields | {"counted": counted, "modelled": modelled}
 
 
 def ranking(profile: Profile, scope: Scope) -> list[Ranked]:
@@ -92,7 +98,7 @@ def counted_figures(profile: Profile, scope: Scope) -> list[Figure]:
 
 
 def histograms(profile: Profile, scope: Scope) -> dict[str, dict[str, int]]:
-    """Those that hold anything, by title. Numbered keys are in order."""
+    """Those that hold anything, by title."""
     titles = {
         "quads": "Live pixels in a quad",
         "instructions_by_class": "Instructions",
@@ -100,23 +106,23 @@ def histograms(profile: Profile, scope: Scope) -> dict[str, dict[str, int]]:
         "accesses_by_bits": "Bits in a texel",
         "mips": "Mip levels",
     }
-    found: dict[str, dict[str, int]] = {title: {} for title in titles.values()}
-    for name, number in sorted(profile.counted(scope).items(), key=lambda x: (len(x[0]), x[0])):
-        histogram, _, key = name.partition(".")
-        if number and key and histogram in titles:
-            found[titles[histogram]][key] = number
-    return {title: entries for title, entries in found.items() if entries}
+    counts = profile.counted(scope)
+    return {
+        title: entries
+        for name, title in titles.items()
+        if (entries := {key: n for key, n in histogram(counts, name).items() if n})
+    }
 
 
 def modelled_figures(profile: Profile, scope: Scope) -> list[Figure]:
     costs, times = profile.costs_in(scope), profile.modelled(scope)
-    loads, duration = [load for cost in costs for load in cost.loads], times["duration_ns"]
+    loads, duration = profile.loads_in(scope), times["duration_ns"]
     counts = profile.counted(scope)
     arithmetic = sum(counts[f"instructions_by_class.{k}"] for k in (Kind.ALU, Kind.TRANSCENDENTAL))
     alu = sum(cost.units.get(Unit.ALU, 0) for cost in costs)
     main, fast = sum(c.memory_bytes for c in costs), sum(c.fast_bytes for c in costs)
     accesses = sum(load.accesses for load in loads)
-    l1, l2 = sum(load.l1_misses for load in loads), sum(load.l2_misses for load in loads)
+    l1, l2 = sum(x.lines.into_l1 for x in loads), sum(x.lines.into_l2 for x in loads)
     return [
         Figure("duration_ns", "End of pipe to end of pipe", duration),
         Figure("execution_ns", "Start to end of pipe", times["execution_ns"]),
@@ -134,28 +140,26 @@ def modelled_figures(profile: Profile, scope: Scope) -> list[Figure]:
 
 def shader_rows(profile: Profile, scope: Scope) -> list[ShaderRow]:
     """Most arithmetic first."""
-    by_shader: dict[int, list[Load]] = defaultdict(list)
-    for load in (load for cost in profile.costs_in(scope) for load in cost.loads):
-        by_shader[id(load.work.listing)].append(load)
-    rows = []
-    for loads in sorted(by_shader.values(), key=lambda all: -sum(x.arithmetic for x in all)):
-        listing, stage = loads[0].work.listing, loads[0].work.stage
-        size, registers = len(listing.instructions), listing.registers
-        lanes, waves = sum(x.work.lanes for x in loads), sum(x.waves for x in loads)
-        fitting = profile.gpu.occupancy(registers)
-        rows.append(
-            ShaderRow(
-                listing.name, stage.value, listing.file, size, lanes, registers, fitting, waves
-            )
+    by_shader: dict[Listing, list[Load]] = defaultdict(list)
+    for load in profile.loads_in(scope):
+        by_shader[load.work.listing].append(load)
+    ranked = sorted(by_shader.items(), key=lambda each: -sum(x.arithmetic for x in each[1]))
+    return [
+        ShaderRow(
+            listing.name,
+            loads[0].work.stage.value,
+            listing.file,
+            instructions=len(listing.instructions),
+            lanes=sum(load.work.lanes for load in loads),
+            registers=listing.registers,
+            waves_per_simd=profile.gpu.occupancy(listing.registers),
+            waves=sum(load.waves for load in loads),
         )
-    return rows
+        for listing, loads in ranked
+    ]
 
 
 def as_json(profile: Profile, scope: Scope) -> dict[str, Any]:
-    def shader(row: ShaderRow) -> dict[str, Any]:
-        fields = list(row._asdict().items())
-        return dict(fields[:3]) | {"counted": dict(fields[3:5]), "modelled": dict(fields[5:])}
-
     bottlenecks = [
         each._asdict() | {"bottleneck": each.bottleneck.value, "advice": ADVICE[each.bottleneck]}
         for each in ranking(profile, scope)
@@ -164,7 +168,7 @@ def as_json(profile: Profile, scope: Scope) -> dict[str, Any]:
     return {
         "counted": {each.key: each.value for each in counted_figures(profile, scope)},
         "modelled": modelled | {"bottlenecks": bottlenecks},
-        "shaders": list(map(shader, shader_rows(profile, scope))),
+        "shaders": [row.as_json() for row in shader_rows(profile, scope)],
     }
 
 

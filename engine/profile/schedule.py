@@ -119,15 +119,17 @@ class Schedule:
                 del left[cost]
 
 
-def _signals_awaited(capture: Capture, order: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """For each wait, the signal that ends it. That has run before it, so nothing can deadlock."""
+def _signals_awaited(
+    capture: Capture, order: Sequence[int]
+) -> Iterator[tuple[tuple[int, Command], int]]:
+    """For each wait and its event, the event that ends it. That runs first, so nothing deadlocks."""
     signals: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for event in order:
         for command in capture.events[event].commands:
             if type(command) is commands.Wait:
                 enough = (at for value, at in signals[command.fence] if value >= command.value)
                 if (found := next(enough, event)) != event:
-                    yield event, found
+                    yield (event, command), found
             elif type(command) is commands.Signal:
                 signals[command.fence].append((command.value, event))
 
@@ -171,8 +173,8 @@ class _Queue:
         elif isinstance(command, commands.Signal):
             yield self._end
             schedule.signalled.add(event)
-        elif event in schedule.awaited:
-            yield _Signalled(schedule.awaited[event])
+        elif isinstance(command, commands.Wait) and (event, command) in schedule.awaited:
+            yield _Signalled(schedule.awaited[event, command])
             self._end = max(self._end, schedule.now)
 
     def _implied_barrier(self, event: int, cost: Cost) -> Iterator[_Step]:
@@ -217,7 +219,7 @@ class _Queue:
         timing.overlap += schedule.shared_time - shared
         timing.end = end
         timing.duration += end - self._end
-        if self._contexts and "vertices" in cost.work.counts:
+        if self._contexts and cost.work.is_draw:
             self._contexts[-1] = end
             timing.context = (self._rolls - 1) % self._gpu.contexts
         stalled = min(start - asked, end - self._end)

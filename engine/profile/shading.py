@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,14 @@ def issue_cycles(gpu: Gpu) -> dict[Kind, float]:
     return {kind: gpu.issue_cycles * factors.get(kind, 1) for kind in Kind}
 
 
+class Lines(NamedTuple):
+    """The cache lines that are fetched."""
+
+    into_l1: float
+    into_l2: float
+    from_fast_memory: float  # Of those that come into L2.
+
+
 @dataclass
 class Load:
     """Sums over all the waves, in cycles. Arrays are by site."""
@@ -38,11 +47,13 @@ class Load:
     fetching: Floats
     waits: Floats
     stalls: Floats  # Reads that wait together share the stall.
-    accesses: float
-    l1_misses: float
-    l2_misses: float
-    fast_misses: float
-    wasted_bytes: float  # Brought into L1 beside the texels that were wanted.
+    misses: Floats  # A column for each field of Lines.
+    accesses: float = 0
+    wasted_bytes: float = 0  # Brought into L1 beside the texels that were wanted.
+
+    @property
+    def lines(self) -> Lines:
+        return Lines(*self.misses.sum(axis=0).tolist())
 
 
 class Costing:
@@ -83,8 +94,8 @@ class Costing:
         hits = work.slots / work.lanes
         arithmetic, scalar = (hits @ self._cycles * waves).tolist()
         if not self.listing.sites:
-            none = self._bytes
-            return Load(work, waves, hits, arithmetic, scalar, none, none, none, 0, 0, 0, 0, 0)
+            none = np.zeros(0)
+            return Load(work, waves, hits, arithmetic, scalar, none, none, none, np.zeros((0, 3)))
         lanes = work.active[self._runs]
         accesses = np.where(self._bytes, lanes, work.footprints.sum(axis=1))
         wanted = work.footprints @ _TEXEL_BYTES + lanes * self._bytes
@@ -99,11 +110,18 @@ class Costing:
         l1, l2 = 1 - np.exp(-(self._together @ misses[:, :2]).T / np.maximum(issued, 1e-9))
         latency = gpu.l1_cycles + l1 * gpu.l2_cycles + l2 * gpu.memory_ns / gpu.cycle_ns
         waits = issued * self._share
-        wasted = np.maximum(misses[:, 0] * gpu.line_bytes - wanted, 0).sum()
-        l1_misses, l2_misses, fast_misses = misses.sum(axis=0).tolist()
         return Load(
-            *(work, waves, hits, arithmetic, scalar, fetching, waits, waits * latency),
-            *(float(accesses.sum()), l1_misses, l2_misses, fast_misses, float(wasted)),
+            work,
+            waves,
+            hits,
+            arithmetic,
+            scalar,
+            fetching,
+            waits,
+            stalls=waits * latency,
+            misses=misses,
+            accesses=float(accesses.sum()),
+            wasted_bytes=float(np.maximum(misses[:, 0] * gpu.line_bytes - wanted, 0).sum()),
         )
 
 

@@ -15,7 +15,7 @@ from engine.profile.shading import Load, issue_cycles, mean_wave
 from engine.profile.waves import Bar, simulate
 from engine.replay import Replay
 
-_ROUNDS_SHOWN = 3
+_ROUNDS_SHOWN = 2
 
 
 class Traced(NamedTuple):
@@ -46,7 +46,7 @@ def traces(profile: Profile, scope: Scope) -> Iterator[tuple[int, Load, list[Tra
     """Each shader in the scope, at the event where it does the most arithmetic."""
     uses = [(cost.work.event, load) for cost in profile.costs_in(scope) for load in cost.loads]
     uses.sort(key=lambda use: use[1].arithmetic)
-    busiest = {id(load.work.listing): (event, load) for event, load in uses}
+    busiest = {load.work.listing: (event, load) for event, load in uses}
     for event, load in sorted(busiest.values(), key=lambda use: use[0]):
         yield event, load, list(instructions(load, profile.gpu))
 
@@ -70,7 +70,7 @@ def wave_bars(profile: Profile, event: int) -> list[Bar]:
 def line_costs(profile: Profile, scope: Scope) -> dict[tuple[str, int], float]:
     """Each source line's share of the cycles that waves spend issuing and stalled."""
     cycles: dict[tuple[str, int], float] = defaultdict(float)
-    for load in (load for cost in profile.costs_in(scope) for load in cost.loads):
+    for load in profile.loads_in(scope):
         for each in instructions(load, profile.gpu):
             place = each.instruction.file, each.instruction.line
             cycles[place] += (each.issue + each.stall) * load.waves

@@ -64,6 +64,9 @@ def profile(
     if json:
         say_json(summary(found, event, outcomes, instructions=instructions))
         return
+    if not found.events_in(event):
+        say(f"{'The frame' if event is None else f'Event {event}'} does no GPU work.")
+        return
     _say_events(found, event)
     _say_report(found, event)
     if instructions:
@@ -123,7 +126,7 @@ def _say_figures(title: str, figures: "Sequence[Figure]") -> None:
 
 def _say_report(found: "Profile", scope: "Scope") -> None:
     from engine.profile import report
-    from engine.profile.profile import time_text
+    from engine.profile.profile import share_text, time_text
 
     _say_figures("Counted", report.counted_figures(found, scope))
     for title, entries in report.histograms(found, scope).items():
@@ -138,8 +141,8 @@ def _say_report(found: "Profile", scope: "Scope") -> None:
     say()
     say("Bottlenecks, modelled")
     for each in report.ranking(found, scope):
-        where = f"most in event {each.worst_event}"
-        say(f"  {each.share:4.0%}  {each.bottleneck}: {time_text(each.duration_ns)}, {where}")
+        share, where = share_text(each.share), f"most in event {each.worst_event}"
+        say(f"  {share:>4}  {each.bottleneck}: {time_text(each.duration_ns)}, {where}")
         if each.share >= report.WORTH_ADVICE:
             say(f"        {report.ADVICE[each.bottleneck]}")
 
@@ -172,4 +175,4 @@ def _say_experiments(outcomes: "Sequence[Outcome]") -> None:
         )
         for each in outcomes
     )
-    say_table(("Experiment", " Modelled", " Change", "Image error", "Meaning"), rows)
+    say_table(("Experiment", " Modelled", " Change", "Pixels changed", "Meaning"), rows)

@@ -38,32 +38,30 @@ def blending():
     return Replay(r.finish())
 
 
-def sampling(stride=37):
-    r = _drawing(f"""
+def sampling(stride=(16, 4)):
+    """At this stride each pixel reads a cache line of its own, be that a block or a row."""
+    source = f"""
     Texture2D noise : register(t0); SamplerState wrap : register(s0);
     float4 PSMain(float4 at : SV_Position) : SV_Target {{
-        return noise.Sample(wrap, at.xy * {stride} / 1024);
-    }}""")
-    texels = np.random.default_rng(1).bytes(4 << 20)
-    r.bind(t0=r.texture(1024, 1024, data=texels), s0=Sampler())
+        return noise.Sample(wrap, (floor(at.xy) * float2{stride} + 0.5) / float2(4096, 1024));
+    }}"""
+    r = _drawing(source, side=256)
+    r.bind(t0=r.texture(4096, 1024), s0=Sampler())
     r.draw(3)
     return Replay(r.finish())
 
 
 def tiny_triangles():
-    """Each covers the centre of one pixel, and they share their vertices."""
+    """Two for each pixel, of which one covers its centre."""
     r, side = Recorder(validate=False), 256
     r.set_targets(r.texture(side, side))
-    source = """
-    float4 VSMain(uint id : SV_VertexID, out float shade : SHADE) : SV_Position {
-        shade = 1;
-        return float4((float2(id % 257, id / 257) + 0.25) / 128 - 1, 0.5, 1);
-    }"""
-    r.set_pipeline(r.graphics_pipeline(r.add_source("mesh.hlsl", source + WHITE), cull=Cull.NONE))
-    x, y = np.meshgrid(np.arange(side), np.arange(side))
-    corners = (y * 257 + x).reshape(-1, 1) + np.array([0, 1, 257, 1, 258, 257])
-    r.set_index_buffer(r.buffer(corners.astype(np.uint32).ravel()))
-    r.draw_indexed(corners.size)
+    source = "float4 VSMain(float2 p : POSITION) : SV_Position { return float4(p, 0.5, 1); }"
+    path, inputs = r.add_source("mesh.hlsl", source + WHITE), {"POSITION": Format.R32G32_FLOAT}
+    r.set_pipeline(r.graphics_pipeline(path, inputs=inputs, cull=Cull.NONE))
+    square = np.array([(0, 0), (1, 0), (0, 1), (1, 0), (1, 1), (0, 1)])
+    corners = (np.indices((side, side)).T.reshape(-1, 1, 2) + square + 0.25) / (side / 2) - 1
+    r.set_vertex_buffers(r.buffer(corners.astype(np.float32).reshape(-1, 2)))
+    r.draw(corners.size // 2)
     return Replay(r.finish())
 
 

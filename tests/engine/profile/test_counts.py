@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import framestep
-from engine.capture.pipelines import Cull, Topology
-from engine.capture.resources import Sampler
+from engine.capture.pipelines import Cull, DepthStencil, StencilFace, StencilOp, Topology
+from engine.capture.resources import Filter, Sampler
 from engine.formats.dxgi import Format
 from engine.profile.gpu import load_gpu
 from engine.profile.profile import profile_of
@@ -105,6 +105,24 @@ def test_filters_bit_depths_and_mips():
     has(found["accesses_by_bits"], **{"32": 128, "128": 64})
     # Four texels of mip 2, eight of mips 0 and 1, and one wide one.
     assert found["bytes_read"] == 64 * (4 * 4 + 8 * 4 + 16)
+
+
+@pytest.mark.parametrize(("mip_filter", "mip"), [(Filter.POINT, "2"), (Filter.LINEAR, "1")])
+def test_a_sample_counts_under_a_mip_that_it_reads(mip_filter, mip):
+    frame = Frame()
+    frame.bind(t0=frame.texture(32, 32, mips=None), s0=Sampler(mip_filter=mip_filter))
+    frame.cover("""
+    Texture2D a : register(t0); SamplerState s : register(s0);
+    float4 PSMain(Corner c) : SV_Target { return a.SampleLevel(s, c.uv, 1.75); }""")
+    has(counted(frame), mips={mip: 64})
+
+
+@pytest.mark.parametrize(("on_pass", "written"), [(StencilOp.KEEP, 0), (StencilOp.REPLACE, 1)])
+def test_a_stencil_that_is_kept_is_not_written(on_pass, written):
+    frame, face = Frame(depth=Format.D32_FLOAT_S8X24_UINT), StencilFace(on_pass=on_pass)
+    tests = DepthStencil(depth_test=False, stencil_test=True, front=face, back=face)
+    frame.cover(WHITE, depth_stencil=tests)
+    has(counted(frame), bytes_read=64, bytes_written=64 * (16 + written))
 
 
 def test_instructions_in_a_divergent_loop():

@@ -1,6 +1,8 @@
 """The model's parts against arithmetic, and its verdict on frames with one cost each."""
 
 import json
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,7 +13,8 @@ from engine.profile.caches import stack_distances
 from engine.profile.experiments import run_experiments
 from engine.profile.gpu import load_gpu
 from engine.profile.profile import profile_of
-from engine.profile.timeline import write_chrome_trace
+from engine.profile.timeline import graphs, write_chrome_trace
+from engine.profile.tracing import instructions, loads_of
 from engine.profile.waves import Wave, stretch
 from engine.replay import Job, Replay
 from hlsl.ir.machine import Cancelled
@@ -19,40 +22,108 @@ from hlsl.options import Stage
 from tests.engine.profile import frames
 
 CONSOLE = load_gpu()
-# With few enough waves any shader stalls, so the lowest occupancies may move any frame.
-STARVED = {f"occupancy-{waves}" for waves in (1, 2, 3)}
+CYCLE = 1000 / 853  # In nanoseconds.
+
+# Each frame's time and what the experiments make of it, worked out from console.toml. A time is
+# that of the busiest unit, and then a tail: a wave of each shader, and 1,200 cycles of pipeline.
+# A wave takes 4 cycles for each instruction, and 8 to start and end.
+
+# 4,096 waves share 48 SIMDs. Each goes 32 times round 12 instructions, and spends 131 more off its
+# SIMD on the counter. One other wave on the SIMD is enough to hide those.
+_WAVE, _COUNTER = 32 * 12 * 4 + 8, 131 * 4
+_ALU, _ALU_TAIL = 4096 / 48 * _WAVE, 24 + _WAVE + _COUNTER + 1200
+# Four layers read and write 16 bytes a pixel.
+_BLENDED, _BLEND_TAIL = 4 * 512**2 * 32, (24 + 10 + 1200) * CYCLE
+# Each pixel brings a 64-byte line from main memory, after 110 + 190 cycles and 300 ns. Even 48
+# waves ask for lines four times as fast as they come. Without fast memory, the pixel's own 4 bytes
+# queue there too; without misses, the output merger's 16 pixels a cycle set the pace.
+_PIXELS, _HIT_TAIL = 256**2, (24 + 40 + 16 + 110 + 1200) * CYCLE
+_MISS_TAIL = _HIT_TAIL + 190 * CYCLE + 300
+# Two triangles are set up in a cycle. In 32 KB there is room for 2,048 positions, and each of the
+# 6 vertices of a pixel keeps its place for its wave and half the pipeline.
+_TINY_TAIL = 8 + 8 + 1200
+# A draw takes the front end for 64 + 128 cycles, and keeps its context until its tail is over.
+# The last of 300 waits for 299 // n rounds of n contexts, and for 299 % n draws.
+_ROLL = 64 + 128
+_HELD = _ROLL + 24 + 8 + 1200
+
+
+class Worked(NamedTuple):
+    record: Callable
+    time: float
+    changed: dict[str, float]  # Every other experiment leaves the time as it is.
+    follows_the_clock: bool = False
+
+
 BOUND = {
-    "ALU": (frames.arithmetic, {"slower-clock", "half-compute-units"}),
-    "bandwidth": (frames.blending, {"no-fast-memory"}),
-    # Its misses fill main memory, which then has no room for the target too.
-    "texture cache": (frames.sampling, {"1x1-textures", "no-fast-memory"}),
-    "tiny triangles": (frames.tiny_triangles, {"slower-clock", "smaller-parameter-cache"}),
-    "state changes": (frames.state_changes, {"slower-clock", "fewer-contexts"}),
+    "ALU": Worked(
+        frames.arithmetic,
+        (_ALU + _ALU_TAIL) * CYCLE,
+        {
+            "half-compute-units": (2 * _ALU + _ALU_TAIL) * CYCLE,
+            "occupancy-1": (4096 / 48 * (_WAVE + _COUNTER) + _ALU_TAIL) * CYCLE,
+        },
+        follows_the_clock=True,
+    ),
+    "bandwidth": Worked(
+        frames.blending,
+        _BLENDED / 109 + _BLEND_TAIL,
+        {"no-fast-memory": _BLENDED / 68 + _BLEND_TAIL},
+    ),
+    "texture cache": Worked(
+        frames.sampling,
+        _PIXELS * 64 / 68 + _MISS_TAIL,
+        {
+            "1x1-textures": _PIXELS / 16 * CYCLE + _HIT_TAIL,
+            "no-fast-memory": _PIXELS * (64 + 4) / 68 + _MISS_TAIL,
+        },
+    ),
+    "tiny triangles": Worked(
+        frames.tiny_triangles,
+        (2 * _PIXELS / 2 + _TINY_TAIL) * CYCLE,
+        {"smaller-parameter-cache": (6 * _PIXELS * (8 + 600) / 2048 + _TINY_TAIL) * CYCLE},
+        follows_the_clock=True,
+    ),
+    "state changes": Worked(
+        frames.state_changes,
+        (42 * _HELD + 5 * _ROLL + _HELD) * CYCLE,
+        {"fewer-contexts": (149 * _HELD + _ROLL + _HELD) * CYCLE},
+        follows_the_clock=True,
+    ),
 }
 
 
 @pytest.mark.parametrize("cause", BOUND)
 def test_each_frame_is_diagnosed_and_moved_only_by_its_own_experiments(cause):
-    record, expected = BOUND[cause]
+    record, time, changed, follows_the_clock = BOUND[cause]
+    changed = changed | ({"slower-clock": time / 0.875} if follows_the_clock else {})
     replay = record()
     profile = profile_of(replay, CONSOLE)
-    found, time = profile.bottlenecks()[0]
-    assert found == cause
-    assert time > 0.8 * profile.duration()
-    moved = {each.experiment.key for each in run_experiments(replay, profile) if each.moves}
-    assert moved - STARVED == expected
+    assert profile.duration() == pytest.approx(time, rel=0.002)
+    found, share = profile.bottlenecks()[0]
+    assert (found, share > 0.8 * time) == (cause, True)
+    outcomes = {each.experiment.key: each for each in run_experiments(replay, profile)}
+    assert {key for key, each in outcomes.items() if each.moves} == changed.keys()
+    times = {key: each.after_ns for key, each in outcomes.items()}
+    assert times == pytest.approx(dict.fromkeys(times, time) | changed, rel=0.01)
+
+
+def test_waves_pile_up_behind_memory_and_stall_on_the_read():
+    """All 480 slots fill, so each of the 1,024 waves stays for 480/1,024 of the draw."""
+    profile = profile_of(frames.sampling(), CONSOLE)
+    [event], busy = profile.events_in(None), _PIXELS * 64 / 68
+    assert graphs(profile, np.array([0, busy]))["pixel waves"] == pytest.approx([1])
+    traced = list(instructions(loads_of(profile, event)[-1], CONSOLE))
+    [stalled] = (each for each in traced if each.stall)
+    assert stalled.instruction.text == "noise.Sample"
+    assert stalled.stall == pytest.approx(480 / 1024 * busy / CYCLE, rel=0.01)
 
 
 def test_the_same_frames_without_their_fault():
-    for record, cured in (frames.sampling, 1), (frames.state_changes, False):
+    for record, cured in (frames.sampling, (1, 1)), (frames.state_changes, False):
         slow, fast = profile_of(record(), CONSOLE), profile_of(record(cured), CONSOLE)
         assert fast.duration() < slow.duration() / 2
         assert fast.bottlenecks()[0][0] != slow.bottlenecks()[0][0]
-
-
-def test_blending_takes_as_long_as_its_bytes():
-    profile = profile_of(frames.blending(), CONSOLE)
-    assert profile.duration() == pytest.approx(4 * 512 * 512 * 32 / 109, rel=0.01)
 
 
 def test_waves_hide_each_others_waits():
