@@ -46,7 +46,7 @@ SAMPLE_POSITIONS: dict[int, tuple[tuple[int, int], ...]] = {
     ),
 }
 
-# Pixel shader inputs that no source declares. Lowering adds them to `Reflection.inputs` for
+# A pixel shader input that no source declares. Lowering adds it to `Reflection.inputs` for
 # GetRenderTargetSampleCount and the EvaluateAttribute family.
 SAMPLE_COUNT_INPUT = "SV_SAMPLECOUNT"
 
@@ -114,7 +114,7 @@ class Access(NamedTuple):
     Every routine takes (descriptors, view handle, sampler handle) and then varying operands:
 
     - the coordinates, with the array slice last: F32 for SAMPLE, GATHER and LOD, else I32;
-    - for SAMPLE and GATHER, in this order and where they apply: the reference to compare with; the
+    - for those three, in this order and where they apply: the reference to compare with; the
       bias, the level, or ddx and then ddy of the coordinates; the I32 offset; the LOD clamp;
     - for the other methods, what `Method` lists, as U32.
 
@@ -141,7 +141,7 @@ class Access(NamedTuple):
         operands, results = {
             Method.SAMPLE: (filtered, texel),
             Method.GATHER: (filtered, texel),
-            Method.LOD: ([F32] * coordinates, [F32, F32]),
+            Method.LOD: (filtered, [F32, F32]),
             Method.LOAD: ([I32] * coordinates + [U32], texel),
             Method.STORE: ([I32] * coordinates + [U32] + texel, []),
             Method.SIZE: ([U32], texel),

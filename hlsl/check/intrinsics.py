@@ -239,7 +239,7 @@ def _pass(cx: Context, name: ast.Name, value: Expression, slot: _Slot, type_: Ty
         return convert(cx, value, type_)
     if slot.mode == "out":
         return calls.output(cx, value, type_, reads=False, spreads=slot.shape == "*")
-    root = operators.root_of(operators.writable(cx, value))
+    root = tree.whole_of(operators.writable(cx, value))
     if isinstance(root, tree.Name) and root.variable.storage in (Storage.LOCAL, Storage.STATIC):
         raise error(value.span, f"'{name}' works only on groupshared memory and UAVs")
     assert isinstance(type_, Numeric)

@@ -193,12 +193,6 @@ def _update(
     return tree.Update(target.type, span, target, convert(cx, result, target.type))
 
 
-def root_of(place: Expression) -> Expression:
-    while isinstance(place, tree.Select | tree.BitField | tree.Index | tree.Swizzle):
-        place = place.base
-    return place
-
-
 def _through_cast(cx: Context, place: Expression) -> Expression:
     """A cast that only drops components names those that are left. FXC's may convert them too."""
     if not isinstance(place, tree.Convert):
@@ -216,7 +210,7 @@ def writable(cx: Context, place: Expression) -> Expression:
     """`place`, once it is known that it can be stored to."""
     place = _through_cast(cx, place)
     part = place
-    while isinstance(part, tree.Select | tree.BitField | tree.Index | tree.Swizzle):
+    while isinstance(part, tree.Part):
         if isinstance(part, tree.Swizzle) and len(set(part.picks)) < len(part.picks):
             raise error(part.span, "cannot assign to a swizzle that repeats a component")
         part = part.base

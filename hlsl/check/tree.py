@@ -57,6 +57,7 @@ class Function:
     span: Span
     body: Block | None = None  # Set for every function that the entry point can reach.
     scope: object = None  # Where `check_expression` looks names up.
+    facts: object = field(default=None, init=False)  # What lowering has found out about the body.
 
 
 @dataclass(eq=False, slots=True)
@@ -105,6 +106,15 @@ class Swizzle(Expression):
 
     base: Expression
     picks: tuple[int, ...]
+
+
+Part = Select | BitField | Index | Swizzle
+
+
+def whole_of(expression: Expression) -> Expression:
+    while isinstance(expression, Part):
+        expression = expression.base
+    return expression
 
 
 @dataclass(eq=False, slots=True)

@@ -58,5 +58,5 @@ def _watch(cx: Context, program: Program) -> CheckedWatch:
     if reach.errors:
         raise CompileError(reach.errors)
     for resource in reach.resources - program.bindings.keys():
-        raise error(whole, f"the shader does not use '{resource.name}', so nothing is bound to it")
+        raise error(whole, f"a watch cannot read '{resource.name}': the shader does not use it")
     return CheckedWatch(expression, reach.statics)

@@ -16,7 +16,7 @@ from hlsl.lower.places import Addressed, Place, Registers, Unborn
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.statements import Exits, Statements
 from hlsl.lower.stores import Table
-from hlsl.lower.usage import OWN, root_of
+from hlsl.lower.usage import OWN, facts_of, root_of
 from hlsl.span import Span
 
 _WORK_OF_A_CALL = 8
@@ -120,7 +120,7 @@ class Lowerer(Statements):
     def _body(self, function: tree.Function, body: tree.Block) -> Leaves:
         b, exits, kinds = self.b, self.exits, kinds_of(function.result)
         ends_in_return = tree.Return in map(type, body.statements)
-        if self.usage.returns[function] == ends_in_return:
+        if facts_of(function).returns == ends_in_return:
             self.run(body.statements)
             return exits.result or zeros(b, kinds)
         parameters = self.variables.scope

@@ -65,8 +65,8 @@ def _lanes(program: tree.Program, usage: Usage) -> int:
 class _Shader:
     def __init__(self, program: tree.Program, marking: bool) -> None:
         self.program = program
-        usage = Usage([*(v.initializer for v in program.globals), *program.uniforms.values()])
-        usage.include(program.entry)
+        roots = [*(v.initializer for v in program.globals), *program.uniforms.values()]
+        usage = Usage(roots, program.entry)
         declared = tuple(port.parameter for port in program.inputs)
         self.reflection = Reflection(
             program.stage,

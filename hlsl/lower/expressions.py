@@ -268,8 +268,7 @@ class Expressions(ABC):
     def argument_order(self, call: tree.Call | tree.Intrinsic | tree.Method) -> int:
         """A slice's step. DXC goes from last to first, which we follow only where it can show,
         since stepping is clearer from left to right."""
-        is_dxil = self.context.program.unit.is_dxil
-        return -1 if is_dxil and self.usage.arguments_change_things(call) else 1
+        return -1 if call in self.usage.order_matters and self.context.program.unit.is_dxil else 1
 
     def _intrinsic(self, node: tree.Intrinsic) -> Leaves:
         arguments, outputs = [], []

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from hlsl.abi import Access, Method
+from hlsl.check.builtins import COORDINATES
 from hlsl.check.types import UINT, Resource
 from hlsl.ir.debug_info import TextureAccess, Use
 from hlsl.ir.nodes import Value
@@ -24,19 +25,7 @@ from hlsl.lower.scalars import (
 )
 from hlsl.reflection import RegisterClass, Scalar, Shape
 
-# Dimensions, arrayed, cube.
-_GEOMETRY = {
-    Shape.BUFFER: (1, False, False),
-    Shape.TEXTURE_1D: (1, False, False),
-    Shape.TEXTURE_1D_ARRAY: (1, True, False),
-    Shape.TEXTURE_2D: (2, False, False),
-    Shape.TEXTURE_2D_ARRAY: (2, True, False),
-    Shape.TEXTURE_2D_MS: (2, False, False),
-    Shape.TEXTURE_2D_MS_ARRAY: (2, True, False),
-    Shape.TEXTURE_3D: (3, False, False),
-    Shape.TEXTURE_CUBE: (3, False, True),
-    Shape.TEXTURE_CUBE_ARRAY: (3, True, True),
-}
+_CUBES = (Shape.TEXTURE_CUBE, Shape.TEXTURE_CUBE_ARRAY)
 _USES = {Method.STORE: Use.WRITE, Method.ADDRESS: Use.ATOMIC}
 
 
@@ -52,7 +41,8 @@ class Texture:
     handle: Value
 
     def access(self, method: Method) -> Access:
-        return Access(method, *_GEOMETRY[self.type.shape])
+        coordinates, axes = COORDINATES[self.type.shape]
+        return Access(method, axes, coordinates > axes, self.type.shape in _CUBES)
 
     def call(
         self,

@@ -1,7 +1,6 @@
 """What a program does with its variables, found before lowering so that each gets the cheapest
 storage that will do."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -14,7 +13,6 @@ _FEW_LEAVES = 16
 _UNCHANGING = (tree.Storage.STATIC, tree.Storage.RESOURCE)  # Unless they are assigned to.
 # No callee can reach these but through its parameters.
 OWN = (tree.Storage.LOCAL, tree.Storage.IN, tree.Storage.OUT, tree.Storage.INOUT)
-_STORES = (tree.Assign, tree.Update, tree.Output)
 # How the names of the intrinsics and methods that write to memory begin.
 WRITING_BUILTINS = ("Interlocked", "Store", "Append", "Consume", "Increment", "Decrement")
 
@@ -48,11 +46,8 @@ CHILDREN: dict[type, Callable[[Any], Iterable[Node | None]]] = {
 
 def root_of(expression: tree.Expression) -> tree.Variable | None:
     """The variable that a place is part of, unless the place is in a resource."""
-    while isinstance(expression, tree.Select | tree.BitField | tree.Index | tree.Swizzle):
-        expression = expression.base
-    if isinstance(expression, tree.Output):
-        return root_of(expression.target)
-    return expression.variable if isinstance(expression, tree.Name) else None
+    whole = tree.whole_of(expression.target if type(expression) is tree.Output else expression)
+    return whole.variable if type(whole) is tree.Name else None
 
 
 def spelling(expression: tree.Expression) -> str:
@@ -78,8 +73,8 @@ def continues(statement: Node | None) -> bool:
     return isinstance(statement, tree.Continue)
 
 
-class Usage:
-    """The facts about these roots and about every function that they call."""
+class _Facts:
+    """What some code does itself, leaving aside the functions that it calls."""
 
     def __init__(self, roots: Iterable[Node | None]) -> None:
         self.named: set[tree.Variable] = set()
@@ -87,37 +82,109 @@ class Usage:
         self.indexed: set[tree.Variable | None] = set()  # Worth an address of its own.
         self.declared: set[tree.Variable] = set()  # By a statement, as a static local is.
         self.builtins: set[str] = set()  # The names of intrinsics and methods, and "discard".
-        self.returns: Counter[tree.Function | None] = Counter()
-        self._impure: set[tree.Function | None] = set()  # They write more than their own variables.
-        self._changing: dict[tree.Expression, bool] = {}
-        self._visit(roots, None)
+        self.order_matters: set[Node] = set()  # The calls whose arguments write something.
+        self.callees: set[tree.Function] = set()
+        self.returns = 0
+        self.is_impure = False  # It or a callee writes more than its own variables.
+        self._visit(roots)
 
-    def arguments_change_things(self, call: tree.Call | tree.Intrinsic | tree.Method) -> bool:
-        """Whether evaluating the arguments writes anything, so that their order can matter."""
-        if call not in self._changing:
-            given = CHILDREN[type(call)](call)
-            pending = [each.target if type(each) is tree.Output else each for each in given]
-            changes = False
-            while pending and not changes:
-                if (node := pending.pop()) is not None:
-                    changes = type(node) in _STORES or self._writes_outside(node)
-                    pending += CHILDREN[type(node)](node)
-            self._changing[call] = changes
-        return self._changing[call]
+    def _visit(self, nodes: Iterable[Node | None]) -> bool:
+        """Returns whether evaluating these writes anything."""
+        writes = False
+        for node in nodes:
+            if node is not None:
+                within = self._visit(CHILDREN[type(node)](node))
+                note = _NOTES.get(type(node))
+                writes |= bool(note and note(self, node)) or within
+                if within and isinstance(node, tree.Call | tree.Intrinsic | tree.Method):
+                    self.order_matters.add(node)
+        return writes
 
-    def _writes_outside(self, node: Node) -> bool:
-        """Whether the node itself writes anything but variables of the function that it is in."""
-        if isinstance(node, _STORES):
-            root = root_of(node.target)
-            return root is None or root.storage not in OWN
-        if isinstance(node, tree.Intrinsic | tree.Method):
-            return node.name.startswith(WRITING_BUILTINS)
-        return isinstance(node, tree.Call) and node.function in self._impure
+    # Each of these notes one node, and returns true if that node writes.
 
-    def include(self, function: tree.Function) -> None:
-        if function not in self.returns:
-            self.returns[function] = 0
-            self._visit([function.body], function)
+    def _name(self, node: tree.Name) -> None:
+        self.named.add(node.variable)
+
+    def _declare(self, node: tree.Declare) -> None:
+        self.declared.add(node.variable)
+
+    def _store(self, node: tree.Assign | tree.Update | tree.Output) -> bool:
+        root = root_of(node.target)
+        self.assigned.add(root)
+        self.is_impure |= root is None or root.storage not in OWN
+        return type(node) is not tree.Output  # That is written by its call.
+
+    def _index(self, node: tree.Index) -> None:
+        array = node.base.type
+        if not isinstance(array, Array) or isinstance(node.index, tree.Constant):
+            return
+        if (array.count or 0) > _FEW_ELEMENTS or array.size > _FEW_LEAVES:
+            self.indexed.add(root_of(node.base))
+
+    def _call(self, node: tree.Call) -> bool:
+        callee = facts_of(node.function)
+        self.callees.add(node.function)
+        for parameter, argument in zip(node.function.parameters, node.arguments, strict=True):
+            if parameter.storage is tree.Storage.THIS and parameter in callee.assigned:
+                self.assigned.add(root_of(argument))
+            if parameter in callee.indexed:
+                self.indexed.add(root_of(argument))
+        return self._calls(node, callee.is_impure)
+
+    def _builtin(self, node: tree.Intrinsic | tree.Method) -> bool:
+        self.builtins.add(node.name)
+        return self._calls(node, node.name.startswith(WRITING_BUILTINS))
+
+    def _calls(self, call: Node, is_impure: bool) -> bool:
+        self.is_impure |= is_impure
+        return is_impure or tree.Output in map(type, CHILDREN[type(call)](call))
+
+    def _discard(self, _: tree.Discard) -> None:
+        self.builtins.add("discard")
+
+    def _return(self, _: tree.Return) -> None:
+        self.returns += 1
+
+
+_NOTES: dict[type, Callable[[_Facts, Any], bool | None]] = {
+    **dict.fromkeys((tree.Assign, tree.Update, tree.Output), _Facts._store),
+    **dict.fromkeys((tree.Intrinsic, tree.Method), _Facts._builtin),
+    tree.Name: _Facts._name,
+    tree.Declare: _Facts._declare,
+    tree.Index: _Facts._index,
+    tree.Call: _Facts._call,
+    tree.Discard: _Facts._discard,
+    tree.Return: _Facts._return,
+}
+
+
+def facts_of(function: tree.Function) -> _Facts:
+    """Kept with the function, which is the same object until it or a callee is edited."""
+    if not isinstance(function.facts, _Facts):
+        function.facts = _Facts([function.body])
+    return function.facts
+
+
+class Usage(_Facts):
+    """The facts about these roots and this entry point, and about all that they call."""
+
+    def __init__(self, roots: Iterable[Node | None], entry: tree.Function | None = None) -> None:
+        super().__init__(roots)
+        pending = [*self.callees, *filter(None, [entry])]
+        seen = set()
+        while pending:
+            if (function := pending.pop()) not in seen:
+                seen.add(function)
+                self._merge(facts := facts_of(function))
+                pending += facts.callees
+
+    def _merge(self, facts: _Facts) -> None:
+        self.named |= facts.named
+        self.assigned |= facts.assigned
+        self.indexed |= facts.indexed
+        self.declared |= facts.declared
+        self.builtins |= facts.builtins
+        self.order_matters |= facts.order_matters
 
     def waits_for_its_turn(self, static: tree.Variable) -> bool:
         """Whether it matters that a static local is initialised where it stands."""
@@ -129,58 +196,3 @@ class Usage:
             or (variable.value is None and variable.storage not in _UNCHANGING)
             for variable in needs.named
         )
-
-    def _visit(self, roots: Iterable[Node | None], function: tree.Function | None) -> None:
-        pending = list(roots)
-        while pending:
-            if (node := pending.pop()) is None:
-                continue
-            kind = type(node)
-            pending += CHILDREN[kind](node)
-            if kind is tree.Return:
-                self.returns[function] += 1
-            elif note := _NOTES.get(kind):
-                note(self, node)
-                if kind is not tree.Name and self._writes_outside(node):
-                    self._impure.add(function)
-
-    def _name(self, node: tree.Name) -> None:
-        self.named.add(node.variable)
-
-    def _declare(self, node: tree.Declare) -> None:
-        self.declared.add(node.variable)
-
-    def _store(self, node: tree.Assign | tree.Update | tree.Output) -> None:
-        self.assigned.add(root_of(node.target))
-
-    def _index(self, node: tree.Index) -> None:
-        array = node.base.type
-        if not isinstance(array, Array) or isinstance(node.index, tree.Constant):
-            return
-        if (array.count or 0) > _FEW_ELEMENTS or array.size > _FEW_LEAVES:
-            self.indexed.add(root_of(node.base))
-
-    def _call(self, node: tree.Call) -> None:
-        self.include(node.function)
-        for parameter, argument in zip(node.function.parameters, node.arguments, strict=True):
-            if parameter.storage is tree.Storage.THIS and parameter in self.assigned:
-                self.assigned.add(root_of(argument))
-            if parameter in self.indexed:
-                self.indexed.add(root_of(argument))
-
-    def _builtin(self, node: tree.Intrinsic | tree.Method) -> None:
-        self.builtins.add(node.name)
-
-    def _discard(self, _: tree.Discard) -> None:
-        self.builtins.add("discard")
-
-
-_NOTES: dict[type, Callable[[Usage, Any], None]] = {
-    **dict.fromkeys(_STORES, Usage._store),
-    **dict.fromkeys((tree.Intrinsic, tree.Method), Usage._builtin),
-    tree.Name: Usage._name,
-    tree.Declare: Usage._declare,
-    tree.Index: Usage._index,
-    tree.Call: Usage._call,
-    tree.Discard: Usage._discard,
-}

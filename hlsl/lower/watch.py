@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from hlsl.check import tree
+from hlsl.check.check import exclusively
 from hlsl.check.watch import check_expression
 from hlsl.compiler import Compiled
 from hlsl.diagnostics import error
@@ -41,7 +42,8 @@ def compile_watch(compiled: Compiled, text: str, frame: Frame, scope: Scope | No
     checked = check_expression(text, program, cast(tree.Function, frame.origin), list(locals_))
     places = _origins(compiled.debug_info.globals) | locals_
     fresh = tuple(variable for variable in checked.globals if variable not in places)
-    usage = Usage([checked.expression, *(variable.initializer for variable in fresh)])
+    with exclusively():
+        usage = Usage([checked.expression, *(variable.initializer for variable in fresh)])
     existing = {variable: place for variable, place in places.items() if variable in usage.named}
     changes = None in usage.assigned or not usage.assigned.isdisjoint(existing)
     if changes or any(name.startswith(_EFFECTS) for name in usage.builtins):

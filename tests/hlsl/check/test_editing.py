@@ -132,7 +132,7 @@ def test_a_watch_calls_the_functions_of_its_own_program():
         ("local", "use of undeclared identifier 'local'"),
         ("1 +", "expected an expression before the end of the input"),
         (" ", "expected an expression"),
-        ("unused.Load(0)", "the shader does not use 'unused', so nothing is bound to it"),
+        ("unused.Load(0)", "a watch cannot read 'unused': the shader does not use it"),
     ],
 )
 def test_watch_errors(text, message):
