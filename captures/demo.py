@@ -16,7 +16,7 @@ from engine.capture.resources import AddressMode, Comparison, Sampler
 from engine.capture.resources import ResourceState as State
 from engine.formats.dxgi import Format
 
-PLAIN, TILES, PLANKS = 0, 2, 4  # Each material's table is its texture and the shadow map.
+TILES, PLANKS = 2, 4  # Slots in a heap that has each material's texture, then the shadow map.
 _BLOOM_SCALE = 4
 
 

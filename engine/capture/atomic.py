@@ -21,17 +21,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with target.open("wb") as device:
                 yield device
             return
-        with partial.open("xb") as stream:
-            try:
+        try:
+            with partial.open("xb") as stream:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-                stream.close()
-                if target.exists():
-                    shutil.copymode(target, partial)
-                partial.replace(target)
-            finally:
-                partial.unlink(missing_ok=True)
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
         raise CaptureError(f"cannot write {path}: {error.strerror or error}") from error
 

@@ -2,10 +2,16 @@
 
 import hashlib
 import json
+import os
 import re
+import shutil
+import tempfile
+import threading
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +37,9 @@ _STRING_OR_NONFINITE = re.compile(r'"(?:[^"\\]|\\.)*"|(-?Infinity|NaN)')
 _NONFINITE = ("Infinity", "-Infinity", "NaN")
 _UNSAFE_NAME = re.compile(r"[\x00-\x1f\x7f\\:]|^[. ]*$")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+_readers: "weakref.WeakSet[_Reader]" = weakref.WeakSet()
+_lock = threading.Lock()  # For `_readers`, and for changing a reader's archive.
 
 
 class Saved(NamedTuple):
@@ -75,6 +84,7 @@ def write_fstep(path: Path, capture: Capture, edits: Iterable[Edit] = ()) -> Non
             writer.add(f"edited/{name}", text.encode(errors="replace"))
         plain = msgspec.to_builtins(manifest, enc_hook=writer.add_blob, str_keys=True)
         writer.add(MANIFEST, strict_json(plain).encode())
+        let_go_of(path, path.resolve().parent)
 
 
 def read_fstep(path: Path) -> Saved:
@@ -91,6 +101,14 @@ def read_fstep(path: Path) -> Saved:
         for name, file in manifest.capture.files.items()
     }
     return Saved(replace(manifest.capture, files=files), tuple(map(reader.restore, manifest.edits)))
+
+
+def let_go_of(path: Path, scratch: Path) -> None:
+    """Moves the file's readers to a temporary copy in the folder `scratch`, since Windows can
+    neither replace nor delete an open file. Raises OSError."""
+    with _lock:
+        for reader in list(_readers) if path.is_file() else ():
+            reader.let_go_of(path, scratch)
 
 
 def strict_json(value: Any, indent: int | None = None) -> str:
@@ -129,22 +147,41 @@ class _Writer:
 
 
 class _Reader:
+    """Keeps its file open for as long as one of its blobs lives."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._blobs: dict[str, Blob] = {}
         try:
             self._archive = zipfile.ZipFile(path)
+            self._identity = path.stat()
         except _DAMAGE as error:
             raise self._damaged(error) from error
         total = sum(entry.file_size for entry in self._archive.infolist())
         self.limit("it unpacks to", total, MAX_UNPACKED_BYTES)
+        with _lock:
+            _readers.add(self)
+
+    def let_go_of(self, path: Path, scratch: Path) -> None:
+        if os.path.samestat(self._identity, path.stat()):
+            copy = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+            weakref.finalize(self, copy.close)
+            with path.open("rb") as file:
+                shutil.copyfileobj(file, copy)
+            original, self._archive = self._archive, zipfile.ZipFile(copy)
+            original.close()
+            _readers.remove(self)
 
     def manifest(self) -> _Manifest:
         self.limit("its manifest takes", self.size(MANIFEST), MAX_MANIFEST_BYTES)
-        text = self.read(MANIFEST)
+        text, blob = self.read(MANIFEST), cache(self._blob)
         try:
             self._check_version(msgspec.json.decode(text, type=_Header))
-            return msgspec.json.decode(text, type=_Manifest, strict=False, dec_hook=self._blob)
+            return msgspec.json.decode(
+                text,
+                type=_Manifest,
+                strict=False,
+                dec_hook=lambda _, digest: blob(f"blobs/{digest}"),
+            )
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             raise self._damaged(f"{MANIFEST}: {error}") from error
 
@@ -172,7 +209,9 @@ class _Reader:
     def read(self, name: str) -> bytes:
         size = self.size(name)
         try:
-            with self._archive.open(name) as stream:
+            with _lock:
+                stream = self._archive.open(name)
+            with stream:
                 data = stream.read(size)
         except _DAMAGE as error:
             raise self._damaged(error) from error
@@ -189,13 +228,9 @@ class _Reader:
                 f"reads up to version {VERSION}: upgrade framestep"
             )
 
-    def _blob(self, _type: type, digest: object) -> Blob:
-        name = f"blobs/{digest}"
-        if name not in self._blobs:
-            size = self.size(name)
-            self.limit("one blob takes", size, MAX_BLOB_BYTES)
-            self._blobs[name] = Blob(size, lambda: self.read(name))
-        return self._blobs[name]
+    def _blob(self, name: str) -> Blob:
+        self.limit("one blob takes", self.size(name), MAX_BLOB_BYTES)
+        return Blob(self.size(name), partial(self.read, name))
 
     def _damaged(self, cause: object) -> CaptureError:
         return CaptureError(f"{self._path} is cut short or damaged, or not an .fstep file: {cause}")

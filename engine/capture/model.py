@@ -6,10 +6,13 @@ from typing import Any
 
 from engine.capture import commands
 from engine.capture.blob import Blob
+from engine.capture.bound import dispatches
 from engine.capture.commands import Command
 from engine.capture.pipelines import Pipeline, RootSignature, Shader, SourceFile
 from engine.capture.record import Record
 from engine.capture.resources import DescriptorHeap, Resource
+
+CPU_QUEUE = 0  # Its events run after all earlier work that is free to run.
 
 
 class EventKind(StrEnum):
@@ -24,6 +27,8 @@ class EventKind(StrEnum):
     SYNC = "sync"
     STATE = "state"
 
+
+SHADING = (EventKind.DRAW, EventKind.DISPATCH)
 
 _KINDS: tuple[tuple[type | UnionType, EventKind], ...] = (
     (commands.Draw, EventKind.DRAW),
@@ -45,8 +50,7 @@ _RANKS = {
 
 def _rank(command: Command) -> int:
     if isinstance(command, commands.ExecuteIndirect):
-        dispatches = any(item.kind == commands.IndirectKind.DISPATCH for item in command.signature)
-        return _RANKS[commands.Dispatch if dispatches else commands.Draw]
+        return _RANKS[commands.Dispatch if dispatches(command) else commands.Draw]
     return _RANKS.get(type(command), len(_KINDS))
 
 
@@ -56,7 +60,7 @@ class Event(Record, frozen=True):
     name: str  # The API's own, such as "DrawIndexedInstanced" or "vkCmdDraw".
     commands: tuple[Command, ...] = ()
     arguments: dict[str, Any] = {}  # The API's own, as JSON values, for people to read.
-    queue: int = 0  # 0 is the CPU: such an event runs after all earlier work that is free to run.
+    queue: int = CPU_QUEUE
     thread: int | None = None  # The CPU thread and times, where the file records them.
     time_us: float | None = None
     duration_us: float | None = None

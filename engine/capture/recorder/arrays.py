@@ -32,6 +32,8 @@ def as_array(data: Data) -> Array:
         return array
     if array.dtype.kind == "f":
         return array.astype(np.float32)
+    if array.min() < -(1 << 31) or array.max() >= 1 << 32:
+        raise RecordingError("a number does not fit 32 bits: pass an array of a 64-bit type")
     return array.astype(np.int32 if array.min() < 0 else np.uint32)
 
 
@@ -63,11 +65,6 @@ def input_layout(
     return layout
 
 
-def mip_size(texture: Texture, mip: int) -> Int3:
-    width, height, depth = texture.extent(mip)
-    return width, height, depth
-
-
 def packed_image(texture: Texture, subresource: Subresource, extent: Int3) -> Footprint:
     about = _plane_info(texture, subresource)
     row_pitch = about.blocks(extent[0]) * about.block_bytes
@@ -80,7 +77,7 @@ def texel_bytes(
     """Data with one value for each channel, or else with exactly the bytes of the packed image."""
     array, about = as_array(data), _plane_info(texture, subresource)
     size = packed_image(texture, subresource, extent).slice_pitch * extent[2] * slices
-    values = None if isinstance(data, bytes) else _channels(array, about, extent, slices)
+    values = _channels(data, about, extent, slices)
     if values is not None:
         return _encode(values, about)
     if array.nbytes != size or (array.dtype.kind == "f" and about.kind != Kind.FLOAT):
@@ -99,12 +96,10 @@ def texture_contents(texture: Texture, given: Sequence[Data]) -> tuple[Image, ..
     for mip in range(texture.mips):
         if mip == len(levels):
             levels.append(_next_mip(texture, mip - 1, levels[-1]))
-        extent = mip_size(texture, mip)
+        extent = texture.extent(mip)
         packed = texel_bytes(texture, Subresource(mip), extent, levels[mip], texture.slices)
-        footprint, size = (
-            packed_image(texture, Subresource(mip), extent),
-            len(packed) // texture.slices,
-        )
+        footprint = packed_image(texture, Subresource(mip), extent)
+        size = len(packed) // texture.slices
         images += [
             Image(Subresource(mip, n), Blob.of(packed[n * size : (n + 1) * size]), footprint)
             for n in range(texture.slices)
@@ -129,9 +124,11 @@ def _plane_info(texture: Texture, subresource: Subresource) -> FormatInfo:
     return about
 
 
-def _channels(array: Array, about: FormatInfo, extent: Int3, slices: int) -> Array | None:
-    """The array as [layer][row][column][channel], if it has that many values."""
-    width, height, depth = extent
+def _channels(data: Data, about: FormatInfo, extent: Int3, slices: int) -> Array | None:
+    """The data as [layer][row][column][channel], if it is that many values and not packed bytes."""
+    if isinstance(data, bytes):
+        return None
+    array, (width, height, depth) = as_array(data), extent
     count, remainder = divmod(array.size, width * height * depth * slices)
     wanted = len(about.fields)
     unusual_floats = about.kind == Kind.SHAREDEXP or (
@@ -172,12 +169,8 @@ def _channel_bits(channel: Array, about: FormatInfo, bits: int, srgb: bool) -> N
 def _next_mip(texture: Texture, mip: int, data: Data) -> Array:
     """A box filter, in linear light."""
     about = _plane_info(texture, Subresource())
-    extent = mip_size(texture, mip)
-    values = (
-        None
-        if isinstance(data, bytes)
-        else _channels(as_array(data), about, extent, texture.slices)
-    )
+    extent = texture.extent(mip)
+    values = _channels(data, about, extent, texture.slices)
     if values is None:
         raise RecordingError("mips cannot be made from packed bytes: pass each one in mip_data")
     level = values.astype(np.float64)

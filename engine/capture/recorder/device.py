@@ -53,7 +53,7 @@ from engine.formats.dxgi import Format
 from hlsl.flags import parse_flags
 from hlsl.options import Options, Stage
 from hlsl.reflection import Shape
-from hlsl.sources import MemorySources
+from hlsl.sources import MemorySources, decode
 
 Source = str | os.PathLike[str]  # HLSL text, a name given to `add_source`, or a file.
 HeapEntry = Descriptor | BufferHandle | TextureHandle | None
@@ -78,6 +78,7 @@ class Device:
         # The objects so far. Its dictionaries grow; it never holds events.
         self.objects = Capture("Direct3D 12", (), {}, {}, {}, {}, {}, {}, {})
         self._ids = count(1)
+        self._texts: dict[str, str] = {}  # Those of `objects.files`, each decoded once.
 
     def new_id(self) -> int:
         return next(self._ids)
@@ -255,8 +256,10 @@ class Device:
             main = self._add_text(source)
         else:
             main, options = self._add_file(Path(source), options)
-        texts = {path: file.data.decode("latin-1") for path, file in self.objects.files.items()}
-        files = included_files(main, MemorySources(texts), options.includes)
+        for path, file in self.objects.files.items():
+            if path not in self._texts:
+                self._texts[path] = decode(file.data)
+        files = included_files(main, MemorySources(self._texts), options.includes)
         handle = ShaderHandle(self.new_id(), stage)
         self.objects.shaders[handle.id] = Shader(stage, ShaderSource(main, files, options))
         return handle

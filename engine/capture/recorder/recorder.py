@@ -11,7 +11,7 @@ from engine.capture import commands
 from engine.capture.blob import Blob
 from engine.capture.commands import Command, TextureLocation
 from engine.capture.findings import Severity
-from engine.capture.model import Capture, Event, Queue, QueueKind
+from engine.capture.model import CPU_QUEUE, Capture, Event, Queue, QueueKind
 from engine.capture.record import Int3
 from engine.capture.recorder.arrays import Data, packed_image, texel_bytes
 from engine.capture.recorder.conforming import conformed
@@ -22,7 +22,6 @@ from engine.capture.recorder.state_calls import Place, expect
 from engine.capture.recorder.work_calls import TexturePlace, WorkCalls
 from engine.capture.rules import Checker
 
-_CPU = 0
 _RESET = commands.Reset()
 _BUNDLE_CANNOT = (
     commands.Clear
@@ -70,7 +69,7 @@ class CommandList(_DirectCalls):
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        self.events = [Event("Reset", (commands.Reset(),))]
+        self.events = [Event("Reset", (_RESET,))]
         self.closed = False
 
     def record(self, name: str, *commands: Command, **arguments: Any) -> int:
@@ -172,7 +171,9 @@ class Recorder(Device, CommandQueue):
 
     def write_buffer(self, destination: Place, data: Data) -> int:
         """The CPU's write, after all the work recorded so far that is free to run."""
-        return self._append(Event("Unmap", (self._buffer_write(destination, data),), queue=_CPU))
+        return self._append(
+            Event("Unmap", (self._buffer_write(destination, data),), queue=CPU_QUEUE)
+        )
 
     def write_texture(
         self, destination: TexturePlace, data: Data, extent: Int3 | None = None
@@ -183,7 +184,7 @@ class Recorder(Device, CommandQueue):
         packed = texel_bytes(texture, place.subresource, extent, data)
         footprint = packed_image(texture, place.subresource, extent)
         command = commands.WriteTexture(place, extent, Blob.of(packed), footprint)
-        return self._append(Event("WriteToSubresource", (command,), queue=_CPU))
+        return self._append(Event("WriteToSubresource", (command,), queue=CPU_QUEUE))
 
     def write_descriptors(self, heap: HeapHandle, first: int, entries: Sequence[HeapEntry]) -> int:
         capacity = self.objects.heaps[expect(heap, HeapHandle).id].capacity
@@ -193,7 +194,7 @@ class Recorder(Device, CommandQueue):
             "give it more capacity",
         )
         command = commands.WriteDescriptors(heap.id, first, heap_entries(entries))
-        return self._append(Event("CopyDescriptors", (command,), queue=_CPU))
+        return self._append(Event("CopyDescriptors", (command,), queue=CPU_QUEUE))
 
     def finish(self) -> Capture:
         """The capture so far. Recording may go on."""

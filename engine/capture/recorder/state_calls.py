@@ -18,7 +18,7 @@ from engine.capture.pipelines import (
     Topology,
 )
 from engine.capture.record import Float4
-from engine.capture.recorder.arrays import Data, as_array, mip_size
+from engine.capture.recorder.arrays import Data, as_array
 from engine.capture.recorder.device import Device
 from engine.capture.recorder.errors import RecordingError
 from engine.capture.recorder.handles import (
@@ -127,7 +127,7 @@ class StateCalls(ABC):
         event = self.record("OMSetRenderTargets", commands.SetTargets(tuple(views[:-1]), views[-1]))
         first = next(filter(None, views), None)
         if viewport and first is not None:
-            width, height, _ = mip_size(self._texture(first.resource), first.first_mip)
+            width, height, _ = self._texture(first.resource).extent(first.first_mip)
             self.set_viewports(Viewport(0.0, 0.0, float(width), float(height)))
             self.set_scissors(Rect(0, 0, width, height))
         return event

@@ -9,7 +9,7 @@ from engine.capture.blob import Blob
 from engine.capture.commands import BufferLocation, Rect, TextureLocation
 from engine.capture.pipelines import Topology
 from engine.capture.record import Int3
-from engine.capture.recorder.arrays import Data, as_array, mip_size, packed_image
+from engine.capture.recorder.arrays import Data, as_array, packed_image
 from engine.capture.recorder.errors import RecordingError
 from engine.capture.recorder.handles import (
     BufferHandle,
@@ -275,7 +275,7 @@ class WorkCalls(StateCalls):
         )
 
     def _size_of(self, location: TextureLocation) -> Int3:
-        return mip_size(self._texture(location.resource), location.subresource.mip)
+        return self._texture(location.resource).extent(location.subresource.mip)
 
     def _rest_of(self, location: TextureLocation) -> Int3:
         (width, height, depth), (x, y, z) = self._size_of(location), location.origin

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.capture import bound, commands
 from engine.capture.bound import NOTHING_BOUND, OUTSIDE_LISTS, BoundState, advance, dispatches
 from engine.capture.commands import Command, TextureLocation
-from engine.capture.model import Capture
+from engine.capture.model import CPU_QUEUE, Capture
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.resources import BufferView, Plane, TextureView, Usage
 from engine.capture.resources import ResourceState as State
@@ -16,7 +16,6 @@ from engine.capture.rules.draws import draw_problems, missing_pipeline, root_pro
 from engine.capture.rules.problems import Problem, error
 from engine.capture.rules.states import ResourceStates
 
-_CPU = 0
 _HARMLESS = frozenset(get_args(commands.StateCommand | commands.Marker))
 _BYTES = (bound.MAX_INLINE_CONSTANTS, "bytes of constants")
 _PARAMETERS = (bound.MAX_ROOT_PARAMETERS, "root parameters")
@@ -126,7 +125,7 @@ class Checker:
         return self._one_mip(queue, view, "a render target", State.RENDER_TARGET)
 
     def _copy(self, queue: int, command: commands.Copy) -> Iterator[Problem]:
-        if queue == _CPU or isinstance(command, commands.WriteBuffer | commands.WriteTexture):
+        if queue == CPU_QUEUE or isinstance(command, commands.WriteBuffer | commands.WriteTexture):
             return
         states = (State.COPY_DEST, State.COPY_SOURCE)
         if isinstance(command, commands.Resolve):

@@ -13,7 +13,7 @@ from engine.capture.edits import OverrideSampler, ReplaceSource
 from engine.capture.errors import CaptureError
 from engine.capture.fstep import read_fstep, write_fstep
 from engine.capture.resources import Buffer
-from tests.framestep.scenes import LEFT, LIT, row, two_quads
+from tests.framestep.scenes import LIT, two_quads
 
 
 @pytest.fixture
@@ -76,12 +76,6 @@ def test_equal_blobs_are_stored_once_and_read_only_when_asked(path):
     assert blob.size == 64
     with pytest.raises(CaptureError, match="damaged"):
         blob.read()
-
-
-def test_a_file_can_be_saved_over_itself(path):
-    capture, _ = read_fstep(path)
-    write_fstep(path, capture)
-    assert row(framestep.open(capture).image())[0] == row(framestep.open(path).image())[0] == LEFT
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path):

@@ -245,3 +245,21 @@ def test_numpy_numbers_are_recorded_as_plain_ones(tmp_path):
 def test_an_argument_of_the_wrong_kind_is_refused_at_the_call(call, advice):
     with pytest.raises(RecordingError, match=advice):
         call(Recorder())
+
+
+def test_a_number_is_never_cut_to_32_bits():
+    recorder = Recorder()
+    with pytest.raises(RecordingError, match="does not fit 32 bits"):
+        recorder.buffer([1 << 32 | 16])
+    assert recorder.buffer([-1, 0xFFFFFFFF]).size == 8
+
+
+def test_includes_are_found_in_any_encoding_but_not_in_dead_code():
+    recorder = Recorder()
+    for name in "abcd":
+        recorder.add_source(f"{name}.h", "")
+    text = '#include "a.h"\n/*\n#include "b.h"\n*/\n#if 0\n'
+    text += '#include "c.h"\n#else\n#include "d.h"\n#endif'
+    recorder.add_source("main.hlsl", text.encode("utf-16"))
+    shader = recorder.shader("main.hlsl", "main", Stage.PIXEL)
+    assert recorder.finish().shaders[shader.id].source.files == ("main.hlsl", "a.h", "d.h")
