@@ -11,12 +11,11 @@ else:
 
     def __getattr__(name: str) -> Any:
         """Imports on first use, so that the command line starts without NumPy."""
-        if (name.startswith("_") and name != "__all__") or name in ("cli", "api"):
-            raise AttributeError(f"module 'framestep' has no attribute {name!r}")
-        try:
-            return getattr(import_module("framestep._exports"), name)
-        except AttributeError:
-            raise AttributeError(f"module 'framestep' has no attribute {name!r}") from None
+        if name == "__all__" or not (name.startswith("_") or name == "cli"):
+            exports = import_module("framestep._exports")
+            if hasattr(exports, name):
+                return getattr(exports, name)
+        raise AttributeError(f"module 'framestep' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return ["__version__", *import_module("framestep._exports").__all__]

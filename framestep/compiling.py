@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.capture.errors import CaptureError
+from engine.workspace.options import check_encoding, shader_flags
 from framestep.arguments import Defines, Paths, StrPath, defines_of, paths_of
 from hlsl.diagnostics import Diagnostic
 from hlsl.flags import parse_flags
@@ -38,7 +39,6 @@ def compile_hlsl(
 
     Raises CompileError for a wrong shader, and CaptureError for a wrong path, profile or flag.
     """
-    from engine.workspace.document import check_encoding, shader_flags
     from hlsl.compiler import compile_shader
 
     arguments = [*shader_flags(entry, profile, paths_of(includes)), *flags]

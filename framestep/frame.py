@@ -18,9 +18,11 @@ from engine.capture.recorder.recorder import Recorder
 from engine.capture.resources import Buffer
 from engine.replay import Replay
 from engine.workspace import editing, overrides
-from engine.workspace.document import OpenOptions, open_document, shader_flags
+from engine.workspace.document import open_document
 from engine.workspace.history import Edits
+from engine.workspace.options import OpenOptions, shader_flags
 from engine.workspace.pictures import Contents, find_resource
+from engine.workspace.stand_ins import stand_in
 from engine.workspace.state import resource_facts, state_tree
 from engine.workspace.workspace import Workspace
 from framestep.arguments import Defines, Paths, StrPath, as_typed, defines_of, paths_of
@@ -292,7 +294,7 @@ class Frame:
         self, event: int, file: StrPath, resource: ResourceName | None = None
     ) -> "Frame":
         """Puts an image or buffer file in place of what an event writes."""
-        edit = overrides.stand_in(self._replay, event, _optional_name(resource), Path(file))
+        edit = stand_in(self._replay, event, _optional_name(resource), Path(file))
         return self._with([edit])
 
     def without_event(self, event: int) -> "Frame":

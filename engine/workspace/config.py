@@ -21,15 +21,12 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     keys: dict[str, str] = msgspec.field(default_factory=dict)  # Keys by action, comma-separated.
 
 
-def config_path() -> Path:
-    return user_folder("config") / "config.toml"
-
-
 def load_config(path: Path | None = None) -> Config:
     """The defaults, if the user has no file. Raises CaptureError for one that is wrong."""
-    if path is None and not config_path().exists():
-        return Config()
-    path = path or config_path()
+    if path is None:
+        path = user_folder("config") / "config.toml"
+        if not path.exists():
+            return Config()
     try:
         settings = tomllib.loads(decode(path.read_bytes()))
         version = settings.get("version")

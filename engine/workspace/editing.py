@@ -5,13 +5,14 @@ from pathlib import Path
 
 from engine.capture.edits import Edit, Events, ReplaceSource, SkipEvent
 from engine.capture.errors import CaptureError
-from engine.capture.fstep import is_relative_path, write_fstep
+from engine.capture.fstep import is_relative_path
 from engine.replay import Replay
 from engine.workspace import overrides
 from engine.workspace.document import Document
 from engine.workspace.history import Edits, merged
 from engine.workspace.local_sources import LocalSources
 from engine.workspace.patch import as_saved, unified_patch
+from engine.workspace.stand_ins import stand_in
 from hlsl.diagnostics import CompileError, Severity
 from hlsl.sources import normalize
 
@@ -21,9 +22,11 @@ def initial_edits(document: Document, local: LocalSources) -> Edits:
     options = document.options
     edits = added(document, document.edits, local_edits(document, local))
     edits = merged(edits, map(SkipEvent, options.skips))
-    if not document.shader_file:  # Which is compiled with the defines, and bound to the values.
+    # A bare shader's capture has the defines in it already, and the values that name no event.
+    if not document.shader_file:
         edits = merged(edits, map(overrides.override_define, options.defines))
-        for name, text, events in _scoped(options.values):
+    for name, text, events in _scoped(options.values):
+        if events or not document.shader_file:
             constant = overrides.override_constant(document.replay(edits), name, text, events)
             edits = merged(edits, constant)
     for name, text, events in _scoped(options.states):
@@ -35,9 +38,7 @@ def initial_edits(document: Document, local: LocalSources) -> Edits:
     for place, path in options.stand_ins.items():
         event, _, resource = place.partition(":")
         (number,) = _event_numbers(event, most=1)
-        edits = merged(
-            edits, [overrides.stand_in(document.replay(edits), number, resource or None, path)]
-        )
+        edits = merged(edits, [stand_in(document.replay(edits), number, resource or None, path)])
     return edits
 
 
@@ -135,20 +136,9 @@ def patch(document: Document, edits: Edits, local: LocalSources) -> bytes:
     return unified_patch(files)
 
 
-def save(document: Document, edits: Edits, path: Path) -> None:
-    refuse_imported(document, path)
-    write_fstep(path, document.replay(edits).capture, edits)
-
-
 def refuse_imported(document: Document, path: Path) -> None:
-    source = document.path
-    if (
-        source
-        and not document.native
-        and path.exists()
-        and source.exists()
-        and path.samefile(source)
-    ):
+    source = None if document.native else document.path
+    if source and source.exists() and path.exists() and path.samefile(source):
         raise CaptureError(f"{path} is the imported file, which is never written to: name another")
 
 

@@ -1,26 +1,21 @@
 """A capture's events as a tree of queues and markers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from engine.capture import commands
-from engine.capture.bound import NOTHING_BOUND, BoundState, advance, dispatches
+from engine.capture.bound import BoundState, advance, dispatches
 from engine.capture.commands import Command
 from engine.capture.errors import CaptureError
-from engine.capture.model import Capture, EventKind
+from engine.capture.model import SHADING, Capture, EventKind
 from engine.capture.resources import ResourceState
 
 MAX_DEPTH = 64  # Markers below this are listed, but hold nothing.
 
-_SHADING = (EventKind.DRAW, EventKind.DISPATCH)
-_WORK = frozenset(
-    (
-        *(*_SHADING, EventKind.CLEAR, EventKind.COPY),
-        *(EventKind.PRESENT, EventKind.SKIPPED),
-    )
-)
+_WORK = frozenset((*SHADING, EventKind.CLEAR, EventKind.COPY, EventKind.PRESENT, EventKind.SKIPPED))
 
 
 class EventRow(NamedTuple):
@@ -109,36 +104,31 @@ class EventTree:
 
     def _walk(self) -> Iterator[EventRow]:
         capture = self._capture
-        stacks: dict[int, list[int]] = {}
-        states: dict[int, BoundState] = {}
+        open_markers: dict[int, list[int]] = defaultdict(list)  # These two are by queue.
+        states: dict[int, BoundState] = defaultdict(BoundState)
         for number, event in enumerate(capture.events):
-            stack = stacks.setdefault(event.queue, [])
-            state = states.get(event.queue, NOTHING_BOUND)
-            depth, name, detail, begun, labelled = (
-                min(len(stack), MAX_DEPTH),
-                event.name,
-                "",
-                False,
-                False,
-            )
+            queue, stack = event.queue, open_markers[event.queue]
+            depth = min(len(stack), MAX_DEPTH)
             parent = stack[depth - 1] if stack else None
+            label, detail, begun = None, "", False
             for command in event.commands:
-                if isinstance(command, commands.BeginMarker | commands.SetMarker):
-                    name, labelled = command.label, True
-                    if isinstance(command, commands.BeginMarker):
+                match command:
+                    case commands.BeginMarker():
                         stack.append(number)
-                        begun = True
-                elif isinstance(command, commands.EndMarker):
-                    del stack[-1:]
-                else:
-                    detail = _describe(command, state, capture) or detail
-                    if isinstance(command, commands.Reset | commands.SetPipeline):
-                        state = states[event.queue] = advance(state, command, capture.pipelines)
-            kind = event.kind
-            is_work = labelled or kind in _WORK
-            pipeline = state.pipeline(kind == EventKind.DISPATCH) if kind in _SHADING else 0
+                        label, begun = command.label, True
+                    case commands.SetMarker():
+                        label = command.label
+                    case commands.EndMarker():
+                        del stack[-1:]
+                    case commands.Reset() | commands.SetPipeline():
+                        states[queue] = advance(states[queue], command, capture.pipelines)
+                    case _:
+                        detail = _describe(command, states[queue], capture) or detail
+            name, kind = event.name if label is None else label, event.kind
+            is_work = label is not None or kind in _WORK
+            pipeline = states[queue].pipeline(kind == EventKind.DISPATCH) if kind in SHADING else 0
             yield EventRow(
-                number, name, kind, detail, event.queue, depth, parent, begun, pipeline, is_work
+                number, name, kind, detail, queue, depth, parent, begun, pipeline, is_work
             )
 
 
@@ -169,13 +159,13 @@ def _describe(command: Command, state: BoundState, capture: Capture) -> str:
         case commands.Present():
             return name(command.resource)
         case commands.Transition(before=before, after=after):
-            return f"{name(command.resource)}: {state_name(before)} → {state_name(after)}"
+            return f"{name(command.resource)}: {_state_name(before)} → {_state_name(after)}"
         case commands.Skipped():
             return command.reason
     return ""
 
 
-def state_name(state: ResourceState) -> str:
+def _state_name(state: ResourceState) -> str:
     return state.name or ("COMMON" if not state else hex(state))
 
 

@@ -14,7 +14,7 @@ from engine.capture.bound import BoundState, RootArguments, TableStart, dispatch
 from engine.capture.commands import Command
 from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
-from engine.capture.model import Capture, Event, EventKind
+from engine.capture.model import SHADING, Capture, Event, EventKind
 from engine.capture.resources import (
     Address,
     Buffer,
@@ -34,24 +34,22 @@ from engine.formats.table import info
 from engine.replay import Replay
 from engine.workspace.history import Edits
 
-_SHADING = (EventKind.DRAW, EventKind.DISPATCH)
-
 
 def excerpt(replay: Replay, edits: Edits, event: int) -> tuple[Capture, Edits]:
     """A capture of the state that the event sees, then the event, then a Present of its target."""
     capture, state = replay.capture, replay.state(event)
     call = capture.events[event]
-    if call.kind not in (*_SHADING, EventKind.CLEAR, EventKind.COPY):
+    if call.kind not in (*SHADING, EventKind.CLEAR, EventKind.COPY):
         raise CaptureError(f"event {event} ({call.name}) is not a draw, dispatch, clear or copy")
     if state.bound.closed:
         raise CaptureError(f"event {event} ({call.name}) comes after Close, and does not run")
-    shades, compute = call.kind in _SHADING, dispatches(state.command)
+    shades, compute = call.kind in SHADING, dispatches(state.command)
     setup = tuple(_binding(state.bound, compute)) if shades else ()
     own = tuple(c for c in call.commands if not isinstance(c, commands.Barrier | commands.Marker))
     used = {use.resource for use in replay.uses_at(event)} & capture.resources.keys()
     named = set(_resources_in((setup, own))) & capture.resources.keys()
     events = [Event("State", setup, queue=call.queue), replace(call, commands=own)]
-    if shown := _shown(replay, event):
+    if shown := _shown(replay, event, used):
         events.append(Event("Present", (commands.Present(shown),), queue=call.queue))
     shaders = {stage.shader.id: stage.shader for stage in state.stages} if shades else {}
     paths = {path for shader in shaders.values() for path in shader.files}
@@ -84,9 +82,8 @@ def _only(objects: dict[Any, Any], wanted: set[Any]) -> dict[Any, Any]:
     return {key: value for key, value in objects.items() if key in wanted}
 
 
-def _shown(replay: Replay, event: int) -> int | None:
+def _shown(replay: Replay, event: int, used: set[int]) -> int | None:
     view = replay.default_view(event)
-    used = {use.resource for use in replay.uses_at(event)}
     whole = isinstance(view, TextureView) and not (view.first_mip or view.first_slice)
     return view.resource if view and whole and view.resource in used else None
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterable
 
-from msgspec import to_builtins
-
 from engine.capture import edits as kinds
 from engine.capture.edits import Edit
+from engine.capture.pipelines import GraphicsPipeline
+from engine.capture.resources import Sampler
+from engine.workspace.overrides import describe_setting
+from engine.workspace.wording import at_events
 
 Edits = tuple[Edit, ...]
 
@@ -70,16 +72,15 @@ def describe_edit(edit: Edit) -> str:
         case kinds.OverrideConstant():
             what = edit.label or f"{edit.binding} at byte {edit.offset}"
         case kinds.OverrideSampler():
-            what = f"{edit.binding or 'every sampler'}.{edit.field} = {to_builtins(edit.value)}"
+            setting = describe_setting(Sampler, edit.field, edit.value)
+            what = f"{edit.binding or 'every sampler'}.{setting}"
         case kinds.OverrideState():
-            what = f"{edit.field} = {to_builtins(edit.value)}"
+            what = describe_setting(GraphicsPipeline, edit.field, edit.value)
         case kinds.ShrinkTextures():
             what = "1×1 textures"
         case kinds.DisableEarlyDepth():
             what = "no early depth test"
-    if edit.events is None:
-        return what
-    return f"{what} at event{'s' * (len(edit.events) != 1)} {', '.join(map(str, edit.events))}"
+    return what + at_events(edit.events)
 
 
 def _subject(edit: Edit) -> Hashable:

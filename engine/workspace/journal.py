@@ -20,7 +20,7 @@ from engine.capture.atomic import write_atomically
 from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation
-from engine.capture.fstep import read_fstep, write_fstep
+from engine.capture.fstep import let_go_of, read_fstep, write_fstep
 from engine.capture.model import Capture
 from hlsl.folders import user_folder
 
@@ -48,7 +48,7 @@ class Position(msgspec.Struct, frozen=True, omit_defaults=True):
     step: int = 0
     breakpoints: tuple[SavedBreakpoint, ...] = ()
     watches: tuple[str, ...] = ()
-    view: dict[str, Any] = msgspec.field(default_factory=dict)  # Other JSON values of the UI's.
+    view: dict[str, Any] = msgspec.field(default_factory=dict)  # Any other JSON values.
 
 
 class _State(msgspec.Struct):
@@ -103,6 +103,8 @@ class Journal:
         write_atomically(self._folder / _STATE, msgspec.json.encode(state))
 
     def discard(self, recovery: Recovery) -> None:
+        with suppress(OSError):
+            let_go_of(recovery.folder / _EDITS, self._runs)
         shutil.rmtree(recovery.folder, ignore_errors=True)
 
     def close(self) -> None:

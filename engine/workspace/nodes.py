@@ -40,9 +40,7 @@ class Node:
     value: Any = None  # For JSON. Where it is None, the children stand for it.
     expand: Callable[[], Iterable["Node"]] | None = None
     link: ShaderLink | ResourceLink | None = None  # What opening it shows.
-    set: Setter | None = (
-        None  # Edits that override it here with typed text. May raise CaptureError.
-    )
+    set: Setter | None = None  # Edits that give it a typed value here. May raise CaptureError.
     problem: bool = False  # Something is missing or wrong, and `text` says what.
     starts_open: bool = False
     summarized: bool = False  # `text` says all that is usually wanted of the children.
@@ -109,13 +107,13 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, bytes):
         return value.hex()
-    if (
-        isinstance(value, float)
-        and abs(value) <= _FLOAT32_MAX
-        and float(np.float32(value)) == value
-    ):
+    if isinstance(value, float) and _is_float32(value):
         return float(str(np.float32(value)))  # Without the digits that widening it added.
     return value if isinstance(value, str | int | float | None) else repr(value)
+
+
+def _is_float32(value: float) -> bool:
+    return abs(value) <= _FLOAT32_MAX and float(np.float32(value)) == value
 
 
 def value_text(value: Any) -> str:

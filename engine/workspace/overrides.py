@@ -4,14 +4,10 @@
 """
 
 from collections.abc import Iterator
-from enum import Enum
-from pathlib import Path
+from enum import Enum, EnumType
 from types import NoneType
 from typing import Any, get_args, get_origin, get_type_hints
 
-import numpy as np
-
-from engine.capture.blob import Blob
 from engine.capture.edits import (
     Edit,
     Events,
@@ -19,32 +15,18 @@ from engine.capture.edits import (
     OverrideDefine,
     OverrideSampler,
     OverrideState,
-    ReplaceOutput,
 )
 from engine.capture.errors import CaptureError
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Record
-from engine.capture.recorder.arrays import texture_contents
-from engine.capture.recorder.errors import RecordingError
-from engine.capture.resources import Buffer, Sampler, Texture
+from engine.capture.resources import Sampler
 from engine.capture.values import Member, find_constant
-from engine.formats.table import Kind, info, typed
-from engine.importers.images import read_image
 from engine.replay import Replay
-from engine.replay.state import How
-from engine.workspace.pictures import find_resource
-from hlsl.ir.machine import MAX_BUFFER_SIZE
+from engine.workspace.nodes import value_text
+from engine.workspace.wording import at_events
 from hlsl.reflection import Binding, RegisterClass, Shape
 
-STATE_FIELDS = (
-    "rasterizer",
-    "depth_stencil",
-    "blends",
-    "alpha_to_coverage",
-    "sample_mask",
-    "strip_cut",
-)
-
+_STATES = ("rasterizer", "depth_stencil", "blends", "alpha_to_coverage", "sample_mask", "strip_cut")
 _BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 _BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 _SAMPLER_GROUPS = {
@@ -62,7 +44,7 @@ def override_constant(replay: Replay, path: str, text: str, events: Events = Non
             places.setdefault(binding.name, set()).add(member)
     if not places:
         raise CaptureError(
-            f"no shader reads a constant called {path}: `framestep state` lists them"
+            f"no shader{at_events(events)} reads a constant called {path}: `state` lists them"
         )
     edits: list[Edit] = []
     for buffer, members in places.items():
@@ -94,14 +76,13 @@ def override_define(text: str) -> Edit:
 
 def override_state(field: str, text: str, events: Events = None) -> Edit:
     """`field` is as in "rasterizer.cull" or "blends.0.enabled", or an end of that, as "cull"."""
-    known = {
-        path: kind for path, kind in _fields(GraphicsPipeline) if path.split(".")[0] in STATE_FIELDS
-    }
+    known = {path: kind for path, kind in _fields(GraphicsPipeline) if path.startswith(_STATES)}
     wanted = field.lower().replace("-", "_").replace("blend.", "blends.0.")
     first_target = [path for path in known if not path.startswith("blends.") or ".0." in path]
     found = [wanted] if wanted in known else [p for p in first_target if p.endswith(f".{wanted}")]
     if len(found) != 1:
-        raise CaptureError(f"the state {field!r} is not one of: {', '.join(found or first_target)}")
+        problem = "could be any of" if found else "is not one of"
+        raise CaptureError(f"the state {field!r} {problem}: {', '.join(found or first_target)}")
     return OverrideState(found[0], _parse(known[found[0]], found[0], text), events)
 
 
@@ -115,76 +96,28 @@ def override_sampler(replay: Replay, field: str, text: str, events: Events = Non
         raise CaptureError(
             f"a sampler has no {name!r}: use {', '.join([*_SAMPLER_GROUPS, *known])}"
         )
-    if binding and binding not in (
-        declared := {
-            b.name for b in _bindings(replay, events) if b.register_class == RegisterClass.SAMPLER
-        }
-    ):
-        raise CaptureError(
-            f"no shader has a sampler {binding}; there are: {', '.join(sorted(declared)) or 'none'}"
-        )
+    if binding:
+        _require_sampler(replay, binding, events)
     value = _parse(known[names[0]], name, text)
     return [OverrideSampler(each, value, binding or None, events) for each in names]
 
 
-def stand_in(replay: Replay, event: int, target: str | int | None, path: Path) -> Edit:
-    """Gives a resource the contents of a file after an event: an image, or a buffer's bytes.
+def describe_setting(record: type, field: str, value: Any) -> str:
+    """A field's JSON value as a user would type it."""
+    kind = dict(_fields(record)).get(field)
+    enums = (each for each in (kind, *get_args(kind)) if isinstance(each, EnumType))
+    names = (name for enum in enums for name, item in enum.__members__.items() if item == value)
+    return f"{field} = {next(names, None) or value_text(value)}"
 
-    Without `target`, it is the one resource that the event writes.
-    """
-    resource = (
-        _output_of(replay, event) if target is None else find_resource(replay.capture, target)
-    )
-    record = replay.capture.resources[resource]
-    name = replay.capture.resource_name(resource)
-    if isinstance(record, Buffer):
-        return ReplaceOutput(event, resource, data=Blob.of(_buffer_file(path, name, record.size)))
-    try:
-        return ReplaceOutput(
-            event, resource, images=texture_contents(record, [_texels(record, path)])
+
+def _require_sampler(replay: Replay, name: str, events: Events) -> None:
+    bindings = _bindings(replay, events)
+    names = sorted({b.name for b in bindings if b.register_class == RegisterClass.SAMPLER})
+    if name not in names:
+        raise CaptureError(
+            f"no shader{at_events(events)} has a sampler {name}; there are: "
+            f"{', '.join(names) or 'none'}"
         )
-    except RecordingError as error:
-        raise CaptureError(f"{path} does not fit {name}: {error}") from None
-
-
-def _output_of(replay: Replay, event: int) -> int:
-    written = {use.resource for use in replay.uses_at(event) if use.writes and use.how != How.DEPTH}
-    if any(getattr(command, "draws", False) for command in replay.capture.events[event].commands):
-        written |= {view.resource for view in replay.bound(event).targets.colors if view}
-    written &= replay.capture.resources.keys()
-    if len(written) != 1:
-        names = ", ".join(map(replay.capture.resource_name, sorted(written)))
-        known = f"writes {names}" if written else "has no output that is known"
-        raise CaptureError(f"event {event} {known}: name the resource, as {event}:RESOURCE")
-    return written.pop()
-
-
-def _texels(texture: Texture, path: Path) -> Any:
-    """Slices, or a volume's layers, are stacked from the top of the image down."""
-    if path.suffix.lower() in (".bin", ".raw"):
-        return _buffer_file(path, "the largest texture", MAX_BUFFER_SIZE)
-    image = read_image(path)
-    size = (texture.height * texture.depth * texture.slices, texture.width)
-    if image.shape[:2] != size:
-        raise RecordingError(f"it is {image.shape[1]}×{image.shape[0]}, not {size[1]}×{size[0]}")
-    about = info(typed(texture.format))
-    same_bytes = about.kind == Kind.UNORM and all(field.bits == 8 for field in about.fields)
-    if image.dtype == np.uint8 and not (same_bytes or about.is_integer):
-        image = image / 255
-    return image[..., list(about.channels)]
-
-
-def _buffer_file(path: Path, name: str, most: int) -> bytes:
-    """The file is mapped, so that one of any size is measured before it is read."""
-    is_array = path.suffix.lower() == ".npy"
-    try:
-        array = np.lib.format.open_memmap(path, "r") if is_array else np.memmap(path, mode="r")
-    except Exception as error:  # NumPy parses the header as Python, and lets those errors out.
-        cause = getattr(error, "strerror", None) or error
-        raise CaptureError(f"cannot read {path}: {cause}") from error
-    if array.nbytes > most:
-        raise CaptureError(f"{path} has {array.nbytes:,} bytes, and {name} only {most:,}")
-    return bytes(array.tobytes())
 
 
 def _bindings(replay: Replay, events: Events) -> Iterator[Binding]:

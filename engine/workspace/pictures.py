@@ -1,7 +1,6 @@
 """Chooses a resource by what a user calls it, and writes its contents to a file."""
 
-import io
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,41 +12,37 @@ from engine.capture.atomic import write_atomically
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.capture.recorder.arrays import linear_to_srgb
-from engine.capture.resources import BufferView, Texture, TextureView
+from engine.capture.resources import Buffer, BufferView, Texture, TextureView
 from engine.formats.table import info, typed
-from engine.importers.images import openexr
 from engine.replay import Replay
+from engine.workspace.image_files import suffix_of, write_array, write_png
+from engine.workspace.wording import first_few
 
 if TYPE_CHECKING:
     from engine.debug.tables import Table
-
-IMAGE_SUFFIXES = (".png", ".npy", ".exr")
-_LISTED_NAMES = 8
 
 
 def find_resource(capture: Capture, wanted: str | int) -> int:
     """By id, by name, or by a part of the name that only one resource has."""
     names = {number: capture.resource_name(number) for number in capture.resources}
     text = str(wanted)
+    folded = text.casefold()
     matches = (
-        [number for number in names if str(number) == text.removeprefix("#")],
-        [number for number, name in names.items() if name == text],
-        [number for number, name in names.items() if name.casefold() == text.casefold()],
-        [
-            n
-            for n, name in names.items()
-            if text.casefold() in name.casefold() and not text.isdigit()
-        ],
+        [n for n in names if str(n) == text.removeprefix("#")],
+        [n for n in names if names[n] == text],
+        [n for n in names if names[n].casefold() == folded],
+        [n for n in names if folded in names[n].casefold() and not text.isdigit()],
     )
     found: list[int] = next(filter(None, matches), [])
     if len(found) == 1:
         return found[0]
-    listed = [f"{number} ({names[number]})" for number in found or names]
-    more = ", …" * (len(listed) > _LISTED_NAMES)
     problem = "several resources are" if found else "no resource is"
-    raise CaptureError(
-        f"{problem} called {text!r}: choose from {', '.join(listed[:_LISTED_NAMES])}{more}"
-    )
+    raise CaptureError(f"{problem} called {text!r}: {choice_of(capture, found or names)}")
+
+
+def choice_of(capture: Capture, resources: Iterable[int]) -> str:
+    names = [f"{number} ({capture.resource_name(number)})" for number in resources]
+    return f"choose from {first_few(names)}" if names else "the capture has none"
 
 
 class Contents:
@@ -107,11 +102,7 @@ class Contents:
 
     def save_image(self, path: Path, *, alpha: bool = False) -> None:
         """A .png is opaque, as a screen is, unless `alpha` is set. The others hold exact values."""
-        if path.suffix.lower() not in IMAGE_SUFFIXES:
-            raise CaptureError(
-                f"cannot write an image as {path.name}: use {', '.join(IMAGE_SUFFIXES)}"
-            )
-        if path.suffix.lower() != ".png":
+        if suffix_of(path, ".png", ".npy", ".exr") != ".png":
             write_array(path, self.image())
             return
         pixels = self.displayed().copy()
@@ -123,6 +114,10 @@ class Contents:
         """See `buffer_table` for `element`."""
         from engine.debug.tables import buffer_table
 
+        capture = self.replay.capture
+        if isinstance(self.view, TextureView):
+            buffers = (n for n, each in capture.resources.items() if isinstance(each, Buffer))
+            raise CaptureError(f"{self.name} is not a buffer: {choice_of(capture, buffers)}")
         return buffer_table(self.replay, self.view.resource, self.event, element)
 
     def save_buffer(self, path: Path, element: str = "") -> None:
@@ -153,28 +148,3 @@ def is_srgb(capture: Capture, view: TextureView) -> bool:
     """Whether `Replay.image` gives linear values that a screen needs encoded."""
     texture = capture.resources[view.resource]
     return isinstance(texture, Texture) and info(typed(view.format or texture.format)).srgb
-
-
-def write_png(path: Path, pixels: NDArray[np.uint8]) -> None:
-    from PIL import Image
-
-    if path.suffix.lower() != ".png":
-        raise CaptureError(f"cannot write a picture as {path.name}: name a .png file")
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "PNG", compress_level=3)
-    write_atomically(path, stream.getvalue())
-
-
-def write_array(path: Path, array: NDArray[Any]) -> None:
-    """As .exr if that is the path's suffix, and otherwise as .npy."""
-    if path.suffix.lower() != ".exr":
-        stream = io.BytesIO()
-        np.save(stream, array, allow_pickle=False)
-        write_atomically(path, stream.getvalue())
-        return
-    exr = openexr()
-    header = {"compression": exr.ZIP_COMPRESSION, "type": exr.scanlineimage}
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, "image.exr")
-        exr.File(header, {"RGBA": np.array(array, np.float32, order="C")}).write(str(scratch))
-        write_atomically(path, scratch.read_bytes())

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from engine.capture.edits import Edit, ReplaceSource
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding
+from engine.capture.fstep import write_fstep
 from engine.capture.model import Capture
 from engine.replay import Job, Replay
 from engine.workspace import editing
@@ -186,16 +187,16 @@ class Workspace:
         for a file that this workspace neither opened nor wrote, or that has changed since."""
         path, edits = path or self.save_path, self.edits
         editing.refuse_imported(self.document, path)
-        if not overwrite and path.exists() and self._saved_to.get(path.resolve()) != stamp_of(path):
-            why = (
-                "has been changed by someone else" if path.resolve() in self._saved_to else "exists"
+        known = self._saved_to.get(path.resolve())
+        if not overwrite and path.exists() and known != stamp_of(path):
+            raise FileConflict(
+                f"{path} {'has been changed by someone else' if known else 'exists'}"
             )
-            raise FileConflict(f"{path} {why}")
-        editing.save(self.document, edits, path)
+        write_fstep(path, self.document.replay(edits).capture, edits)
         with self._lock:
             self._saved, self._save_path = edits, path
             self._saved_to[path.resolve()] = stamp_of(path)
-            self._kept(True)
+            self._write_journal()
         return path
 
     def patch(self) -> bytes:
@@ -209,7 +210,7 @@ class Workspace:
             kept = [e for e in self.edits if isinstance(e, ReplaceSource) and e.path == path]
             others = [e for e in self._saved if not isinstance(e, ReplaceSource) or e.path != path]
             self._saved = (*others, *kept)
-            self._kept(True)
+            self._write_journal()
             return written
 
     def sync(self) -> list[str]:
@@ -219,7 +220,7 @@ class Workspace:
             changes = editing.local_edits(self.document, self.local)
             if changes and self.apply(changes) and was_saved:
                 self._saved = self.edits
-                self._kept(True)
+                self._write_journal()
             return [edit.path for edit in changes]
 
     def watch(
@@ -230,7 +231,6 @@ class Workspace:
         poll: bool = False,
     ) -> None:
         """Keeps in `sync` until `close`. The callbacks run on the watcher's thread."""
-
         reported: set[str] = set()
 
         def look() -> None:
@@ -274,7 +274,7 @@ class Workspace:
                 self._history.push(recovery.edits)
             self.drafts = self.drafts | recovery.drafts
             self.position = recovery.position
-            self._kept(True)
+            self._write_journal()
             if not self.journal_problem:
                 self.discard(recovery)
 
@@ -304,15 +304,18 @@ class Workspace:
         self._watcher = self._journal = None
 
     def _kept(self, changed: bool) -> bool:
-        if changed and self._journal:
+        if changed:
+            self._write_journal()
+        return changed
+
+    def _write_journal(self) -> None:
+        if self._journal:
+            unsaved = self.edits if self.unsaved else None
             try:
-                self._journal.write(
-                    self.edits if self.unsaved else None, self.drafts, self.position
-                )
+                self._journal.write(unsaved, self.drafts, self.position)
                 self.journal_problem = ""
             except CaptureError as error:
                 self.journal_problem = str(error)
-        return changed
 
 
 class FileConflict(CaptureError):

@@ -16,11 +16,12 @@ from typing import Annotated, Any
 
 import typer
 
+import captures
 import framestep
 from engine.capture.errors import CaptureError
 from framestep.cli import asking, browsing, comparing, debugging, files, looking, profile, running
 from framestep.cli.inputs import Input, takes_input
-from framestep.cli.output import NO, STATUS, UNUSABLE, printable, tell
+from framestep.cli.output import NO, STATUS, UNUSABLE, tell
 
 _DEFAULT_FILE = "demo"
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -53,6 +54,12 @@ _PASSING_ON: dict[str, dict[str, Any]] = {
     "compile": {"ignore_unknown_options": True, "help_option_names": ["--help"]},
     "capture": {"allow_interspersed_args": False},
 }
+_HELP = f"""A GPU frame debugger that needs no GPU. `framestep [FILE]` opens the terminal UI.
+
+FILE is a .wpix, .rdc, .zip.xml, .fstep or .hlsl file, or a sample: {", ".join(captures.NAMES)}.
+
+Exit status: 0 fine; 1 the answer is no; 2 bad usage or unreadable input.
+"""
 _INTERRUPTED = 130
 _OWN_FLAGS = ("-h", "--help", "--version")
 
@@ -68,12 +75,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """A GPU frame debugger that needs no GPU. `framestep [FILE]` opens the terminal UI.
-
-    FILE is a .wpix, .rdc, .zip.xml, .fstep or .hlsl file, or a sample's name, such as demo.
-
-    Exit status: 0 fine; 1 the answer is no; 2 bad usage or unreadable input.
-    """
+    """Holds the flags that come before any command."""
 
 
 def build_app(only: str | None = None) -> typer.Typer:
@@ -84,7 +86,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    app.callback()(_root)
+    app.callback(help=_HELP)(_root)
     for name, command in _COMMANDS.items():
         if only in (None, name):
             app.command(name, context_settings=_PASSING_ON.get(name))(command)
@@ -95,40 +97,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         _tune_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if not words or words[0] not in (*_COMMANDS, *_OWN_FLAGS):
-        if meant := _misspelt_command(words):
-            tell(
-                f"error: there is no file or command {words[0]}; did you mean `framestep {meant}`?"
-            )
-            return UNUSABLE
-        words.insert(0, "open")
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    status = 0
     try:
-        try:
-            _dispatch(words)
-        finally:
-            STATUS.wipe()
-            sys.stdout.flush()
-    except SystemExit as exit:
-        return int(exit.code or 0)
+        status = _run(words)
+        STATUS.wipe()
+        sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except SystemExit as exit:  # typer's answer to a closed pipe.
+        return int(exit.code or 0)
     except Exception as error:
         return _report(error)
-    return 0
+    return status
 
 
-def _dispatch(words: list[str]) -> None:
-    command, *rest = words
-    if command == "open" and len(rest) < 2 and not any(word.startswith("-") for word in rest):
+def _run(words: list[str]) -> int:
+    if not words or words[0] not in (*_COMMANDS, *_OWN_FLAGS):
+        _refuse_misspelt_command(words)
+        words = ["open", *words]
+    first, *rest = words
+    if first == "open" and len(rest) < 2 and not any(word.startswith("-") for word in rest):
         # The usual launch has nothing to parse, and typer's parser is slow to load.
         running.open_ui(Input(rest[0] if rest else _DEFAULT_FILE))
-    else:
-        build_app(command if command in _COMMANDS else None)(words, prog_name="framestep")
+        return 0
+    command = first if first in _COMMANDS else None
+    try:
+        return build_app(command)(words, prog_name="framestep", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        help = " ".join(filter(None, ["framestep", command, "--help"]))
+        cause = error.format_message().removesuffix(".").replace("int range", "whole number")
+        raise CaptureError(f"{cause} (see `{help}`)") from None
 
 
 def _tune_process() -> None:
@@ -138,10 +141,12 @@ def _tune_process() -> None:
     gc.set_threshold(50_000, 20, 100)
 
 
-def _misspelt_command(words: list[str]) -> str | None:
-    if not words or not re.fullmatch(r"[a-z][a-z-]*", words[0]) or os.path.lexists(words[0]):
-        return None
-    return next(iter(difflib.get_close_matches(words[0], _COMMANDS, 1, 0.75)), None)
+def _refuse_misspelt_command(words: list[str]) -> None:
+    if words and re.fullmatch(r"[a-z][a-z-]*", words[0]) and not os.path.lexists(words[0]):
+        for meant in difflib.get_close_matches(words[0], [*_COMMANDS, *_OWN_FLAGS], 1, 0.75):
+            raise CaptureError(
+                f"there is no file or command {words[0]}; did you mean `framestep {meant}`?"
+            )
 
 
 def _report(error: Exception) -> int:
@@ -149,6 +154,7 @@ def _report(error: Exception) -> int:
     from hlsl.diagnostics import CompileError
 
     if isinstance(error, CompileError):
+        STATUS.wipe()
         print(error, file=sys.stderr)
         return NO
     if isinstance(error, CaptureError):
@@ -158,7 +164,7 @@ def _report(error: Exception) -> int:
     elif isinstance(error, OSError) and error.strerror:
         tell(f"error: {error.strerror}" + f": {error.filename}" * bool(error.filename))
     else:
-        tell(f"internal error: {type(error).__name__}: {printable(str(error))}{_logged(error)}")
+        tell(f"internal error: {type(error).__name__}: {error}{_logged(error)}")
     return NO if isinstance(error, EndlessLoop) else UNUSABLE
 
 
@@ -168,6 +174,6 @@ def _logged(error: Exception) -> str:
     log = user_folder("state") / "last-error.log"
     with suppress(OSError):
         log.parent.mkdir(parents=True, exist_ok=True)
-        log.write_text("".join(traceback.format_exception(error)), errors="replace")
+        log.write_text("".join(traceback.format_exception(error)), "utf-8", "replace")
         return f" (details are in {log})"
     return ""

@@ -23,7 +23,7 @@ from framestep.cli.output import Json, answer_no, numbers, say, say_json, say_ta
 from hlsl.options import Stage
 
 if TYPE_CHECKING:
-    from engine.capture.findings import Invocation
+    from engine.capture.findings import Finding, Invocation
 
 Line = Annotated[str, option("--at", "FILE:LINE", "A statement of the event's shader.")]
 InStage = Annotated[Stage | None, typer.Option(help="Where both stages run that line.")]
@@ -55,14 +55,7 @@ def check(
     if json:
         say_json({"findings": list(map(asdict, findings))})
     else:
-        for finding in findings:
-            place = f"{finding.file}:{finding.line}: " if finding.file and finding.line else ""
-            event = "" if finding.event is None else f"event {finding.event}: "
-            say(f"{place}{finding.severity}: {event}{finding.message} [{finding.kind}]")
-            if finding.invocation:
-                say(f"    debug {_flags(finding.event, finding.invocation)}")
-        severities = [finding.severity.value for finding in findings]
-        say(", ".join(counted(severities.count(name), name) for name in _FAILING["warning"]))
+        _say_findings(findings)
     if any(finding.severity in _FAILING[fail_on] for finding in findings):
         answer_no()
 
@@ -83,7 +76,7 @@ def why_nothing(source: Input, event: RequiredEvent, json: Json = False) -> None
         say_table(["STAGE", "LEFT", "", "LOST"], rows)
         say(found.verdict)
         if found.invocation:
-            say(f"    debug {_flags(event, found.invocation)}")
+            _say_how_to_debug(event, found.invocation)
     if not found.visible:
         answer_no()
 
@@ -113,7 +106,8 @@ def visualize(
 ) -> None:
     """Show what a draw did at each pixel."""
     from engine.debug import visualizers
-    from engine.workspace.pictures import Contents, is_srgb, write_png
+    from engine.workspace.image_files import write_png
+    from engine.workspace.pictures import Contents, is_srgb
 
     known = [each.value for each in visualizers.Visualizer]
     if name not in known:
@@ -155,14 +149,14 @@ def paint(
     import numpy as np
 
     from engine.debug import queries, viewing
-    from engine.workspace.pictures import write_array, write_png
+    from engine.workspace.image_files import suffix_of, write_array, write_png
 
     file, line = source_line("--at", at, source.replay)
     image, reached, type = queries.paint(
         source.replay, event, file, line, expression, hit=hit, layer=layer, stage=stage
     )
     values = image[reached]
-    if output and output.suffix.lower() in (".npy", ".exr"):
+    if output and suffix_of(output, ".png", ".npy", ".exr") != ".png":
         write_array(output, image)
     elif output:
         write_png(output, viewing.picture(image, look_of(values[np.newaxis], "rgb", span)))
@@ -198,27 +192,26 @@ def find(
     elif match:
         who = name_of(match.invocation)
         say(f"{match.file}:{match.line}: {who} is the first of {match.matches:,}")
-        say(f"    debug {_flags(event, match.invocation)}")
+        _say_how_to_debug(event, match.invocation)
     else:
         say("It holds nowhere.")
     if match is None:
         answer_no()
 
 
-def _flags(event: int | None, invocation: "Invocation") -> str:
-    """Those that make `debug` trace it."""
-    from engine.capture.findings import Pixel, Vertex
+def _say_findings(findings: "list[Finding]") -> None:
+    for finding in findings:
+        place = f"{finding.file}:{finding.line}: " if finding.file and finding.line else ""
+        event = "" if finding.event is None else f"event {finding.event}: "
+        say(f"{place}{finding.severity}: {event}{finding.message} [{finding.kind}]")
+        if finding.invocation:
+            _say_how_to_debug(finding.event, finding.invocation)
+    severities = [finding.severity.value for finding in findings]
+    say(", ".join(counted(severities.count(name), name) for name in ("error", "warning")))
 
-    if isinstance(invocation, Pixel):
-        who = f"--pixel {invocation.x},{invocation.y}"
-    elif isinstance(invocation, Vertex):
-        who = f"--vertex {invocation.index}"
-    else:
-        who = "--thread " + ",".join(map(str, invocation.id))
-    more = {name: getattr(invocation, name, None) for name in ("instance", "primitive", "sample")}
-    given = (
-        f"--{name} {value}"
-        for name, value in ({"event": event} | more).items()
-        if value is not None
-    )
-    return " ".join([who, *given])
+
+def _say_how_to_debug(event: int | None, invocation: "Invocation") -> None:
+    from engine.workspace.options import invocation_words
+
+    at = [] if event is None else ["--event", str(event)]
+    say(" ".join(["    debug", *at, *invocation_words(invocation)]))

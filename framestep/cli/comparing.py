@@ -1,5 +1,6 @@
 """Commands that compare frames."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +18,7 @@ from framestep.cli.inputs import (
     takes_input,
     warn_of_skipped,
 )
-from framestep.cli.output import Json, answer_no, say, say_json, say_text
+from framestep.cli.output import Json, answer_no, say, say_json, say_text, tell
 from framestep.cli.profile import GpuName, cost_changes
 
 if TYPE_CHECKING:
@@ -27,6 +28,16 @@ if TYPE_CHECKING:
     from engine.workspace.pictures import Contents
     from hlsl.ir.machine import Bytes
 
+Tolerance = Annotated[
+    float,
+    option(
+        "--tolerance",
+        "T",
+        "Ignore differences up to this; 0.004 is 1/255. A larger one that a later draw of the same "
+        "pass covers can then be missed.",
+        min=0,
+    ),
+]
 SideBySide = Annotated[
     Path | None, option("-o --output", "OUT.png", "Write both images and their difference.")
 ]
@@ -36,30 +47,30 @@ SideBySide = Annotated[
 def diff(
     source: Input,
     other: Annotated[str | None, typer.Argument(metavar="B", help="Another capture.")] = None,
-    tolerance: Annotated[
-        float, option("--tolerance", "T", "Ignore differences up to this; 0.004 is 1/255.", min=0)
-    ] = 0,
+    tolerance: Tolerance = 0,
     event: Event = None,
     resource: Resource = None,
     pixel: PixelAt = None,
     output: SideBySide = None,
     gpu: GpuName = "console",
+    no_cost: Annotated[
+        bool, typer.Option("--no-cost", help="Do not profile both frames to compare their cost.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Compare two captures, or edits with the original.
 
     It finds the first event at which they differ, and what differs going into it. With --event or
     --resource, only that image decides the exit status. With --pixel, it also finds the first
-    statement at which that pixel's values part.
+    statement at which that pixel's values part. Flags that change a frame apply to both captures.
     """
     from engine.debug.divergence import first_divergence
     from engine.workspace.comparison import source_differences
     from engine.workspace.history import describe_edit
 
-    if other is None:
-        first, second = source.workspace.original, source.replay
-    else:
-        first, second = source.replay, replace(source, file=other).replay
+    if math.isnan(tolerance):
+        raise CaptureError("--tolerance takes a number: nothing differs by more than NaN")
+    first, second = _sides(source, other)
     edits = [] if other else list(dict.fromkeys(map(describe_edit, second.edits)))
     sources = source_differences(first, second)
     one_image = event is not None or resource is not None
@@ -71,7 +82,8 @@ def diff(
     if output and image:
         _write_side_by_side(output, [contents.displayed() for contents in shown], image)
     warn_of_skipped(sorted({e for contents in shown for e in contents.skipped_inputs()}))
-    cost, cost_lines = cost_changes(first, second, gpu) if other or edits else (None, [])
+    costed = (other or edits) and not no_cost
+    cost, cost_lines = cost_changes(first, second, gpu) if costed else (None, [])
     if json:
         found = {"first": divergence, "image": image and image.as_json(), "parting": parting}
         say_json({"differs": differs, "edits": edits, "sources": sources, "cost": cost} | found)
@@ -93,7 +105,7 @@ def diff(
 @takes_input
 def screenshot(source: Input, output: SideBySide = None, json: Json = False) -> None:
     """Compare the replay with the capture's screenshot."""
-    from engine.workspace.comparison import screenshot_agreement
+    from engine.workspace.screenshot import screenshot_agreement
 
     agreement = screenshot_agreement(source.replay)
     if agreement is None:
@@ -109,6 +121,15 @@ def screenshot(source: Input, output: SideBySide = None, json: Json = False) -> 
         say(images.summary)
     if not agreement.matches:
         answer_no()
+
+
+def _sides(source: Input, other: str | None) -> "tuple[Replay, Replay]":
+    if other is not None:
+        return source.replay, replace(source, file=other).replay
+    if not (source.replay.edits or source.shader_dir or source.source_map):
+        why = ": its --set and -D apply to both sides" if source.values or source.defines else ""
+        tell(f"warning: {source.workspace.name} has no edits to compare with the original{why}")
+    return source.workspace.original, source.replay
 
 
 def _images(
@@ -162,6 +183,6 @@ def _parting(
 def _write_side_by_side(path: Path, pictures: "list[Bytes]", found: "ImageDifference") -> None:
     import numpy as np
 
-    from engine.workspace.pictures import write_png
+    from engine.workspace.image_files import write_png
 
     write_png(path, np.hstack([*(picture[..., :3] for picture in pictures), found.picture()]))

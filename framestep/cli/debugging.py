@@ -1,8 +1,7 @@
 """Commands that follow a pixel, vertex or thread."""
 
 from contextlib import suppress
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -26,21 +25,18 @@ from framestep.cli.inputs import (
     takes_input,
     warn_of_skipped,
 )
-from framestep.cli.output import Json, numbers, say, say_json, say_table
+from framestep.cli.output import Json, numbers, say, say_json, say_table, tell
 
 if TYPE_CHECKING:
     from engine.debug.debugger import Debugger
     from engine.debug.readings import Reading
     from engine.debug.samples import TextureUse
-    from engine.debug.trace import Step
+    from engine.debug.trace import Step, Trace
+    from engine.replay import Replay
 
 _SOURCE_WIDTH = 72
 
-
-class Reach(StrEnum):
-    QUAD = "quad"
-    WAVE = "wave"
-    GROUP = "group"
+Reach = Literal["quad", "wave", "group"]
 
 
 @takes_input
@@ -76,6 +72,8 @@ def debug(
         raise CaptureError("say what to debug: --pixel X,Y, --vertex I or --thread X,Y,Z")
     if (condition or hit) and not stops:
         raise CaptureError("--if and --hit go with --break")
+    if across and not watches:
+        tell("warning: --across does nothing without --watch")
     replay = source.replay
     target = None if resource is None else find_resource(replay.capture, resource)
     trace = find_trace(replay, invocation, event, target=target)
@@ -85,25 +83,14 @@ def debug(
             Breakpoint(*source_line("--break", text, replay), condition, hit) for text in stops
         ]
         steps = [steps[index] for index in sorted({n for at in places for n in debugger.stops(at)})]
+        if not steps:
+            tell(f"warning: {trace.title} never stops at {' or '.join(stops)}")
     extras = _Extras(debugger, watches or [], across, texels, bool(stops))
     extras.check(steps)
     if json:
         say_json(trace.as_json() | {"steps": [s.as_json() | extras.as_json(s) for s in steps]})
-        return
-    notes = [trace.note, "discarded" * trace.discarded, "the trace is cut short" * trace.truncated]
-    say(" · ".join(filter(None, [f"Event {trace.event}", trace.title, *notes])))
-    _say_readings("Inputs", trace.input_readings)
-    lines = {
-        path: replay.source(path).text.split("\n")
-        for path in replay.shader(trace.subject.shader).files
-    }
-    for step in steps:
-        text = "".join(lines.get(step.file, [])[step.line - 1 : step.line]).strip()
-        shown = text[: _SOURCE_WIDTH - 1] + "…" if len(text) > _SOURCE_WIDTH else text
-        say(f"{'  ' * step.depth}{step.file}:{step.line}: {shown}")
-        for line in [*extras.lines(step), *(f"→ {r.path} = {r.text}" for r in step.changed)]:
-            say(f"{'  ' * step.depth}    {line}")
-    _say_readings("Outputs", trace.output_readings)
+    else:
+        _say_trace(replay, trace, steps, extras)
 
 
 @takes_input
@@ -117,7 +104,7 @@ def history(
     sample: Sample = None,
     json: Json = False,
 ) -> None:
-    """List every event and fragment that touched a pixel, with its fate."""
+    """List what touched a pixel, with each fragment's fate."""
     from engine.debug.history import pixel_history
     from engine.workspace.pictures import find_resource
 
@@ -191,7 +178,7 @@ class _Extras:
         with suppress(CaptureError):
             if not self._across:
                 return {text: self._debugger.watch(text)}
-            lanes = self._debugger.across(text, self._across.value)
+            lanes = self._debugger.across(text, self._across)
             return {f"{text} @ {name_of(who)}": value for _, who, value in lanes if value}
         return {}
 
@@ -199,6 +186,23 @@ class _Extras:
         from engine.debug.samples import texture_uses
 
         return texture_uses(step) if self._texels else []
+
+
+def _say_trace(replay: "Replay", trace: "Trace", steps: "list[Step]", extras: _Extras) -> None:
+    notes = [trace.note, "discarded" * trace.discarded, "the trace is cut short" * trace.truncated]
+    say(" · ".join(filter(None, [f"Event {trace.event}", trace.title, *notes])))
+    _say_readings("Inputs", trace.input_readings)
+    lines = {
+        path: replay.source(path).text.split("\n")
+        for path in replay.shader(trace.subject.shader).files
+    }
+    for step in steps:
+        text = "".join(lines.get(step.file, [])[step.line - 1 : step.line]).strip()
+        shown = text[: _SOURCE_WIDTH - 1] + "…" if len(text) > _SOURCE_WIDTH else text
+        say(f"{'  ' * step.depth}{step.file}:{step.line}: {shown}")
+        for line in [*extras.lines(step), *(f"→ {r.path} = {r.text}" for r in step.changed)]:
+            say(f"{'  ' * step.depth}    {line}")
+    _say_readings("Outputs", trace.output_readings)
 
 
 def _say_readings(title: str, readings: "list[Reading]") -> None:

@@ -8,8 +8,8 @@ import typer
 
 from engine.capture.errors import CaptureError
 from engine.workspace.wording import counted
-from framestep.cli.inputs import Input, Output, option, takes_input
-from framestep.cli.output import Json, answer_no, say, say_json, say_table, tell
+from framestep.cli.inputs import Encoding, Input, Output, option, takes_input
+from framestep.cli.output import Json, answer_no, say, say_files, say_json, say_table, tell
 
 if TYPE_CHECKING:
     from engine.replay.shaders import ShaderInfo
@@ -30,12 +30,8 @@ def shaders(
 
     replay = source.replay
     if export:
-        written = export_sources(export, source_bytes(source.workspace.document, replay), force)
-        if json:
-            say_json({"files": written})
-        else:
-            for path in written:
-                say(str(path))
+        files = source_bytes(source.workspace.document, replay)
+        say_files(export_sources(export, files, force), json)
         return
     listed = [_shader_facts(replay.shader(number)) for number in replay.capture.shaders]
     matches = _matches(source.workspace.local) if source.shader_dir or source.source_map else []
@@ -46,16 +42,7 @@ def shaders(
     say_table([c.upper() for c in columns], ([each[c] or "" for c in columns] for each in listed))
     if matches:
         say()
-        rows = (
-            (
-                m["path"],
-                m["match"],
-                "differs" * m["differs"],
-                m["local"] or ", ".join(m["candidates"]),
-            )
-            for m in matches
-        )
-        say_table(["SOURCE", "MATCH", "TEXT", "LOCAL FILE"], rows)
+        say_table(["SOURCE", "MATCH", "TEXT", "LOCAL FILE"], map(_match_row, matches))
 
 
 @takes_input
@@ -83,7 +70,7 @@ def convert(
 
 def compile_shader(
     words: Annotated[list[str], typer.Argument(metavar="FILE.hlsl -T PROFILE [DXC FLAGS]")],
-    encoding: Annotated[str | None, option("--encoding", "NAME", "That of the sources.")] = None,
+    encoding: Encoding = None,
     json: Json = False,
 ) -> None:
     """Check a shader, with DXC's flags.
@@ -101,6 +88,7 @@ def compile_shader(
         diagnostics = compile_hlsl(file, flags=flags, encoding=encoding).warnings
         failed = bool(diagnostics) and not {"-WX", "/WX"}.isdisjoint(flags)
     except CompileError as error:
+        _refuse_capture(file)
         diagnostics, failed = error.diagnostics, True
     for diagnostic in diagnostics:
         print(diagnostic, file=sys.stderr)
@@ -124,9 +112,18 @@ def _split_file(words: list[str]) -> tuple[str, list[str]]:
         if word[:1] not in "-/"
         or (word[:1] == "/" and (Path(word).is_file() or word.lower().endswith(".hlsl")))
     ]
-    if len(files) != 1:
-        raise CaptureError(f"give one shader file, not {' and '.join(files) or 'none'}")
+    if not files:
+        raise CaptureError("give one shader file (see `framestep compile --help`)")
+    if len(files) > 1:
+        raise CaptureError(f"give one shader file, not {' and '.join(files)}")
     return files[0], [word for word in words if word is not files[0]]
+
+
+def _refuse_capture(file: str) -> None:
+    from engine.workspace.document import CAPTURE_SUFFIXES
+
+    if Path(file).suffix.lower() in CAPTURE_SUFFIXES:
+        raise CaptureError(f"{file} is not a shader: `check` compiles the shaders of a capture")
 
 
 def _diagnostic_facts(diagnostic: "Diagnostic") -> dict[str, Any]:
@@ -156,3 +153,8 @@ def _matches(local: "LocalSources") -> list[dict[str, Any]]:
         | {"candidates": list(map(str, file.match.candidates))}
         for path, file in local.files.items()
     ]
+
+
+def _match_row(match: dict[str, Any]) -> list[object]:
+    local = match["local"] or ", ".join(match["candidates"])
+    return [match["path"], match["match"], "differs" * match["differs"], local]

@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,14 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from engine.capture.errors import CaptureError
-from engine.workspace.wording import counted
+from engine.workspace.wording import counted, first_few
 from framestep.cli.output import STATUS, tell
 
 if TYPE_CHECKING:
     from engine.capture.findings import Invocation
     from engine.debug.viewing import Image, Look
     from engine.replay import Replay
-    from engine.workspace.document import OpenOptions
+    from engine.workspace.options import OpenOptions
     from engine.workspace.workspace import Workspace
 
 
@@ -46,15 +45,10 @@ Mip = Annotated[int, option("--mip", "M", "The mip level.", min=0)]
 Slice = Annotated[int, option("--slice", "S", "The array slice, cube face or depth.", min=0)]
 Channels = Annotated[str, option("--channels", "RGBA", "Any of r, g, b and a.")]
 Range = Annotated[str | None, option("--range", "LOW,HIGH", "What is black and white, or 'auto'.")]
+Encoding = Annotated[str | None, option("--encoding", "NAME", "The sources' text encoding.")]
 Picture = Annotated[Path | None, option("-o --output", "OUT.png", "Write it as a picture.")]
 
 _Words = list[str] | None
-_LISTED_EVENTS = 8
-
-
-class Executor(StrEnum):
-    JIT = "jit"
-    INTERPRETER = "interpreter"
 
 
 @dataclass
@@ -69,8 +63,10 @@ class Input:
     pdb_dir: Annotated[
         list[Path] | None, option("--pdb-dir", "DIR", "Look for shader PDBs here.")
     ] = None
-    encoding: Annotated[str | None, option("--encoding", "NAME", "That of the sources.")] = None
-    executor: Annotated[Executor, typer.Option(help="What runs the shaders.")] = Executor.JIT
+    encoding: Encoding = None
+    executor: Annotated[
+        Literal["jit", "interpreter"], typer.Option(help="What runs the shaders.")
+    ] = "jit"
     threads: Annotated[
         int | None, option("--threads", "N", "One for each core by default.", min=1)
     ] = None
@@ -108,6 +104,7 @@ class Input:
         if self.shader_dir or self.source_map:
             for warning in workspace.local.warnings():
                 tell(f"warning: {warning}")
+        _warn_of_idle_edits(workspace)
         return workspace
 
     @cached_property
@@ -117,16 +114,15 @@ class Input:
         return self.workspace.checked().with_job(Job(lambda progress: STATUS.show(*progress)))
 
     def _options(self) -> "OpenOptions":
-        from engine.workspace.document import OpenOptions, shader_flags
+        from engine.workspace.options import OpenOptions, shader_flags
 
         flags = shader_flags(self.entry, self.target, self.includes or ())
-        executor: Literal["jit", "interpreter"] = self.executor.value
         return OpenOptions(
             shader_dirs=self.shader_dir or (),
             source_maps=list(_paths("--source-map", self.source_map, "OLD=NEW").items()),
             pdb_dirs=self.pdb_dir or (),
             encoding=self.encoding,
-            executor=executor,
+            executor=self.executor,
             threads=self.threads,
             defines=self.defines or (),
             skips=self.skips or (),
@@ -216,11 +212,19 @@ def source_line(flag: str, text: str, replay: "Replay") -> tuple[str, int]:
 
 def warn_of_skipped(events: Sequence[int]) -> None:
     if events:
-        listed = ", ".join(map(str, events[:_LISTED_EVENTS])) + ", …" * (
-            len(events) > _LISTED_EVENTS
-        )
-        skipped = counted(len(events), "event")
+        skipped, listed = counted(len(events), "event"), first_few(events)
         tell(f"warning: this depends on {skipped} that cannot be replayed ({listed}): see `check`")
+
+
+def _warn_of_idle_edits(workspace: "Workspace") -> None:
+    """It is easy to give the id of a draw's marker for that of the draw."""
+    from engine.capture.model import SHADING
+
+    calls = workspace.capture.events
+    for event in sorted({n for edit in workspace.edits for n in getattr(edit, "events", ()) or ()}):
+        if 0 <= event < len(calls) and calls[event].kind not in SHADING:
+            what = f"event {event} ({calls[event].name})"
+            tell(f"warning: {what} is not a draw or dispatch, so a change there has no effect")
 
 
 def _numbers(flag: str, text: str, form: str, counts: Sequence[int]) -> list[int]:
@@ -231,11 +235,12 @@ def _numbers(flag: str, text: str, form: str, counts: Sequence[int]) -> list[int
 
 
 def _assignments(flag: str, words: _Words, form: str) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for word in words or ():
         name, _, value = map(str.strip, word.partition("="))
         if not (name and value):
             raise CaptureError(f"{flag} takes {form}, not {word!r}")
+        found.pop(name, None)  # Order counts: `tint.g` may follow `tint`, which follows `tint.g`.
         found[name] = value
     return found
 

@@ -93,7 +93,8 @@ def texture(
 ) -> None:
     """Show a texture's range, histogram and texels."""
     from engine.debug import viewing
-    from engine.workspace.pictures import Contents, is_srgb, write_png
+    from engine.workspace.image_files import write_png
+    from engine.workspace.pictures import Contents, is_srgb
 
     contents = Contents(source.replay, resource, event, mip=mip, slice=slice, sample=sample or 0)
     image = contents.image()
@@ -149,12 +150,12 @@ def vertices(
 ) -> None:
     """Show a draw's vertices after or before its shader."""
     from engine.debug.mesh import mesh
-    from engine.workspace.pictures import write_png
+    from engine.workspace.image_files import suffix_of, write_png
     from engine.workspace.spreadsheet import write_csv
 
     found = mesh(source.replay, event, instance)
     table = found.table(after=not before)
-    if output and output.suffix.lower() == ".csv":
+    if output and suffix_of(output, ".csv", ".png") == ".csv":
         write_csv(output, table, first, None if count is None else first + count)
     elif output:
         write_png(output, found.preview(960, 540, after=not before))

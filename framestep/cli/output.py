@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -69,6 +70,14 @@ def say_json(value: Any) -> None:
 
     STATUS.wipe()
     print(strict_json(to_builtins(value, enc_hook=_plain, str_keys=True), indent=2))
+
+
+def say_files(paths: Sequence[Path], json: bool) -> None:
+    if json:
+        say_json({"files": paths})
+    else:
+        for path in paths:
+            say(str(path))
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,9 +1,8 @@
 """Commands that run something else: the terminal UI, and a program to capture."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,14 +19,9 @@ from framestep.cli.inputs import (
     invocation_of,
     option,
 )
-from framestep.cli.output import Json, say, say_json
+from framestep.cli.output import Json, say_files
 
-
-class Images(StrEnum):
-    AUTO = "auto"
-    KITTY = "kitty"
-    SIXEL = "sixel"
-    BLOCKS = "blocks"
+Images = Literal["auto", "kitty", "sixel", "blocks"]
 
 
 def open_ui(
@@ -50,7 +44,7 @@ def open_ui(
     from engine.workspace.config import load_config
 
     invocation = invocation_of(pixel, vertex, thread, instance, primitive, sample)
-    flags = {"images": images and images.value, "theme": theme, "poll": poll}
+    flags = {"images": images, "theme": theme, "poll": poll}
     settings = replace(load_config(config), **{name: v for name, v in flags.items() if v})
     workspace = source.workspace
     if event is not None:
@@ -80,18 +74,17 @@ def capture(
     frames: Annotated[int, option("--frames", "K", "How many frames.", min=1)] = 1,
     json: Json = False,
 ) -> None:
-    """Capture a Vulkan program through RenderDoc, as .rdc or .fstep."""
+    """Capture a Vulkan program through RenderDoc.
+
+    OUT is an .rdc or .fstep file. Several frames go to NAME.1.rdc, NAME.2.rdc and so on.
+    """
     from engine.importers.renderdoc.launch import capture_program
 
     if output.suffix.lower() == ".fstep":
         written = _capture_as_fstep(program, output, frame, frames)
     else:
         written = capture_program(program, output, frame, frames)
-    if json:
-        say_json({"files": written})
-    else:
-        for path in written:
-            say(str(path))
+    say_files(written, json)
 
 
 def _capture_as_fstep(
@@ -104,6 +97,8 @@ def _capture_as_fstep(
     from engine.workspace.convert import convert
     from engine.workspace.document import open_document
 
+    if not output.parent.is_dir():
+        raise CaptureError(f"{output.parent} is not a folder")
     folder = Path(tempfile.mkdtemp(prefix="framestep-", dir=output.parent))
     written = []
     try:

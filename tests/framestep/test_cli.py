@@ -216,8 +216,30 @@ def test_diff_names_the_cause(run, saved):
     assert run("diff", saved, write("a.hlsl", NAN_SHADER)).status == 1
 
 
-def test_a_folder_that_matches_nothing_is_warned_of(run, saved):
-    assert "no file in . matches" in run("events", saved, "--shader-dir", ".").err
+def test_diff_words_an_edit_as_it_was_typed(run, saved):
+    flags = ["--state", "cull@9=none", "--state", "logic_op=xor", "--state", "depth_bias=1"]
+    found = run(
+        "diff", saved, *flags, "--sampler", "linearWrap.address_u=clamp", "--no-cost", "--json"
+    )
+    assert (found.json["cost"], found.json["edits"]) == (
+        None,
+        [
+            "rasterizer.cull = NONE at event 9",
+            "blends.0.logic_op = XOR",
+            "rasterizer.depth_bias = 1",
+            "linearWrap.address_u = CLAMP",
+        ],
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "tint"),
+    [("tint.g=1 tint=2 tint.g=3", [2, 3, 2, 2]), ("tint=1 tint.b@6=5", [1, 1, 5, 1])],
+)
+def test_a_bare_shader_s_constants_are_set_in_order(run, values, tint):
+    shader = write("a.hlsl", "float4 tint; float4 main() : SV_Target { return tint; }")
+    run("render", shader, "--size=1x1", "-o", "a.npy", *(f"--set={v}" for v in values.split()))
+    assert np.load("a.npy")[0, 0].tolist() == tint
 
 
 def test_compile_takes_dxc_s_flags(run, tmp_path):
@@ -247,6 +269,18 @@ def test_a_broken_shader_gives_status_1(run, command):
     ("line", "cause"),
     [
         ("events nothing.wpix", "No such file"),
+        ("events dem", "the samples are demo, nan"),
+        ("help", "did you mean `framestep --help`"),
+        ("events", "Missing argument 'FILE' (see `framestep events --help`)"),
+        ("events FILE --bogus", "No such option: --bogus"),
+        ("state FILE --event x", "'x' is not a valid whole number"),
+        ("events FILE --set gain@3=1", "no shader at event 3 reads"),
+        ("events FILE --state write_mask=1", "could be any of: depth_stencil.front.write_mask"),
+        ("buffer FILE", "Back buffer is not a buffer: choose from"),
+        ("vertices FILE --event 9 -o a.obj", ".csv, .png"),
+        ("diff FILE --tolerance nan", "NaN"),
+        ("compile FILE -T ps_6_0", "is not a shader"),
+        ("capture -o nowhere/a.fstep -- game", "nowhere is not a folder"),
         ("evnts", "did you mean `framestep events`"),
         ("events .", "is not a file"),
         ("events FILE --filter (", "not a regular expression"),
@@ -287,8 +321,19 @@ def test_bad_usage_gets_one_line_and_status_2(run, saved, line, cause):
     assert cause in failed.err
 
 
-def test_an_unknown_flag_gives_status_2(run):
-    assert run("events", "demo", "--bogus").status == 2
+@pytest.mark.parametrize(
+    ("line", "warning"),
+    [
+        ("events FILE --shader-dir .", "no file in . matches"),
+        ("events FILE --state cull@3=none", "event 3 (ClearRenderTargetView) is not a draw"),
+        ("debug FILE --pixel 1,1 --break Lit.hlsl:99", "pixel 1,1 never stops at Lit.hlsl:99"),
+        ("debug FILE --pixel 1,1 --across quad", "without --watch"),
+        ("diff FILE", "has no edits"),
+    ],
+)
+def test_a_flag_that_has_no_effect_is_warned_of(run, saved, line, warning):
+    status, _, err = run(*line.replace("FILE", saved.name).split())
+    assert status == 0 and warning in err
 
 
 def test_a_fault_of_ours_is_logged_and_shows_no_traceback(monkeypatch, capsys, tmp_path):

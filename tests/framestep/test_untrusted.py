@@ -4,8 +4,6 @@ import errno
 import os
 import pickle
 import re
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -178,17 +176,3 @@ def test_nothing_is_unpickled():
     packages = ("framestep", "tui", "engine", "hlsl", "captures")
     sources = [path for package in packages for path in (ROOT / package).rglob("*.py")]
     assert sources and not [path for path in sources if forbidden.search(path.read_text("utf-8"))]
-
-
-def test_a_replay_needs_no_posix_call(run, saved):
-    script = """
-import os, sys, platformdirs  # It goes by the name of the system.
-sys.modules.update(dict.fromkeys(["fcntl", "termios", "resource", "pty", "pwd", "grp"]))
-for name in "geteuid getuid sched_getaffinity fork setsid killpg fchmod".split():
-    vars(os).pop(name, None)
-from framestep.cli import main
-sys.exit(main())
-"""
-    words = [sys.executable, "-c", script, "render", saved, "-o", "a.png"]
-    subprocess.run(words, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
-    assert Image.open("a.png").size == (8, 4)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from engine.capture.findings import Pixel, Thread, Vertex
-from engine.workspace.document import OpenOptions, open_document
+from engine.workspace.document import open_document
+from engine.workspace.options import OpenOptions
 from tests.tui.driving import drive, sample
 
 LOOPING = """\

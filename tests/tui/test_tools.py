@@ -10,7 +10,8 @@ from PIL import Image
 from engine.capture.findings import Pixel, Vertex
 from engine.debug.viewing import NAN_COLOR
 from engine.debug.visualizers import Visualizer
-from engine.workspace.document import Document, OpenOptions, open_document
+from engine.workspace.document import Document, open_document
+from engine.workspace.options import OpenOptions
 from framestep import Cull, Format, Recorder, Sampler
 from tests.tui.driving import drive
 from tui.model import Overlay

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.replay import Job
-from engine.workspace.comparison import Agreement, screenshot_agreement
+from engine.workspace.screenshot import Agreement, screenshot_agreement
 from engine.workspace.skipping import skipped_events
 from tui.pictures import difference_picture, resized
 from tui.tools.gallery import gallery

@@ -11,7 +11,7 @@ import framestep
 from engine.capture.blob import Blob
 from engine.capture.model import Screenshot
 from engine.replay import Replay
-from engine.workspace.comparison import screenshot_agreement
+from engine.workspace.screenshot import screenshot_agreement
 from framestep import CaptureError, Recorder
 from tests.framestep.scenes import CLEAR, LEFT, LIT, RIGHT, row, two_quads
 

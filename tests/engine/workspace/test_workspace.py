@@ -134,8 +134,8 @@ def test_a_file_is_known_by_its_contents(path, tmp_path):
         ("a.wpix", b"GFXA\0\0", "a.wpix"),
         ("a.rdc", b"RDOC\0\0", "a.rdc"),
         ("a.fstep", b"PK\3\4", "cut short or damaged"),
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\1", "none of them"),
-        ("notes.txt", b"hello", "none of them"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\1", "does not start as any"),
+        ("notes.txt", b"hello", "does not start as any"),
     ],
 )
 def test_a_wrong_file_gets_one_line_with_the_cause(tmp_path, name, data, cause):

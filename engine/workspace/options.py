@@ -1,0 +1,111 @@
+"""How to open a FILE, as the command line and the Python API both say it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from engine.capture.errors import CaptureError
+from engine.capture.findings import Invocation, Pixel, Thread, Vertex
+from engine.capture.record import Int3
+
+_MAX_SIDE = 16384
+
+
+@dataclass(frozen=True)
+class OpenOptions:
+    """Raises CaptureError for a wrong encoding or size."""
+
+    shader_dirs: Sequence[Path] = ()
+    source_maps: Sequence[tuple[str, Path]] = ()  # A captured path's start, and its local folder.
+    pdb_dirs: Sequence[Path] = ()
+    encoding: str | None = None  # Of source files. None guesses.
+    executor: Literal["jit", "interpreter"] = "jit"
+    threads: int | None = None
+    defines: Sequence[str] = ()
+    skips: Sequence[int] = ()
+    # Overrides as a user types them. A name may end in "@3,7", which limits it to those events.
+    values: Mapping[str, str] = field(default_factory=dict)  # Constants.
+    states: Mapping[str, str] = field(default_factory=dict)
+    samplers: Mapping[str, str] = field(default_factory=dict)
+    stand_ins: Mapping[str, Path] = field(default_factory=dict)  # By "EVENT" or "EVENT:RESOURCE".
+    # These are for a bare shader file alone.
+    flags: Sequence[str] = ()  # DXC's, such as -E, -T and -I.
+    size: tuple[int, int] | None = None
+    textures: Mapping[str, Path] = field(default_factory=dict)
+    groups: Int3 | None = None
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)
+        if self.size and not all(0 < side <= _MAX_SIDE for side in self.size):
+            raise CaptureError(f"--size: each side must be from 1 to {_MAX_SIDE}")
+
+    @property
+    def are_for_a_shader_file(self) -> bool:
+        return bool(self.flags or self.size or self.textures or self.groups)
+
+    def command_words(self) -> list[str]:
+        """The flags that give the same frame."""
+        flags: dict[str, Iterable[object]] = {
+            "--shader-dir": self.shader_dirs,
+            "--source-map": _assignments(dict(self.source_maps)),
+            "--pdb-dir": self.pdb_dirs,
+            "--encoding": filter(None, [self.encoding]),
+            "-D": self.defines,
+            "--skip": self.skips,
+            "--set": _assignments(self.values),
+            "--state": _assignments(self.states),
+            "--sampler": _assignments(self.samplers),
+            "--stand-in": _assignments(self.stand_ins),
+            "--texture": _assignments(self.textures),
+            "--size": ["x".join(map(str, self.size))] if self.size else [],
+            "--dispatch": [",".join(map(str, self.groups))] if self.groups else [],
+        }
+        words = [word for flag, values in flags.items() for v in values for word in (flag, str(v))]
+        return [*_flag_words(self.flags), *words]
+
+
+def invocation_words(invocation: Invocation) -> list[str]:
+    """The flags that choose it."""
+    flags: dict[str, object]
+    match invocation:
+        case Pixel(x, y, instance, primitive, sample):
+            flags = {
+                "pixel": f"{x},{y}",
+                "instance": instance,
+                "primitive": primitive,
+                "sample": sample,
+            }
+        case Vertex(index, instance):
+            flags = {"vertex": index, "instance": instance}
+        case Thread(id):
+            flags = {"thread": ",".join(map(str, id))}
+    given = ((f"--{name}", str(value)) for name, value in flags.items() if value is not None)
+    return [word for pair in given for word in pair]
+
+
+def shader_flags(
+    entry: str | None, profile: str | None, includes: Iterable[str | Path]
+) -> list[str]:
+    """As DXC takes them."""
+    named = [("-E", entry), ("-T", profile), *(("-I", str(folder)) for folder in includes)]
+    return [word for flag, value in named if value for word in (flag, value)]
+
+
+def check_encoding(encoding: str | None) -> None:
+    try:
+        b" ".decode(encoding or "ascii", "replace")
+    except (LookupError, ValueError):
+        raise CaptureError(
+            f"--encoding: {encoding!r} is unknown; try utf-8, utf-16, shift_jis or cp1252"
+        ) from None
+
+
+def _flag_words(flags: Sequence[str]) -> Iterator[str]:
+    words = iter(flags)
+    for word in words:
+        yield from (word, next(words, "")) if word in ("-E", "-T", "-I") else (f"--dxc={word}",)
+
+
+def _assignments(values: Mapping[str, object]) -> list[str]:
+    return [f"{name}={value}" for name, value in values.items()]

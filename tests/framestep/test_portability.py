@@ -1,0 +1,97 @@
+"""What would break on Windows or macOS, as far as any system can tell."""
+
+import gc
+import os
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import framestep
+from engine.capture.edits import SkipEvent
+from engine.capture.includes import common_folder, relative_name
+from engine.workspace.document import open_document
+from engine.workspace.stand_ins import stand_in
+from engine.workspace.workspace import Workspace
+from tests.conftest import ROOT
+from tests.framestep.scenes import CLEAR, LEFT, RIGHT, row
+
+WITHOUT_POSIX = """
+import mmap, os, signal, sys, warnings
+import numpy, platformdirs, textual.app, typer  # They go by the name of the system.
+warnings.filterwarnings("error", "", EncodingWarning, r"(framestep|tui|captures|engine|hlsl)\\b")
+sys.modules.update(dict.fromkeys("fcntl termios tty resource pty pwd grp".split()))
+lacking = {
+    os: "geteuid getuid sched_getaffinity fork setsid killpg fchmod pread nice sysconf uname",
+    signal: "SIGPIPE SIGHUP SIGKILL SIGALRM SIGWINCH",
+    mmap: "MAP_PRIVATE MAP_ANONYMOUS PROT_READ",
+}
+for module, names in lacking.items():
+    for name in names.split():
+        vars(module).pop(name, None)
+import tui.app
+from framestep.cli import main
+sys.exit(main("convert quads.fstep -o a.fstep".split()) or main("render a.fstep -o a.png".split()))
+"""
+
+
+def test_starting_replaying_and_saving_need_no_posix_call_or_default_encoding(run, saved):
+    words = [sys.executable, "-X", "warn_default_encoding", "-c", WITHOUT_POSIX]
+    subprocess.run(words, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
+    assert Image.open("a.png").size == (8, 4)
+
+
+@pytest.fixture
+def open_files_stay(monkeypatch):
+    """As on Windows, a file that is open can be neither replaced nor deleted."""
+    descriptors = Path("/proc/self/fd")
+
+    def guarded(call):
+        def refusing(*paths, **options):
+            held = {os.path.realpath(each) for each in descriptors.glob("*")}
+            folder = descriptors / str(options["dir_fd"]) if options.get("dir_fd") else Path()
+            if held & {os.path.realpath(folder / path) for path in paths}:
+                raise PermissionError(13, "the file is open")
+            call(*paths, **options)
+
+        return refusing
+
+    monkeypatch.setattr(os, "replace", guarded(os.replace))
+    monkeypatch.setattr(os, "unlink", guarded(os.unlink))
+    gc.disable()  # Nothing may wait for a collection to be closed.
+    yield
+    gc.enable()
+
+
+def test_a_file_is_saved_over_while_others_still_read_it(saved, scene, open_files_stay):
+    reader, writer = framestep.open(saved), Workspace(open_document(saved))
+    for event in scene.left, scene.right:
+        writer.apply([SkipEvent(event)])
+        writer.save()
+    assert row(framestep.open(saved).image()) == [CLEAR] * 3
+    framestep.open(saved).save(saved, scene.dispatch)  # This one holds none of the draws' data.
+    assert row(reader.image()) == [LEFT, CLEAR, RIGHT]
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_saved_state_is_recovered_once(saved, scene, tmp_path, open_files_stay):
+    np.save(tmp_path / "items.npy", np.ones(12, np.uint32))
+    with closing(Workspace(open_document(saved))) as first:
+        first.keep_state()
+        first.apply([stand_in(first.replay, scene.dispatch, None, tmp_path / "items.npy")])
+    with closing(Workspace(open_document(saved))) as second:
+        (recovery,) = second.keep_state()
+        second.recover(recovery)
+        second.apply([SkipEvent(scene.left)])
+        assert (second.journal_problem, recovery.folder.exists()) == ("", False)
+        assert second.edits[0].data.read() == np.ones(12, np.uint32).tobytes()
+
+
+def test_an_include_may_be_on_another_drive():
+    files = list(map(PureWindowsPath, ["C:/game/fx/a.hlsl", "C:/game/b.h", "D:/sdk/inc/c.h"]))
+    root = common_folder(files[0], files)
+    assert [relative_name(file, root) for file in files] == ["fx/a.hlsl", "b.h", "external/inc/c.h"]
