@@ -15,18 +15,24 @@ from engine.replay import Replay
 _RUNS = 5
 
 
+def _grid_ms(mapped: bool) -> float:
+    grid = record_grid(draws=5000, triangles=100, mapped=mapped)
+    Replay(grid).displayed()
+    return median_ms(lambda: Replay(grid).displayed(), _RUNS)
+
+
 def main() -> int:
     with empty_cache():
         launch = warm_launch_ms("demo", _RUNS)
-        demo, grid = Replay(captures.load("demo")), record_grid(draws=5000, triangles=100)
+        demo = Replay(captures.load("demo"))
         demo.displayed()
         edit = median_ms(lambda: edit_to_image(demo), _RUNS)
-        Replay(grid).displayed()
-        draws = median_ms(lambda: Replay(grid).displayed(), _RUNS)
+        draws, mapped = _grid_ms(mapped=False), _grid_ms(mapped=True)
     results = [
         ("Demo: edit to image", edit, 300),
         ("Demo: warm launch to first image", launch, 2000),
         ("5,000 draws of 100 triangles, planning included", draws, 500),
+        ("The same, with a constant buffer written before each", mapped, 500),
     ]
     rows = [[label, f"{took:.0f} ms", f"< {limit} ms"] for label, took, limit in results]
     print_table([["", "Median", "Target"], *rows])

@@ -7,7 +7,7 @@ import numpy as np
 from engine.capture.model import Capture
 from engine.capture.pipelines import Cull
 from engine.capture.recorder.recorder import Recorder
-from engine.capture.recorder.registers import root_constants
+from engine.capture.recorder.registers import root_constants, root_descriptor
 from engine.formats.dxgi import Format
 
 SHADERS = """
@@ -29,25 +29,38 @@ float4 PSMain(Varyings i) : SV_Target
 
 
 def record_grid(
-    draws: int, triangles: int, size: tuple[int, int] = (1280, 720), markers: int = 0
+    draws: int,
+    triangles: int,
+    size: tuple[int, int] = (1280, 720),
+    markers: int = 0,
+    mapped: bool = False,
 ) -> Capture:
-    """`triangles` and `markers`, which are only more events, are for each draw."""
+    """`triangles` and `markers`, which are only more events, are for each draw. With `mapped`,
+    the constants are written into one buffer before each draw, as in Direct3D 11."""
     recorder = Recorder(validate=False)
     color, depth = recorder.texture(*size), recorder.texture(*size, Format.D32_FLOAT)
     recorder.clear(color)
     recorder.clear_depth(depth)
     recorder.set_targets(color, depth=depth)
-    signature = recorder.root_signature(root_constants("b0", 4))
+    signature = recorder.root_signature(
+        root_descriptor("b0") if mapped else root_constants("b0", 4)
+    )
     inputs = {"POSITION": Format.R32G32_FLOAT}
     recorder.set_pipeline(
         recorder.graphics_pipeline(SHADERS, inputs=inputs, root_signature=signature, cull=Cull.NONE)
     )
     count = _bind_mesh(recorder, triangles // 2)
+    constants = recorder.buffer(256)
+    if mapped:
+        recorder.set_root_descriptor(0, constants)
     side = math.isqrt(draws - 1) + 1
     for number in range(draws):
         row, column = divmod(number, side)
-        corner = [2 * column / side - 1, 2 * row / side - 1]
-        recorder.set_root_constants(0, [*corner, 2 / side, number / draws])
+        values = [2 * column / side - 1, 2 * row / side - 1, 2 / side, number / draws]
+        if mapped:
+            recorder.write_buffer(constants, values)
+        else:
+            recorder.set_root_constants(0, values)
         for _ in range(markers):
             recorder.set_marker(f"Object {number}")
         recorder.draw_indexed(count)

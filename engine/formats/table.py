@@ -24,6 +24,9 @@ class Kind(StrEnum):
     UNSUPPORTED = "UNSUPPORTED"  # UNKNOWN, and the video and palette formats.
 
 
+NORMALIZED_RANGES = {Kind.UNORM: (0, 1), Kind.SNORM: (-1, 1)}
+
+
 class Field(NamedTuple):
     channel: int  # 0 to 3 for red, green, blue and alpha. Depth and stencil count as red.
     shift: int  # From the lowest bit of the little-endian texel.

@@ -2,9 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from engine.capture.pipelines import Blend, BlendFactor, BlendOp, Equation, LogicOp
+from engine.capture.pipelines import (
+    Blend,
+    BlendFactor,
+    BlendOp,
+    Equation,
+    GraphicsPipeline,
+    LogicOp,
+)
 from engine.formats.dxgi import Format
-from engine.formats.table import Kind, info
+from engine.formats.table import NORMALIZED_RANGES, Kind, info
 from engine.pipeline.texture.texels import ALPHA, channel_mask, decode, encode
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import F32
@@ -40,7 +47,11 @@ _FACTORS = {
     BlendFactor.SRC1_ALPHA: ("second", True),
 }
 _INVERSES = {BlendFactor[f"INV_{factor.name}"]: factor for factor in _FACTORS}
-_RANGES = {Kind.UNORM: (0, 1), Kind.SNORM: (-1, 1)}
+
+
+def blends_of(pipeline: GraphicsPipeline, targets: int) -> tuple[Blend, ...]:
+    """One for each target. Those that the pipeline leaves out are the default."""
+    return (pipeline.blends + (Blend(),) * targets)[:targets]
 
 
 def merge(
@@ -74,7 +85,7 @@ def _in_range(kind: Kind, value: Value) -> Value:
     b, x = value.builder, value.bitcast(F32)
     if kind is Kind.SNORM:
         x = b.select(x.eq(x), x, 0)
-    return b.clamp(x, *_RANGES[kind]) if kind in _RANGES else x
+    return b.clamp(x, *NORMALIZED_RANGES[kind]) if kind in NORMALIZED_RANGES else x
 
 
 def _blend(equation: Equation, inputs: dict[str, list[Value]], channel: int) -> Value:

@@ -20,7 +20,7 @@ from engine.pipeline.programs import specialised, stages_for
 from engine.pipeline.rects import NOWHERE, area, intersection, tiles_of, union
 from engine.pipeline.tiles import build_tiles
 from engine.pipeline.topology import PATTERNS, STRIPS, as_list
-from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
+from hlsl.ir.machine import Bytes, Machine, Routine
 
 MAX_RESTARTED_INDICES = 1 << 24  # In one fan, or one strip that can restart.
 
@@ -43,13 +43,10 @@ def _working_memory(machine: Machine) -> Iterator[None]:
     except IndexError:
         primitive_bytes = _MOST_JOBS * layouts.JOB_PRIMITIVE_BYTES
         memory = np.zeros(_VERTEX_BYTES, np.uint8), np.zeros(primitive_bytes, np.uint8)
-    machine.bind(handles.VERTICES, memory[0])
-    machine.bind(handles.PRIMITIVES, memory[1])
     try:
-        yield
+        with machine.lent({handles.VERTICES: memory[0], handles.PRIMITIVES: memory[1]}):
+            yield
     finally:
-        machine.bind(handles.VERTICES, NO_BYTES)
-        machine.bind(handles.PRIMITIVES, NO_BYTES)
         _spare_memory.append(memory)
 
 

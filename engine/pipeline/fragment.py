@@ -241,7 +241,6 @@ class _Wave:
             area=(triangle["double_area"] * (0.5 / PIXEL**2)).to(F32),
             x=self.pixel[0].bitcast(U32),
             y=self.pixel[1].bitcast(U32),
-            barycentrics=self.centre.screen_weights(),
             covered=_as_bits((sample.index, sample.covered) for sample in samples),
         )
 

@@ -15,7 +15,7 @@ VERTICES = 10
 PRIMITIVES = 11
 UNCUT_INDICES = 12
 JOB_BOUNDS = 13
-TRANSFER = (14, 15)  # For clears, blits and conversions.
+SOURCE, RESULT = 14, 15  # Of blits and conversions.
 
 OBSERVED = range(16, 32)  # Free for observers and instrumented shaders.
 FIRST_RESOURCE = 32

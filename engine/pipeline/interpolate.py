@@ -40,10 +40,6 @@ class SamplePoint:
     def w(self) -> Value:
         return 1.0 / self.plane("q")
 
-    def screen_weights(self) -> tuple[Value, Value]:
-        first, second = ((edge / self._triangle["double_area"]).to(F32) for edge in self._edges[1:])
-        return first, second
-
 
 class Attributes:
     """The vertex shader's outputs at the triangle's three vertices."""

@@ -73,7 +73,6 @@ class FragmentWave:
     area: Value  # Of the primitive, in pixels.
     x: Value
     y: Value
-    barycentrics: tuple[Value, Value]  # In screen space: the weights of its 2nd and 3rd corners.
     covered: Value
 
 

@@ -37,9 +37,9 @@ Point: TypeAlias = list[Value]
 
 def outline(bound: BoundDraw, vertices: Sequence[Value], part: Value, polygon: Value) -> Value:
     """Writes the corners of one of the primitive's parts, and returns how many there are."""
-    return bound.b.call(bound.batch["outline"], _SIGNATURE, bound.index, *vertices, part, polygon)[
-        0
-    ]
+    arguments = bound.index, *vertices, part, polygon
+    (corners,) = bound.b.call(bound.batch["outline"], _SIGNATURE, *arguments)
+    return corners
 
 
 def count_parts(bound: BoundDraw) -> Value:

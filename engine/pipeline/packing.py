@@ -7,20 +7,21 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.capture.bound import MAX_VIEWPORTS
 from engine.capture.commands import Rect, Viewport
 from engine.formats.table import Kind, info
 from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
 from engine.pipeline.layouts import GUARD_BAND, MAX_TARGETS, PIXEL
 from engine.pipeline.outline import outline_routine
+from engine.pipeline.rects import NOWHERE
 from engine.pipeline.topology import PATTERNS
 from hlsl.abi import SAMPLE_POSITIONS
 
 Records: TypeAlias = NDArray[Any]
 
 _MAX_WORD = 0xFFFFFFFF
-_MAX_VIEWPORTS = 16
-_NOWHERE = Viewport(0, 0, 0, 0), Rect(0, 0, 0, 0)
+_NO_VIEWPORT = Viewport(0, 0, 0, 0), NOWHERE
 
 
 def _words(rows: Sequence[Sequence[int]], layout: np.dtype[Any]) -> Records:
@@ -89,8 +90,8 @@ class PackedCalls:
         )
 
     def _add_dynamic(self, state: DynamicState) -> None:
-        scissors = (*state.scissors, *[_NOWHERE[1]] * _MAX_VIEWPORTS)[:_MAX_VIEWPORTS]
-        pairs = list(zip(state.viewports, scissors, strict=False)) or [_NOWHERE]
+        scissors = (*state.scissors, *[NOWHERE] * MAX_VIEWPORTS)[:MAX_VIEWPORTS]
+        pairs = list(zip(state.viewports, scissors, strict=False)) or [_NO_VIEWPORT]
         references = [reference & 0xFF for reference in state.stencil_references]
         self._dynamic.append((len(self._viewports), len(pairs), references, state.blend_factor))
         self._viewports += [self._viewport(*pair) for pair in pairs]
@@ -98,7 +99,7 @@ class PackedCalls:
     def _viewport(self, viewport: Viewport, scissor: Rect) -> tuple[Any, ...]:
         x, y, width, height = viewport.x, viewport.y, viewport.width, viewport.height
         if not abs(x) + abs(y) + abs(width) + abs(height) < 4 * GUARD_BAND / PIXEL:
-            return self._viewport(*_NOWHERE)
+            return self._viewport(*_NO_VIEWPORT)
         across = _pixels(x, x + width, scissor.left, scissor.right, self._framebuffer.width)
         down = _pixels(y, y + height, scissor.top, scissor.bottom, self._framebuffer.height)
         return (

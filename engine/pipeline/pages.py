@@ -6,6 +6,7 @@ several times more to touch than to fill.
 """
 
 import mmap
+import sys
 import weakref
 from collections import deque
 from contextlib import suppress
@@ -96,6 +97,7 @@ def _take_spare(size: int) -> mmap.mmap | None:
 
 def _map(size: int) -> mmap.mmap:
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
-    with suppress(AttributeError, OSError):  # Only Linux has this, and not always.
-        pages.madvise(mmap.MADV_HUGEPAGE)
+    if sys.platform == "linux":
+        with suppress(OSError):  # The kernel may have been built without them.
+            pages.madvise(mmap.MADV_HUGEPAGE)
     return pages

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from engine.capture.pipelines import Blend, Cull, DepthStencil
+from engine.capture.pipelines import Cull, DepthStencil
+from engine.pipeline.blend import blends_of
 from engine.pipeline.fragment import FragmentVariant, build_fragment_stage
 from engine.pipeline.inputs import Framebuffer, Program
 from engine.pipeline.layouts import MAX_TARGETS, PROGRAM, Outcode
@@ -103,7 +104,7 @@ def _fragment(program: Program, framebuffer: Framebuffer, observer: Observer) ->
         depth=framebuffer.depth.format if framebuffer.depth else None,
         has_stencil=framebuffer.stencil is not None,
         samples=framebuffer.samples,
-        blends=(pipeline.blends + (Blend(),) * len(colors))[: len(colors)],
+        blends=blends_of(pipeline, len(colors)),
         depth_stencil=_within(pipeline.depth_stencil, framebuffer),
         depth_clip=pipeline.rasterizer.depth_clip,
         alpha_to_coverage=pipeline.alpha_to_coverage,

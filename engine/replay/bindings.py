@@ -17,6 +17,7 @@ from engine.replay.overrides import (
     sampler_edits,
     with_sampler_edits,
 )
+from engine.replay.renaming import Find, History, renaming
 from engine.replay.session import Session
 from engine.replay.timeline import Action
 from hlsl.abi import BINDING
@@ -27,7 +28,7 @@ from hlsl.reflection import Binding, RegisterClass, Shape
 _BLOCK = 1 << 31  # Marks a row that holds the number of a block of constants, not yet its handle.
 
 # How to find a binding's supply, the supplies that are resolved so far, and how to resolve another.
-Lookup = tuple[Callable[[Action], Supply], dict[Supply, Resolved], Callable[[Supply], Resolved]]
+Lookup = tuple[Find, dict[Supply, Resolved], Callable[[Supply], Resolved]]
 
 
 class Fill(NamedTuple):
@@ -66,9 +67,10 @@ def constants_size(binding: Binding) -> int:
 
 
 class TableBuilder:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, histories: Mapping[int, History]) -> None:
         self.entries: list[Resolved] = []  # One for each row.
         self._session = session
+        self._histories = histories
         self._blocks: list[bytes] = []
         self._inline: dict[Supply, Resolved] = {}
         self._fills: list[Fill] = []
@@ -111,7 +113,7 @@ class TableBuilder:
                 inline[supply] = Resolved(self._add_block(supply))
             return inline[supply]
 
-        return binder.locator.find, binder.known, resolve
+        return self._finder(binder), binder.known, resolve
 
     def _edited(self, binder: Binder, stage: Stage, edits: Sequence[Override]) -> Lookup:
         known: dict[Supply, Resolved] = {}
@@ -134,7 +136,13 @@ class TableBuilder:
             known[supply] = found
             return found
 
-        return binder.locator.find, known, resolve
+        return self._finder(binder), known, resolve
+
+    def _finder(self, binder: Binder) -> Find:
+        binding, find, session = binder.binding, binder.locator.find, self._session
+        if self._histories and binding.shape is Shape.CONSTANTS and binding.count == 1:
+            return renaming(find, self._histories, session.timeline, session.resources)
+        return find
 
     def _add_block(self, data: bytes) -> bytes:
         """Returns its row."""

@@ -7,9 +7,8 @@ way. Going back from a later version redraws only the tiles that the draws in be
 import time
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import partial
 from itertools import accumulate, islice
-
-import numpy as np
 
 from engine.pipeline.rects import NOWHERE, area, bytes_within, whole_tiles
 from engine.replay.evaluation import Evaluation
@@ -132,8 +131,8 @@ class _Walk:
         memory = Memory(early.current | later, early.snapshots).writable(step, session)
         for surface in framebuffer.surfaces:
             if (owner := session.resources.owner_of(surface.buffer)) in later:
-                both = (each.current[owner] for each in (memory, early))
-                np.copyto(*(bytes_within(region, framebuffer, surface, each) for each in both))
+                part = partial(bytes_within, region, framebuffer, surface)
+                part(memory.current[owner])[...] = part(early.current[owner])
         self._runner.draw(step, memory, start, calls, region)
         session.store.put_passing(self._results(memory, calls))
         return memory

@@ -3,7 +3,7 @@
 import struct
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from heapq import nlargest
 from itertools import accumulate
@@ -26,6 +26,7 @@ from engine.capture.resources import (
 from engine.pipeline.texture.descriptors import DescriptorTable, Located
 from engine.replay.locators import Descriptors, Locator, Supply, descriptors_in, locator
 from engine.replay.resources import CONSTANTS, Resources, Role, View
+from engine.replay.segments import Segment
 from engine.replay.shaders import ShaderInfo
 from engine.replay.timeline import Timeline
 from hlsl.abi import DESCRIPTOR
@@ -104,8 +105,11 @@ class Binder(NamedTuple):
 
 
 class Descriptions:
-    def __init__(self, timeline: Timeline, resources: Resources) -> None:
+    def __init__(
+        self, timeline: Timeline, segments: Sequence[Segment], resources: Resources
+    ) -> None:
         self._timeline = timeline
+        self._segments = segments
         self._resources = resources
         self._table = DescriptorTable(self._locate)
         self._known: dict[Demand, dict[Supply, Resolved]] = defaultdict(dict)
@@ -195,7 +199,7 @@ class Descriptions:
     @cached_property
     def _pageable(self) -> frozenset[int]:
         written = self._timeline.unordered.union(
-            *(segment.destinations for segment in self._timeline.segments)
+            *(segment.destinations for segment in self._segments)
         )
         sizes = {
             number: block.size

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from engine.capture.commands import Signal, Wait
-from engine.capture.model import Event
-
-_CPU = 0
+from engine.capture.model import CPU_QUEUE, Event
 
 
 class Order(NamedTuple):
@@ -62,7 +60,7 @@ class _Scheduler:
     def _must_wait(self, number: int) -> bool:
         event = self._events[number]
         for command in event.commands:
-            if type(command) is Wait and event.queue != _CPU and command.fence in self._values:
+            if type(command) is Wait and event.queue != CPU_QUEUE and command.fence in self._values:
                 fence = command.fence
                 if self._values[fence] < command.value <= self._highest[fence]:
                     return True

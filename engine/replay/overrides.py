@@ -20,10 +20,13 @@ from engine.capture.edits import (
     SkipEvent,
 )
 from engine.capture.errors import CaptureError
-from engine.capture.pipelines import Blend, GraphicsPipeline
+from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Record
 from engine.capture.resources import Sampler
-from engine.replay.timeline import Segment, Timeline
+from engine.pipeline.blend import blends_of
+from engine.pipeline.layouts import MAX_TARGETS
+from engine.replay.segments import Segment
+from engine.replay.timeline import Timeline
 from hlsl.options import Stage
 
 Override = (
@@ -37,7 +40,6 @@ Override = (
 _R = TypeVar("_R", bound=Record)
 
 MAX_CONSTANTS = 1 << 16  # Bytes in a constant buffer.
-MAX_TARGETS = 8
 
 
 class Overrides:
@@ -73,6 +75,9 @@ class Overrides:
         own = {i for rank in self._ranks[first:stop] for i in self._by_event[self._order[rank]]}
         return repr([self._all[index] for index in sorted(own.union(self._general))])
 
+    def skipped_events(self) -> list[int]:
+        return [edit.event for edit in self._all if isinstance(edit, SkipEvent)]
+
     def check(self) -> None:
         with_state(GraphicsPipeline(0), [e for e in self._all if _fits_any_pipeline(e)])
         for edit in self._all:
@@ -102,8 +107,7 @@ def with_state(pipeline: GraphicsPipeline, edits: Iterable[Override]) -> Graphic
     for edit in edits:
         if isinstance(edit, OverrideState):
             if edit.field.startswith("blends."):
-                padding = (Blend(),) * (MAX_TARGETS - len(pipeline.blends))
-                pipeline = replace(pipeline, blends=pipeline.blends + padding)
+                pipeline = replace(pipeline, blends=blends_of(pipeline, MAX_TARGETS))
             pipeline = with_field(pipeline, edit.field, edit.value)
     return pipeline
 

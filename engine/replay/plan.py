@@ -4,10 +4,11 @@ A segment is planned, and its shaders compiled, only when something is found to 
 """
 
 import threading
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from engine.capture import commands
@@ -19,12 +20,14 @@ from engine.replay.indirect import argument_buffers, expand
 from engine.replay.job import Job
 from engine.replay.overrides import Overrides, skips
 from engine.replay.reach import possible_writes
+from engine.replay.renaming import History
+from engine.replay.segments import MAX_SEGMENT_DRAWS, Segment
 from engine.replay.session import Session
 from engine.replay.shaders import ShaderInfo, Shaders
 from engine.replay.shading import Preparation, prepare_dispatch, prepare_draws
 from engine.replay.steps import Place, Step, Version
 from engine.replay.store import Key
-from engine.replay.timeline import MAX_SEGMENT_DRAWS, Action, Segment
+from engine.replay.timeline import Action
 from engine.replay.transfers import prepare_replacement, prepare_transfer
 from engine.replay.work import CannotRun, Work
 from hlsl.ir.machine import Bytes
@@ -54,12 +57,28 @@ class Plan:
     def overrides(self) -> Overrides:
         return Overrides(self._edits, self.session.timeline)
 
+    @cached_property
+    def histories(self) -> dict[int, History]:
+        """Those of the streamed buffers whose contents no edit changes."""
+        session, overrides = self.session, self.overrides
+        if not session.histories:
+            return {}
+        skipped = set(map(session.timeline.rank, overrides.skipped_events()))
+        replaced = session.resources.owners(*(each.resource for each in overrides.outputs))
+        return {
+            owner: history
+            for owner, history in session.histories.items()
+            if owner not in replaced and skipped.isdisjoint(history.ranks)
+        }
+
     def steps(self, first: int, stop: int, job: Job) -> Iterator[Step]:
-        """Those of each segment that has an event in this range of ranks."""
-        for number in range(bisect_left(self._last_ranks, first), len(self._segments)):
-            if self._places[number][0] >= stop:
-                return
-            yield from self._steps_of(number, job)
+        """Those that may have an event in this range of ranks."""
+        start, end = (bisect_left(self._places, (rank,)) for rank in (first, stop))
+        begun_earlier = range(bisect_left(self._reached, first), start)[:1]
+        for number in (*begun_earlier, *range(start, end)):
+            steps = self._steps_of(number, job)
+            low, high = (bisect_left(steps, r, key=lambda s: s.work.rank) for r in (first, stop))
+            yield from steps[max(low - 1, 0) : high]
 
     def version(self, owner: int, rank: int, job: Job) -> Version:
         """As it is just before the event of this rank."""
@@ -113,7 +132,9 @@ class Plan:
             return
         with job.holding(self._lock):
             while self._planned < stop:
-                for step in self._steps_of(self._planned, job):
+                segment = self._segments[self._planned]
+                is_streamed = isinstance(segment, Segment) and segment.is_streamed
+                for step in () if is_streamed else self._steps_of(self._planned, job):
                     for owner in step.work.writes & self._unordered:
                         self._stores[owner].append(step)
                 self._planned += 1
@@ -138,10 +159,10 @@ class Plan:
     def _segments(self) -> list[Segment | ReplaceOutput]:
         timeline, outputs = self.session.timeline, self.overrides.outputs
         if not outputs:
-            return list(timeline.segments)
+            return list(self.session.segments)
         cuts = sorted({timeline.rank(output.event) for output in outputs})
-        pieces = [piece for segment in timeline.segments for piece in _cut(segment, cuts)]
-        return sorted([*pieces, *outputs], key=lambda each: self._ranks_of(each)[1])
+        pieces = [piece for segment in self.session.segments for piece in segment.cut(cuts)]
+        return sorted([*pieces, *outputs], key=lambda each: self._ranks_of(each)[0])
 
     def _ranks_of(self, segment: Segment | ReplaceOutput) -> tuple[int, int]:
         if isinstance(segment, ReplaceOutput):
@@ -154,8 +175,13 @@ class Plan:
         return [(self._ranks_of(each)[0], number) for number, each in enumerate(self._segments)]
 
     @cached_property
-    def _last_ranks(self) -> list[int]:
-        return [self._ranks_of(each)[1] for each in self._segments]
+    def _reached(self) -> list[int]:
+        """The last rank in each segment or any before it."""
+        return list(accumulate((self._ranks_of(each)[1] for each in self._segments), max))
+
+    @cached_property
+    def _not_renamed(self) -> frozenset[int]:
+        return frozenset(self.session.histories.keys() - self.histories.keys())
 
     @cached_property
     def _unordered(self) -> frozenset[int]:
@@ -166,7 +192,9 @@ class Plan:
         """For each owner, the segments that name it as a target or a destination."""
         found = defaultdict(list)
         for number, segment in enumerate(self._segments):
-            named = segment.destinations if isinstance(segment, Segment) else [segment.resource]
+            named = (
+                [segment.resource] if isinstance(segment, ReplaceOutput) else segment.destinations
+            )
             for owner in self.session.resources.owners(*named):
                 found[owner].append(number)
         return dict(found)
@@ -202,7 +230,8 @@ class Plan:
         arguments = self._arguments(number, segment.actions[0], job)
         keys = tuple(self.key(version, job) for version in arguments.values())
         name = (segment.name, keys)
-        kept: list[_Prepared] = self.session.prepared((name, self.overrides.describe(segment)))
+        edits = self.overrides.describe(segment), self._not_renamed
+        kept: list[_Prepared] = self.session.prepared((name, edits))
         for interfaces, works in kept:
             if all(self.shaders.get(n, job).interface == known for n, known in interfaces.items()):
                 return works
@@ -219,10 +248,12 @@ class Plan:
                 raise CannotRun(f"its arguments are in resource {resource}, which is not a buffer")
             return block.within(self._evaluate(self, arguments[block.owner], job)).data
 
-        works = list(_prepare(Preparation(self.session, self.overrides, load), segment, read))
+        preparation = Preparation(self.session, self.overrides, self.histories, load)
+        works = list(_prepare(preparation, segment, read))
         for work in works:
             work.reads |= arguments.keys()
-            work.identity = digest(name, work.ranks, work.variation, sorted(work.writes))
+            reach = sorted(work.reads), sorted(work.writes)
+            work.identity = digest(name, work.ranks, work.variation, reach)
         kept[:] = [_Prepared(interfaces, works), *kept[:1]]
         return works
 
@@ -236,16 +267,6 @@ class Plan:
                 self._expanded += 1
         owners = sorted(self.session.resources.owners(*argument_buffers(action.command)))
         return {owner: self._before(owner, self._places[number], job) for owner in owners}
-
-
-def _cut(segment: Segment, after_ranks: list[int]) -> Iterator[Segment]:
-    actions, start = segment.actions, 0
-    for rank in after_ranks:
-        stop = bisect_right(actions, rank, key=lambda action: action.rank)
-        if start < stop < len(actions):
-            yield Segment((*segment.name, start, stop), actions[start:stop])
-            start = stop
-    yield Segment((*segment.name, start), actions[start:]) if start else segment
 
 
 def _prepare(

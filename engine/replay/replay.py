@@ -14,7 +14,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding
 from engine.capture.model import Capture
 from engine.capture.resources import BufferView, Subresource, Texture, TextureView
-from engine.pipeline.texture import readback
+from engine.pipeline.texture.readback import decode_array, display_array, read_texels
 from engine.replay import usage
 from engine.replay.bindings import constants_size
 from engine.replay.checkpoints import evaluate, prepare
@@ -140,8 +140,8 @@ class Replay:
         """As `image`, but integers stay integers: a float holds only 24 of their bits."""
         view, texture, data = self._shown(resource, event, before)
         part = Subresource(view.first_mip + mip, view.first_slice + slice, view.plane)
-        options: dict[str, Any] = {"format": view.format, "sample": sample, "rect": rect}
-        return readback.read_values(self.machine(), texture, data, part, **options)
+        texels = read_texels(texture, data, part, format=view.format, sample=sample, rect=rect)
+        return decode_array(self.machine(), *texels)
 
     def displayed(
         self,
@@ -149,11 +149,13 @@ class Replay:
         event: int | None = None,
         *,
         before: bool = False,
+        sample: int = 0,
     ) -> Bytes:
         """Height × width × 4 bytes, as a screen would show them."""
         view, texture, data = self._shown(resource, event, before)
         part = Subresource(view.first_mip, view.first_slice, view.plane)
-        return readback.read_rgba8(self.machine(), texture, data, part, format=view.format)
+        texels = read_texels(texture, data, part, format=view.format, sample=sample)
+        return display_array(self.machine(), *texels)
 
     def prepare(self, event: int) -> None:
         """Call it in idle time after selecting an event: it leaves little to do for debugging the
@@ -265,6 +267,8 @@ class Replay:
     def _contents(self, resource: int, rank: int, browsing: bool) -> Bytes:
         self.job.check()
         block = self.session.resources.require(resource)
+        if history := self._plan.histories.get(block.owner):
+            return block.within(np.frombuffer(bytearray(history.before(rank)), np.uint8)).data
         version = self._plan.version(block.owner, rank, self.job)
         return block.within(evaluate(self._plan, version, self.job, browsing=browsing)).data
 

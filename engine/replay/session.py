@@ -15,7 +15,9 @@ from engine.pipeline.texture import access
 from engine.replay.compilations import Compiler
 from engine.replay.descriptors import Descriptions
 from engine.replay.job import Job
+from engine.replay.renaming import History
 from engine.replay.resources import Resources
+from engine.replay.segments import Segments
 from engine.replay.sources import Originals
 from engine.replay.store import Store
 from engine.replay.timeline import Timeline
@@ -59,7 +61,13 @@ class Session:
         self.compiler = Compiler(2 * len(capture.shaders) + 64)
         self.store = Store(settings.memory_budget)
         self.timeline = Timeline(capture)
-        self.descriptions = Descriptions(self.timeline, self.resources)
+        segments = Segments(self.timeline, self.resources)
+        self.segments = segments.all
+        self.histories = {
+            owner: History(self.resources, owner, writes)
+            for owner, writes in segments.streamed.items()
+        }
+        self.descriptions = Descriptions(self.timeline, self.segments, self.resources)
         self.runs: Counter[int] = Counter()  # How often a run has started at each event.
         self._outputs: dict[ReplaceOutput, int] = {}
         self._numbers = count()
@@ -67,7 +75,7 @@ class Session:
     @cached_property
     def prepared(self) -> Callable[[Hashable], list[Any]]:
         """A place to keep the work of a segment under some edits."""
-        return lru_cache(3 * len(self.timeline.segments) + 16)(lambda _: [])
+        return lru_cache(3 * len(self.segments) + 16)(lambda _: [])
 
     def number_of(self, output: ReplaceOutput) -> int:
         """Stands for its data in a key."""

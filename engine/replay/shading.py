@@ -1,6 +1,6 @@
 """Prepares draws and dispatches: binds their shaders, and splits them into batches at hazards."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from math import prod
 from typing import NamedTuple
@@ -17,18 +17,20 @@ from engine.replay.bindings import Lookup, TableBuilder, Tables
 from engine.replay.descriptors import Resolved
 from engine.replay.overrides import Override, Overrides, skips, with_state
 from engine.replay.reach import possible_writes
+from engine.replay.renaming import History
 from engine.replay.session import Session
 from engine.replay.shaders import ShaderInfo
 from engine.replay.targets import Targets, resolve_targets
 from engine.replay.timeline import Action
 from engine.replay.work import (
-    Accesses,
     CannotRun,
     Dispatching,
     Draws,
     Omission,
     PipelineUse,
     Work,
+    accesses,
+    overlaps,
 )
 from hlsl.options import Stage
 
@@ -44,6 +46,7 @@ _NO_TOPOLOGY = (Topology.UNDEFINED, Topology.PATCH_LIST)
 class Preparation(NamedTuple):
     session: Session
     overrides: Overrides
+    histories: Mapping[int, History]  # Of the buffers to rename.
     load: Callable[[int], ShaderInfo]
 
     def pipeline(self, number: int, compute: bool) -> Pipeline:
@@ -89,12 +92,12 @@ def prepare_dispatch(preparation: Preparation, action: Action) -> Iterator[Work]
         writes = possible_writes(session, action, compute=True)
         yield Work(rank=action.rank, omissions=[reason.at(action)], writes=writes)
         return
-    builder = TableBuilder(session)
+    builder = TableBuilder(session, preparation.histories)
     signature = action.state.compute_root.signature or pipeline.root_signature
     binders = session.descriptions.binders(shader, signature)
     lookups, applied = builder.lookups(binders, shader.stage, edits)
     builder.add(lookups, action)
-    reads, writes, snapshots, paged = Accesses(session.resources, builder.entries).sets()
+    reads, writes, snapshots, paged = accesses(session.resources, builder.entries, {})
     yield Dispatching(
         rank=action.rank,
         actions=[action],
@@ -158,7 +161,7 @@ class _DrawPass:
         self._preparation = preparation
         self._session = preparation.session
         self._targets = targets
-        self._builder = TableBuilder(preparation.session)
+        self._builder = TableBuilder(preparation.session, preparation.histories)
         self._variants: dict[tuple[int, int, int], _Variant | CannotRun | None] = {}
         self._geometries: dict[tuple[object, ...], _Geometry] = {}
         self._omitted: list[tuple[Action, Omission]] = []
@@ -166,7 +169,7 @@ class _DrawPass:
     def batches(self, actions: Sequence[Action]) -> Iterator[Work]:
         drawn = self._bind(actions)
         tables = self._builder.finish()
-        runs = self._split(drawn) or [[]]
+        runs = self._split(drawn, actions[0].rank)
         for number, run in enumerate(runs):
             # An omission goes with the batch that it comes in or after.
             start = run[0].action.rank if number else actions[0].rank
@@ -253,14 +256,13 @@ class _DrawPass:
         if found is None:
             indices = state.index_buffer if indexed else None
             views = [view for view in (*state.vertex_buffers, indices) if view]
-            front, back = state.stencil_references
             found = self._geometries[key] = _Geometry(
                 tuple(
                     self._stream(view, view.stride if view else 0) for view in state.vertex_buffers
                 ),
                 self._stream(indices, index_size(indices) if indices else 2),
                 DynamicState(
-                    state.viewports, state.scissors, state.blend_factor, (front & 0xFF, back & 0xFF)
+                    state.viewports, state.scissors, state.blend_factor, state.stencil_references
                 ),
                 Resolved(reads=self._session.descriptions.by_owner(views)),
             )
@@ -274,28 +276,43 @@ class _DrawPass:
         part = resources.byte_range(view)
         return Stream(resources.handle(block.owner), part.start, len(part), stride)
 
-    def _split(self, drawn: list[_Drawn]) -> list[list[_Drawn]]:
-        """A draw that writes memory, or reads what the pass draws into, has a batch to itself."""
+    def _split(self, drawn: list[_Drawn], start: int) -> list[list[_Drawn]]:
+        """A draw that writes memory, or reads what the pass draws into, has a batch to itself. One
+        that reads what the CPU has written since its batch began starts another. The first batch
+        begins at the rank `start`, and may be empty."""
         variants = [each for each in self._variants.values() if isinstance(each, _Variant)]
-        by_owner = self._session.descriptions.by_owner
-        written = by_owner(view for variant in variants for view in variant.written)
-        accesses, entries = Accesses(self._session.resources, ()), self._builder.entries
-        hazards = {
-            entry
-            for entry in set(entries)
-            if entry.reads and not entry.is_array and accesses.overlaps(entry, written)
-        }
-        if not (hazards or any(variant.writes_memory for variant in variants)):
-            return [drawn] if drawn else []
+        entries, histories = self._builder.entries, self._session.histories
+        distinct = {*entries, *(geometry.reads for geometry in self._geometries.values())}
+        hazards = self._hazards(distinct, variants)
+        streaming = {each for each in distinct if not histories.keys().isdisjoint(each.reads)}
+        if not (hazards or streaming or any(variant.writes_memory for variant in variants)):
+            return [drawn]
         runs: list[list[_Drawn]] = [[]]
+        was_alone = False
         for each in drawn:
-            if each.variant.writes_memory or not hazards.isdisjoint(
-                entries[each.call.vertex_bindings : each.end]
-            ):
-                runs += [[each], []]
-            else:
-                runs[-1].append(each)
-        return [run for run in runs if run]
+            rank, own = each.action.rank, entries[each.call.vertex_bindings : each.end]
+            is_alone = each.variant.writes_memory or not hazards.isdisjoint(own)
+            is_stale = any(
+                owner in histories and histories[owner].changes(start, rank)
+                for entry in streaming.intersection([*own, each.geometry.reads])
+                for owner in entry.reads
+            )
+            if is_alone or was_alone or is_stale:
+                runs.append([])
+                start = rank
+            runs[-1].append(each)
+            was_alone = is_alone
+        return runs
+
+    def _hazards(self, entries: set[Resolved], variants: list[_Variant]) -> set[Resolved]:
+        """Those that read what the pass draws into."""
+        views = (view for variant in variants for view in variant.written)
+        written, resources = self._session.descriptions.by_owner(views), self._session.resources
+        return {
+            entry
+            for entry in entries
+            if entry.reads and not entry.is_array and overlaps(resources, entry, written)
+        }
 
     def _batch(
         self, rank: int, run: list[_Drawn], omitted: list[tuple[Action, Omission]], tables: Tables
@@ -309,7 +326,7 @@ class _DrawPass:
         entries = chain(rows, (each.geometry.reads for each in run))
         by_owner = session.descriptions.by_owner
         written = by_owner(view for variant in variants.values() for view in variant.written)
-        reads, writes, snapshots, paged = Accesses(session.resources, entries, written).sets()
+        reads, writes, snapshots, paged = accesses(session.resources, entries, written)
         # The pipeline may store what it loaded from a target that it does not change.
         writes |= by_owner(view for view in self._targets.colors if view).keys()
         reads |= by_owner(self._targets.views).keys() - writes

@@ -85,7 +85,7 @@ class SourceTree:
     @cached_property
     def edited(self) -> dict[str, str]:
         """The files whose text differs from the original's."""
-        texts = {path: decode(_bytes_of(text), "utf-8") for path, text in self._replaced.items()}
+        texts = {path: _as_if_read(text) for path, text in self._replaced.items()}
         return {path: text for path, text in texts.items() if text != self.originals.text(path)}
 
     @cached_property
@@ -126,5 +126,6 @@ class ShaderFiles:
         return self._tree.fingerprint(path)
 
 
-def _bytes_of(text: str) -> bytes:
-    return text.encode("utf-8", errors="replace")
+def _as_if_read(text: str) -> str:
+    """With the line ends that it would have if it came from a file, and no byte order mark."""
+    return decode(text.encode("utf-8", errors="replace"), "utf-8")

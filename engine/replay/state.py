@@ -92,7 +92,8 @@ def state_at(plan: Plan, action: Action, job: Job) -> EventState:
     compute = dispatches(action.command)
     if not isinstance(action.command, SHADING):
         compute = bool(bound.compute_pipeline and not bound.graphics_pipeline)
-    pipeline = capture.pipelines.get(bound.pipeline(compute))
+    pipeline_id = bound.pipeline(compute)
+    pipeline = capture.pipelines.get(pipeline_id)
     shaders: tuple[int, ...] = ()
     if isinstance(pipeline, GraphicsPipeline):
         pipeline = with_state(pipeline, plan.overrides.at(action.event))
@@ -107,13 +108,12 @@ def state_at(plan: Plan, action: Action, job: Job) -> EventState:
         if number in capture.shaders
     )
     root = capture.root_signatures.get(signature)
-    number = bound.pipeline(compute)
     return EventState(
         action.event,
         action.command,
         bound,
         compute,
-        number,
+        pipeline_id,
         pipeline,
         root,
         arguments,

@@ -5,13 +5,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from engine.capture.commands import SetTargets
-from engine.capture.pipelines import Blend, GraphicsPipeline
+from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.resources import Plane, Texture, TextureView
 from engine.formats.dxgi import Format
 from engine.formats.table import info
+from engine.pipeline.blend import blends_of
 from engine.pipeline.inputs import MAX_TARGET_SIZE, Framebuffer, Surface
+from engine.pipeline.layouts import MAX_TARGETS
 from engine.pipeline.texture.stored import TextureError, Viewed, surface, viewed
-from engine.replay.overrides import MAX_TARGETS
 from engine.replay.resources import Resources
 from engine.replay.work import CannotRun
 
@@ -34,8 +35,8 @@ class Targets(NamedTuple):
         return [view for view in (*self.colors, self.depth, self.stencil) if view]
 
     def written_by(self, pipeline: GraphicsPipeline) -> list[TextureView]:
-        blends = (*pipeline.blends, *[Blend()] * len(self.colors))
-        views = [view for view, blend in zip(self.colors, blends, strict=False) if blend.write_mask]
+        blends = blends_of(pipeline, len(self.colors))
+        views = [view for view, blend in zip(self.colors, blends, strict=True) if blend.write_mask]
         tests = pipeline.depth_stencil
         if tests.depth_test and tests.depth_write and not self.framebuffer.read_only_depth:
             views.append(self.depth)

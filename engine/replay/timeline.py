@@ -1,18 +1,17 @@
-"""What can be known of a frame without its shaders or its edits: the order of its events, the
-state that each one sees, and its work in segments. It is worked out once for each capture.
+"""What can be known of a frame without its shaders or its edits: the order of its events and
+the state that each one sees. It is worked out once for each capture.
 
 An event's *rank* is its place in the order of running.
 """
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, get_args
 
 from engine.capture import commands
 from engine.capture.bound import CHANGES, NOTHING_BOUND, OUTSIDE_LISTS, BoundState, dispatches
-from engine.capture.commands import Command, Draw, IndirectKind
+from engine.capture.commands import Command, IndirectKind
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.capture.pipelines import RootDescriptor
@@ -21,8 +20,6 @@ from engine.capture.resources import Buffer, BufferView, Descriptor, Sampler, Us
 from engine.replay.heaps import Heaps
 from engine.replay.order import order_events
 from hlsl.reflection import RegisterClass
-
-MAX_SEGMENT_DRAWS = 8192
 
 _WORK = frozenset(get_args(commands.Work | commands.Skipped))
 _NOTED = frozenset(
@@ -50,23 +47,14 @@ class Action(Record, frozen=True):
             return self.command.draws
         return isinstance(self.command, SHADING) and not dispatches(self.command)
 
-
-@dataclass(eq=False)
-class Segment:
-    """Draws in a row into the same targets, or any one other action."""
-
-    name: tuple[int, ...]  # No other segment of the capture has it.
-    actions: list[Action]
-
-    @cached_property
+    @property
     def destinations(self) -> list[int]:
         """What it writes, other than through UAVs."""
-        action = self.actions[0]
-        command, targets = action.command, action.state.targets
+        command, targets = self.command, self.state.targets
         if isinstance(command, commands.Clear | commands.Copy):
             return [destination_of(command)]
         named = command.writes if isinstance(command, commands.Skipped) else ()
-        views = (*targets.colors, targets.depth) if action.draws else ()
+        views = (*targets.colors, targets.depth) if self.draws else ()
         return [*named, *(view.resource for view in views if view)]
 
 
@@ -96,7 +84,6 @@ class Timeline:
         self._descriptor_writes: list[int] = []
         self._binding_commands: list[tuple[Command, BoundState]] = []
         self._track()
-        self.segments = [Segment((n,), run) for n, run in enumerate(_runs(self.actions))]
 
     def rank(self, event: int) -> int:
         if not 0 <= event < len(self.ranks):
@@ -186,24 +173,3 @@ class Timeline:
             self.presentations.append(Presentation(rank, command.resource))
         else:
             self._binding_commands.append((command, state))
-
-
-def _runs(actions: list[Action]) -> Iterator[list[Action]]:
-    draws: list[Action] = []
-    for action in actions:
-        command = action.command
-        if type(command) is commands.Skipped and not (command.writes or command.draws):
-            continue
-        if draws and not (
-            type(command) is Draw
-            and action.state.targets == draws[0].state.targets
-            and len(draws) < MAX_SEGMENT_DRAWS
-        ):
-            yield draws
-            draws = []
-        if type(command) is Draw:
-            draws.append(action)
-        else:
-            yield [action]
-    if draws:
-        yield draws

@@ -1,8 +1,8 @@
 """Units of work, with all that they read and write. They hold no code, so they outlast edits to
 the bodies of shaders."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -116,39 +116,35 @@ class Replacement(Work):
     edit: ReplaceOutput
 
 
-@dataclass
-class Accesses:
-    """What some bindings reach, with the targets that are written beside them."""
+def accesses(
+    resources: Resources, bound: Iterable[Resolved], targets: Mapping[int, list[View]]
+) -> tuple[Owners, Owners, Owners, Owners]:
+    """The reads, writes, snapshots and paged of some bindings, with the targets that are written
+    beside them."""
+    entries = {entry for entry in bound if entry.reads or entry.uavs or entry.paged}
+    written = {owner: list(views) for owner, views in targets.items()}
+    reads: set[int] = set()
+    for entry in entries:
+        reads.update(entry.reads)
+        if not entry.written:
+            reads.update(entry.uavs)
+            continue
+        for owner, views in entry.uavs.items():
+            written.setdefault(owner, []).extend(views)
+    shared = {owner: written[owner] for owner in reads.intersection(written)}
+    snapshots = {owner for entry in entries for owner in overlaps(resources, entry, shared)}
+    paged = frozenset[int]().union(*(entry.paged for entry in entries))
+    return frozenset(reads), frozenset(written), frozenset(snapshots), paged
 
-    resources: Resources
-    entries: Iterable[Resolved]
-    targets: dict[int, list[View]] = field(default_factory=dict)
 
-    def sets(self) -> tuple[Owners, Owners, Owners, Owners]:
-        """Reads, writes, snapshots and paged."""
-        entries = {entry for entry in self.entries if entry.reads or entry.uavs or entry.paged}
-        written = {owner: list(views) for owner, views in self.targets.items()}
-        reads: set[int] = set()
-        for entry in entries:
-            reads.update(entry.reads)
-            if not entry.written:
-                reads.update(entry.uavs)
-                continue
-            for owner, views in entry.uavs.items():
-                written.setdefault(owner, []).extend(views)
-        shared = {owner: written[owner] for owner in reads.intersection(written)}
-        snapshots = {owner for entry in entries for owner in self.overlaps(entry, shared)}
-        paged = frozenset[int]().union(*(entry.paged for entry in entries))
-        return frozenset(reads), frozenset(written), frozenset(snapshots), paged
-
-    def overlaps(self, entry: Resolved, written: dict[int, list[View]]) -> list[int]:
-        """The owners of which it reads a part that is written."""
-        return [
-            owner
-            for owner, views in written.items()
-            if any(
-                self.resources.overlap(read, view, one_mip=True)
-                for read in entry.reads.get(owner, ())
-                for view in views
-            )
-        ]
+def overlaps(resources: Resources, entry: Resolved, written: Mapping[int, list[View]]) -> list[int]:
+    """The owners of which a binding reads a part that is written."""
+    return [
+        owner
+        for owner, views in written.items()
+        if any(
+            resources.overlap(read, view, one_mip=True)
+            for read in entry.reads.get(owner, ())
+            for view in views
+        )
+    ]

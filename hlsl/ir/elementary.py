@@ -28,7 +28,8 @@ _SIGN = 1 << 31
 _LOG2_E = math.log2(math.e)
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """The constant term comes first."""
     total = x * coefficients[-1] + coefficients[-2]
     for coefficient in coefficients[-3::-1]:
         total = total * x + coefficient
@@ -38,7 +39,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 def _odd_series(x: Value, coefficients: Sequence[float]) -> Value:
     """x + x³·P(x²), which gives a tiny x back unchanged."""
     square = x * x
-    return x + x * square * _polynomial(square, coefficients)
+    return x + x * square * polynomial(square, coefficients)
 
 
 def _with_sign_of(magnitude: Value, x: Value) -> Value:
@@ -50,7 +51,7 @@ def exp2(x: Value) -> Value:
     limited = b.clamp(x, -127.0, 128.0)  # The exponent fields of zero and of infinity.
     whole = b.floor(limited)
     exponent = b.clamp(whole + 127.0, 0.0, 255.0).to(I32)
-    return b.select(x.ne(x), x, _polynomial(limited - whole, _EXP2) * (exponent << 23).bitcast(F32))
+    return b.select(x.ne(x), x, polynomial(limited - whole, _EXP2) * (exponent << 23).bitcast(F32))
 
 
 def log2(x: Value) -> Value:
@@ -59,7 +60,7 @@ def log2(x: Value) -> Value:
     exponent = (bits - _SQRT_HALF_BITS) >> 23
     mantissa = (bits - (exponent << 23)).bitcast(F32)  # From √½ to √2.
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    result = ratio * _polynomial(ratio * ratio, _LOG2) + exponent.to(F32)
+    result = ratio * polynomial(ratio * ratio, _LOG2) + exponent.to(F32)
     below = b.select(x > -_LEAST_NORMAL, b.constant(F32, -math.inf), math.nan)
     return b.select(x >= _LEAST_NORMAL, b.select(x < math.inf, result, x), below)
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from hlsl.disk_cache import code_version, digest
+from hlsl.disk_cache import digest
 from hlsl.ir.llvm.context import LINK_SLOTS, MAX_LINKS, Field, Stop, first_slot
 from hlsl.ir.llvm.library import Native, library
 from hlsl.ir.machine import (
@@ -24,8 +24,6 @@ from hlsl.ir.machine import (
 from hlsl.ir.nodes import Loop, walk
 from hlsl.ir.threads import on_a_worker, together, workers
 from hlsl.ir.types import IRError
-
-__all__ = ["Jit", "code_digest", "code_version"]
 
 T = TypeVar("T")
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)

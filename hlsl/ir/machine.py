@@ -3,7 +3,8 @@
 import itertools
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -89,6 +90,17 @@ class Machine(ABC):
             raise IRError("a buffer must be contiguous and writable")
         self.buffers.extend([NO_BYTES] * (handle + 1 - len(self.buffers)))
         self.buffers[handle] = array.reshape(-1).view(np.uint8)[:MAX_BUFFER_SIZE]
+
+    @contextmanager
+    def lent(self, arrays: Mapping[int, NDArray[Any]]) -> Iterator[None]:
+        """Binds these, by handle, and lets go of them afterwards."""
+        try:
+            for handle, array in arrays.items():
+                self.bind(handle, array)
+            yield
+        finally:
+            for handle in arrays:
+                self.bind(handle, NO_BYTES)
 
     def routine(self, key: int, lanes: int) -> Routine:
         found = _routines.get(key) or (self._resolver and self._resolver(key, lanes))

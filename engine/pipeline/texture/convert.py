@@ -8,16 +8,16 @@ import numpy as np
 
 from engine.formats.dxgi import Format
 from engine.formats.table import Kind, info
-from engine.pipeline.handles import BATCH, TRANSFER
+from engine.pipeline.handles import BATCH, RESULT, SOURCE
+from engine.pipeline.layouts import LANES
 from engine.pipeline.pages import unfilled
 from engine.pipeline.texture import texels
 from hlsl.ir.builder import Builder
-from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
+from hlsl.ir.machine import Bytes, Machine, Routine
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import tile_size
 from hlsl.ir.types import F64, U32, Signature, uniform
 
-_LANES = 16
 _CHUNK = 1 << 24  # Texels in one run, so that no buffer outgrows the machine's limit.
 _TEXELS_AT_ONCE = 1 << 16  # That one thread takes.
 
@@ -38,18 +38,13 @@ def average(machine: Machine, samples: Bytes, source: Format, target: Format) ->
     """As `convert`, of the mean along the first axis."""
     flat = samples.reshape(len(samples), -1, samples.shape[-1])
     count, size = flat.shape[1], info(target).block_bytes
-    result = unfilled((count + -count % _LANES) * size).reshape(-1, size)
+    result = unfilled((count + -count % LANES) * size).reshape(-1, size)
     routine = _routine(source, target, len(samples))
-    try:
-        for start in range(0, count, _CHUNK // len(samples)):
-            chunk = slice(start, start + _CHUNK // len(samples))
-            machine.bind(TRANSFER[0], _whole_waves(flat[:, chunk]))
-            machine.bind(TRANSFER[1], result[chunk])
-            machine.bind(BATCH, np.zeros(1, np.uint32))  # The next texel that no thread has taken.
+    for start in range(0, count, _CHUNK // len(samples)):
+        chunk = slice(start, start + _CHUNK // len(samples))
+        arrays = {SOURCE: _whole_waves(flat[:, chunk]), RESULT: result[chunk]}
+        with machine.lent({**arrays, BATCH: np.zeros(1, np.uint32)}):  # The next texel to take.
             machine.run(routine, len(result[chunk]), parallel=count > 4 * _TEXELS_AT_ONCE)
-    finally:
-        for handle in TRANSFER:
-            machine.bind(handle, NO_BYTES)
     return result[:count].reshape(*samples.shape[1:-1], size)
 
 
@@ -73,7 +68,7 @@ def _encode_color(format: Format, doubles: bytes, bits: bool) -> bytes:
 
 
 def _whole_waves(flat: Bytes) -> Bytes:
-    if spare := -flat.shape[1] % _LANES:
+    if spare := -flat.shape[1] % LANES:
         return np.pad(flat, ((0, 0), (0, spare), (0, 0)))
     return np.require(flat, requirements=["C", "W"])
 
@@ -90,18 +85,18 @@ def _build(source: Format, target: Format, samples: int) -> Function:
     with b.loop() as done:
         start = b.fetch_add(b.buffer(BATCH), 0, b.constant(U32, _TEXELS_AT_ONCE))
         b.exit(done, start >= count)
-        with b.for_range(start, b.min(start + _TEXELS_AT_ONCE, count), _LANES) as first:
+        with b.for_range(start, b.min(start + _TEXELS_AT_ONCE, count), LANES) as first:
             _convert_wave(source, target, [first + count * sample for sample in range(samples)])
-    return b.finish(lanes=_LANES)
+    return b.finish(lanes=LANES)
 
 
 def _convert_wave(source: Format, target: Format, starts: Sequence[Value]) -> None:
     """`starts` has the index of the wave's first texel in each sample."""
     b, samples = starts[0].builder, len(starts)
-    data, result = (b.buffer(handle) for handle in TRANSFER)
+    data, result = b.buffer(SOURCE), b.buffer(RESULT)
     size, result_size = info(source).block_bytes, info(target).block_bytes
     # A tile whose rows touch is a run of texels, which it takes apart into words.
-    width, layout = tile_size(_LANES)[0], texels.word_layout(source)
+    width, layout = tile_size(LANES)[0], texels.word_layout(source)
     loaded = (b.load_tile(*layout, data, start * size, width * size) for start in starts)
     decoded = [texels.decode_unscaled(source, words, blended=samples > 1) for words in loaded]
     color = decoded[0]

@@ -1,34 +1,23 @@
 """The taps within one mip, and how they are combined (functional specification, 7.18)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from operator import ge, gt, le, lt, mul, or_
+from operator import mul, or_
 
-from engine.capture.resources import AddressMode, Channel, Comparison, Reduction
-from engine.formats.table import Kind
+from engine.capture.resources import AddressMode, Channel, Reduction
+from engine.formats.table import NORMALIZED_RANGES, Kind
+from engine.pipeline.depth_stencil import COMPARISONS
 from engine.pipeline.texture import addressing, cube, texels
 from engine.pipeline.texture.addressing import Span
 from engine.pipeline.texture.image import Image, Mip, Texel
 from engine.pipeline.texture.variants import SamplerVariant
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.records import Record
-from hlsl.ir.types import BOOL, F32, I32
+from hlsl.ir.types import F32, I32
 
 Color = list[Value]
-
-_COMPARISONS: dict[Comparison, Callable[[Value, Value], Value]] = {
-    Comparison.NEVER: lambda a, _: a.builder.constant(BOOL, False),
-    Comparison.LESS: lt,
-    Comparison.EQUAL: Value.eq,
-    Comparison.LESS_EQUAL: le,
-    Comparison.GREATER: gt,
-    Comparison.NOT_EQUAL: Value.ne,
-    Comparison.GREATER_EQUAL: ge,
-    Comparison.ALWAYS: lambda a, _: a.builder.constant(BOOL, True),
-}
-_RANGES = {Kind.UNORM: (0, 1), Kind.SNORM: (-1, 1)}
 
 
 @dataclass(frozen=True)
@@ -111,7 +100,7 @@ class Footprint:
     def _compare(self, reference: Value, exact: Color) -> Color:
         b = self.image.b
         stored = self.image.channel(exact, self.image.variant.swizzle[Channel.RED]).to(F32)
-        passed = _COMPARISONS[self.sampler.comparison](self._in_range(reference), stored)
+        passed = COMPARISONS[self.sampler.comparison](self._in_range(reference), stored)
         return [b.select(passed, b.constant(F32, 1), 0)]
 
     def _border(self, channel: int) -> Value:
@@ -120,7 +109,7 @@ class Footprint:
         return scaled.to(texels.channel_type(format))
 
     def _in_range(self, x: Value) -> Value:
-        limits = _RANGES.get(self.image.about.kind)
+        limits = NORMALIZED_RANGES.get(self.image.about.kind)
         return x.builder.clamp(x, *limits) if limits else x
 
     def _between(self, first: Value, second: Value, fraction: Value) -> Value:

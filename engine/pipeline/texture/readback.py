@@ -1,8 +1,4 @@
-"""A texture's texels as numbers, or as pixels to show. Results are new arrays.
-
-`format` is that of a view, and by default the texture's own. The slices of a volume are
-along its depth. Stencil comes in channel 0. What the texture does not have raises TextureError.
-"""
+"""A texture's texels as numbers, or as pixels to show."""
 
 from typing import Any
 
@@ -23,8 +19,8 @@ _FIRST = Subresource()
 
 
 def decode_array(machine: Machine, format: Format, data: Bytes) -> NDArray[Any]:
-    """Bytes along the last axis become four channels: float32, or for an integer format uint32 or
-    int32. This serves vertex data and typed buffers too."""
+    """Bytes along the last axis become four channels, exactly as a shader would load them: float32
+    with sRGB made linear, or for an integer format uint32 or int32."""
     return convert(machine, data, format, widest(format)).view(channel_type(format).dtype)
 
 
@@ -37,7 +33,11 @@ def read_texels(
     sample: int = 0,
     rect: Rect | None = None,
 ) -> tuple[Format, Bytes]:
-    """The stored format, and a view of the bytes by row, column and byte."""
+    """The stored format, and a view of the bytes by row, column and byte.
+
+    `format` is that of a view, and by default the texture's own. The slices of a volume are along
+    its depth. Stencil comes in channel 0. What the texture does not have raises TextureError.
+    """
     layout = checked_layout(texture)
     stored, plane = stored_format(layout, format or texture.format, subresource.plane)
     if not 0 <= subresource.mip < texture.mips:
@@ -56,38 +56,9 @@ def read_texels(
     return stored, image
 
 
-def read_values(
-    machine: Machine,
-    texture: Texture,
-    data: Bytes,
-    subresource: Subresource = _FIRST,
-    *,
-    format: Format = Format.UNKNOWN,
-    sample: int = 0,
-    rect: Rect | None = None,
-) -> NDArray[Any]:
-    """By row, column and channel, exactly as a shader would load them: sRGB is made linear."""
-    found = read_texels(texture, data, subresource, format=format, sample=sample, rect=rect)
-    return decode_array(machine, *found)
-
-
-def read_rgba8(
-    machine: Machine,
-    texture: Texture,
-    data: Bytes,
-    subresource: Subresource = _FIRST,
-    *,
-    format: Format = Format.UNKNOWN,
-    sample: int = 0,
-    rect: Rect | None = None,
-) -> Bytes:
+def display_array(machine: Machine, format: Format, data: Bytes) -> Bytes:
     """What is stored, as 8-bit RGBA: sRGB stays encoded, other values from 0 to 1 become 0 to
     255, and integers saturate."""
-    stored, image = read_texels(texture, data, subresource, format=format, sample=sample, rect=rect)
-    return display_array(machine, stored, image)
-
-
-def display_array(machine: Machine, format: Format, data: Bytes) -> Bytes:
     about = info(format)
     if about.family is Format.R8G8B8A8_TYPELESS and not about.is_signed:
         return copy_of(data, machine.threads)

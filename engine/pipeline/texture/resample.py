@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from engine.capture.resources import AddressMode, Sampler, Subresource, Texture, TextureView
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.pipeline.handles import TRANSFER
+from engine.pipeline.handles import RESULT, SOURCE
+from engine.pipeline.layouts import LANES
 from engine.pipeline.pages import zeroed
 from engine.pipeline.texture import texels
 from engine.pipeline.texture.access import routine_for
@@ -17,13 +18,12 @@ from engine.pipeline.texture.descriptors import DescriptorTable, Located
 from engine.pipeline.texture.stored import Stored, TextureError, viewed
 from hlsl.abi import DESCRIPTOR, Access, Level, Method
 from hlsl.ir.builder import Builder
-from hlsl.ir.machine import NO_BYTES, Bytes, Machine, Routine
+from hlsl.ir.machine import Bytes, Machine, Routine
 from hlsl.ir.nodes import Function
 from hlsl.ir.rewrite import Rewriter
 from hlsl.ir.types import F32, U32, Signature, uniform
 from hlsl.reflection import Shape
 
-_LANES = 16
 _CLAMP = AddressMode.CLAMP
 _SAMPLER = Sampler(address_u=_CLAMP, address_v=_CLAMP, address_w=_CLAMP)
 _VIEW_HANDLE, _SAMPLER_HANDLE = 1, 2
@@ -45,27 +45,22 @@ def resample(
     volume = texture.depth > 1
     shape = Shape.TEXTURE_3D if volume else Shape.TEXTURE_2D_ARRAY
     view = TextureView(1, format, shape, first_mip=part.mip, mips=1, plane=part.plane)
-    table = DescriptorTable(lambda _: Located(texture, TRANSFER[0]))
+    table = DescriptorTable(lambda _: Located(texture, SOURCE))
     handles = [table.handle(view), table.handle(_SAMPLER)]
     access = Access(Method.SAMPLE, 2 + volume, arrayed=not volume, level=Level.ZERO)
     variants = table.array.view(DESCRIPTOR)["variant"][handles].tolist()
-    routine = _routine(routine_for(access, variants[0], variants[1], _LANES), target)
+    routine = _routine(routine_for(access, variants[0], variants[1], LANES), target)
 
     level, (xs, ys, zs) = viewed(texture, view).levels[0], positions
-    across = np.resize(xs / level.width, len(xs) + -len(xs) % _LANES)
+    across = np.resize(xs / level.width, len(xs) + -len(xs) % LANES)
     axes = [across, ys / level.height, zs / level.layers if volume else np.floor(zs)]
     inputs = np.concatenate([np.concatenate(axes).astype(np.float32).view(np.uint8), table.array])
     box = (len(zs), 1, len(ys), len(across), info(target).block_bytes)
     size = int(np.prod(box))
     work = zeroed(size + len(inputs))
     work[size:] = inputs
-    try:
-        machine.bind(TRANSFER[0], np.require(source.data, requirements=["W"]))
-        machine.bind(TRANSFER[1], work)
+    with machine.lent({SOURCE: np.require(source.data, requirements=["W"]), RESULT: work}):
         machine.run(routine, size, *map(len, axes))
-    finally:
-        for handle in TRANSFER:
-            machine.bind(handle, NO_BYTES)
     return work[:size].reshape(box)[:, :, :, : len(xs)]
 
 
@@ -78,7 +73,7 @@ def _build(sample: Routine, target: Format) -> Function:
     """Its buffer holds the results, the coordinates along each axis, and the descriptors."""
     b = Builder("resample", Signature(uniform(U32, U32, U32, U32)))
     xs, width, height, depth = b.parameters
-    work, size = b.buffer(TRANSFER[1]), info(target).block_bytes
+    work, size = b.buffer(RESULT), info(target).block_bytes
     ys = xs + width * 4
     zs = ys + height * 4
     descriptors = b.slice(work, zs + depth * 4, b.length(work))
@@ -86,7 +81,7 @@ def _build(sample: Routine, target: Format) -> Function:
     with (
         b.for_range(0, depth) as z,
         b.for_range(0, height) as y,
-        b.for_range(0, width, _LANES) as x,
+        b.for_range(0, width, LANES) as x,
     ):
         at = [
             b.load_row(F32, work, xs + x * 4),
@@ -98,4 +93,4 @@ def _build(sample: Routine, target: Format) -> Function:
         offset = ((z * height + y) * width + x + b.lane()) * size
         for index, word in enumerate(texels.encode(target, color)):
             b.store(work, offset, word, index * word.type.size)
-    return b.finish(lanes=_LANES)
+    return b.finish(lanes=LANES)

@@ -4,7 +4,7 @@ Anisotropy applies to 2D textures and their arrays; cubes and volumes are filter
 Integer formats are never filtered.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
@@ -79,20 +79,13 @@ class Sampling:
         return [self.footprint.finished(colors[i])[self.access.channel] for i in _GATHER_ORDER]
 
     def _query_lod(self) -> list[Value]:
-        unclamped = self._biased(log2(self._pixel()[0]) * 0.5)
-        return [self._within_view(self._within_sampler(unclamped)), unclamped]
+        unclamped, _ = self._level(lambda squared: log2(squared) * 0.5)
+        return [self._within_view(self._within_clamps(unclamped)), unclamped]
 
     def _sample(self) -> list[Value]:
         b, sampler = self.b, self.sampler
-        probes = None
-        if self.access.level in (Level.EXPLICIT, Level.ZERO):
-            level = b.constant(F32, 0) if self.level is None else self.level
-        else:
-            squared, probes = self._pixel()
-            level = lod.half_log2(squared)
-        level = self._within_sampler(self._biased(level))
-        if self.least_lod is not None:  # The shader's clamp can turn magnifying into minifying.
-            level = b.max(level, self.least_lod)
+        level, probes = self._level(lod.half_log2)
+        level = self._within_clamps(level)
         filters = (sampler.min_filter, sampler.mag_filter)
         linear = b.select(level > 0, *(b.constant(BOOL, f is Filter.LINEAR) for f in filters))
         level = self._within_view(level)
@@ -101,6 +94,13 @@ class Sampling:
             return self.footprint.finished(self._accumulate(level, linear, probes))
         color = self.footprint.filter(Mip(self.image), self.coordinates, linear, 1)
         return self.footprint.finished(color)
+
+    def _level(self, half_log2: Callable[[Value], Value]) -> tuple[Value, lod.Probes | None]:
+        """With its biases, but before any clamp."""
+        if self.access.level in (Level.EXPLICIT, Level.ZERO):
+            return self._biased(self.b.constant(F32, 0) if self.level is None else self.level), None
+        squared, probes = self._pixel()
+        return self._biased(half_log2(squared)), probes
 
     def _pixel(self) -> tuple[Value, lod.Probes | None]:
         """The square of the length, in texels, that decides the level."""
@@ -119,10 +119,12 @@ class Sampling:
             bias = self.b.clamp(bias + self.level, *_BIAS_LIMITS)
         return level + bias
 
-    def _within_sampler(self, level: Value) -> Value:
-        """Where the limits cross, the lower one wins."""
-        low = self.settings["min_lod"]
-        return self.b.clamp(level, low, self.b.max(self.settings["max_lod"], low))
+    def _within_clamps(self, level: Value) -> Value:
+        """The sampler's, of which the lower wins where they cross, and then the shader's. That
+        one can turn magnifying into minifying."""
+        b, low = self.b, self.settings["min_lod"]
+        level = b.clamp(level, low, b.max(self.settings["max_lod"], low))
+        return level if self.least_lod is None else b.max(level, self.least_lod)
 
     def _within_view(self, level: Value) -> Value:
         if not self.image.variant.mipped:

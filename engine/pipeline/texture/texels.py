@@ -5,23 +5,24 @@ read as its usual view, and an unsupported one as no channels at all.
 """
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
 from engine.formats.dxgi import Format
 from engine.formats.table import Field, FormatInfo, Kind, info, typed
+from hlsl.ir.elementary import polynomial
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import F32, I32, U8, U16, U32, Type
 
 ALPHA = 3
 
-# 255 * srgb(x) + 0.5 above the linear toe, in powers of the fourth root of x, highest first. It is
-# within 0.003 of a step, where Direct3D allows 0.1.
-_SRGB_CURVE = (-16.003543, 69.551822, -142.17669, 317.27457, 42.06837, -15.215575)
+# 255 * srgb(x) + 0.5 above the linear toe, in powers of the fourth root of x. It is within 0.003
+# of a step, where Direct3D allows 0.1.
+_SRGB_CURVE = (-15.215575, 42.06837, 317.27457, -142.17669, 69.551822, -16.003543)
 _SRGB_TOE = 0.0031308
 # The way back, in powers of 255 minus the code. It is within 0.02 of a step, where 0.5 is allowed.
-_LINEAR_CURVE = (-7.5478796e-14, 2.6466793e-11, -1.7610606e-08, 2.369029e-05, -0.0089335345, 1)
+_LINEAR_CURVE = (1, -0.0089335345, 2.369029e-05, -1.7610606e-08, 2.6466793e-11, -7.5478796e-14)
 _LAST_TOE_CODE = 10
 
 
@@ -107,11 +108,6 @@ def _divide(code: Value, scale: int) -> Value:
     return code * high + code * (1 / scale - high)
 
 
-def _horner(x: Value, coefficients: Sequence[float]) -> Value:
-    first, *others = coefficients
-    return reduce(lambda total, each: total * x + each, others, x.builder.constant(F32, first))
-
-
 def _mask(field: Field) -> int:
     return (1 << field.bits) - 1
 
@@ -142,7 +138,8 @@ def _decode_field(about: FormatInfo, field: Field, words: Sequence[Value], blend
         return code.bitcast(channel_type(about.format))
     if _is_srgb(about, field) and blended:
         x = code.to(F32)
-        return b.select(x > _LAST_TOE_CODE, _horner(255 - x, _LINEAR_CURVE), x * (1 / 255 / 12.92))
+        curve = polynomial(255 - x, _LINEAR_CURVE)
+        return b.select(x > _LAST_TOE_CODE, curve, x * (1 / 255 / 12.92))
     if _is_srgb(about, field):
         return b.load(F32, b.table(srgb_table()), code.bitcast(U32) << 2, invariant=True)
     if about.kind is Kind.SNORM:
@@ -174,7 +171,7 @@ def _encode_field(about: FormatInfo, field: Field, x: Value) -> Value:
 def _before_truncation(about: FormatInfo, field: Field, x: Value) -> Value:
     b, high = x.builder, _limits(about, field)[1]
     if _is_srgb(about, field):
-        curve = _horner(b.sqrt(b.sqrt(b.saturate(x))), _SRGB_CURVE)
+        curve = polynomial(b.sqrt(b.sqrt(b.saturate(x))), _SRGB_CURVE)
         return b.select(x > _SRGB_TOE, curve, x * (12.92 * 255) + 0.5)
     if about.kind is Kind.UNORM:
         # At 24 bits a float has no room for the half.

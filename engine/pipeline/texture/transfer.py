@@ -91,10 +91,8 @@ def perform(machine: Machine, command: Clear | Copy, find: Callable[[int], Store
         case CopyBuffer(destination, source, size):
             data = _buffer(find(source.resource), source.offset)[: max(size, 0)]
             _write(_buffer(find(destination.resource), destination.offset), data, size)
-        case WriteBuffer(destination, blob):
-            _write(
-                _buffer(find(destination.resource), destination.offset), _bytes_of(blob), blob.size
-            )
+        case WriteBuffer(destination):
+            write_buffer(command, find(destination.resource))
         case CopyTexture(destination, source):
             _copy_texture(command, find(destination.resource), find(source.resource))
         case WriteTexture(destination, extent, blob, footprint):
@@ -106,6 +104,11 @@ def perform(machine: Machine, command: Clear | Copy, find: Callable[[int], Store
             blit(machine, command, find(destination.resource), find(source.resource))
         case Resolve(destination, source):
             resolve(machine, command, find(destination.resource), find(source.resource))
+
+
+def write_buffer(command: WriteBuffer, stored: Stored) -> None:
+    """As `perform`."""
+    _write(_buffer(stored, command.destination.offset), _bytes_of(command.data), command.data.size)
 
 
 def _bytes_of(blob: Blob) -> Bytes:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from engine.capture.pipelines import Blend, GraphicsPipeline, InputElement, Shader
+from engine.capture.pipelines import GraphicsPipeline, InputElement, Shader
 from engine.capture.rules.problems import Problem, error, warning
 from engine.formats.dxgi import Format
 from engine.formats.table import info
+from engine.pipeline.blend import blends_of
 from engine.pipeline.signatures import POSITION, feeding_element, feeding_output
 from hlsl.bytecode import signature
 from hlsl.bytecode.container import Container
@@ -115,8 +116,8 @@ def _output_problems(
     pipeline: GraphicsPipeline, pixel: Reflection, formats: tuple[Format | None, ...]
 ) -> Iterator[Problem]:
     outputs = {row.index: row for row in pixel.outputs if row.semantic == "SV_TARGET"}
-    for slot, format in enumerate(formats):
-        blend = pipeline.blends[slot] if slot < len(pipeline.blends) else Blend()
+    for slot, blend in enumerate(blends_of(pipeline, len(formats))):
+        format = formats[slot]
         if format is None or not blend.write_mask:
             continue
         if slot in outputs and _is_integer(outputs[slot]) != info(format).is_integer:

@@ -216,6 +216,7 @@ def test_a_multisampled_target_is_shown_through_its_resolve():
     replay = replayed(recorder)
     assert color(replay) == [0.25] * 4
     assert [color(replay, samples.id, sample=n)[0] for n in range(4)] == [1, 0, 0, 0]
+    assert [replay.displayed(samples.id, sample=n)[0, 0, 0] for n in (0, 1)] == [255, 0]
 
 
 def test_uses_name_each_role_of_a_resource():

@@ -25,7 +25,7 @@ from engine.pipeline.handles import DESCRIPTORS
 from engine.pipeline.texture.access import resolve, routine_for
 from engine.pipeline.texture.descriptors import DescriptorTable, Located
 from engine.pipeline.texture.marks import Lod
-from engine.pipeline.texture.readback import read_values
+from engine.pipeline.texture.readback import decode_array, read_texels
 from hlsl.abi import DESCRIPTOR, Access, Level, Method
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.jit import Jit
@@ -74,7 +74,7 @@ def test_stores_convert_and_those_outside_are_lost():
     resource = Texture(Format.R8G8_UNORM, 4, 2, mips=2)
     rig, half = Rig(resource, TextureView(1, first_mip=1)), np.float32(0.5).view("u4")
     rig(STORE, [1, 2, 0], [0, 0, -1], 0, half, 0, 0, 0)
-    stored = read_values(rig.machine, resource, rig.data, Subresource(1))
+    stored = decode_array(rig.machine, *read_texels(resource, rig.data, Subresource(1)))
     assert (stored[0, 1, 0], np.count_nonzero(rig.data)) == (np.float32(128 / 255), 1)
 
 

@@ -7,7 +7,7 @@ from pytest import approx
 
 from engine.formats.dxgi import Format
 from engine.pipeline.texture.compressed import decode_blocks
-from engine.pipeline.texture.readback import read_values
+from engine.pipeline.texture.readback import decode_array, read_texels
 from engine.pipeline.texture.transfer import initial_contents
 from hlsl.ir.interpreter import Interpreter
 from tests.engine.pipeline.texture.rig import texture
@@ -23,7 +23,9 @@ def packed(size, *fields):
 
 def texels(format, block, view=Format.UNKNOWN):
     resource = texture(block, format=format, dtype="u1")
-    found = read_values(Interpreter(), resource, initial_contents(resource), format=view)
+    found = decode_array(
+        Interpreter(), *read_texels(resource, initial_contents(resource), format=view)
+    )
     return found.reshape(16, 4)
 
 

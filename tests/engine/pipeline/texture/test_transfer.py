@@ -32,7 +32,7 @@ from engine.capture.resources import (
     TextureView,
 )
 from engine.formats.dxgi import Format
-from engine.pipeline.texture.readback import read_rgba8, read_values
+from engine.pipeline.texture.readback import decode_array, display_array, read_texels
 from engine.pipeline.texture.stored import Stored, TextureError
 from engine.pipeline.texture.transfer import initial_contents, perform
 from hlsl.ir.interpreter import Interpreter
@@ -51,7 +51,7 @@ class Memory:
         return self
 
     def values(self, *subresource):
-        return read_values(Interpreter(), *self.stored[0], Subresource(*subresource))
+        return decode_array(Interpreter(), *read_texels(*self.stored[0], Subresource(*subresource)))
 
     def red(self, *subresource):
         return self.values(*subresource)[..., 0].tolist()
@@ -72,7 +72,8 @@ def test_a_clear_keeps_to_its_view_and_rectangles():
 def test_a_clear_converts_to_the_views_format():
     memory = Memory(Texture(Format.R8G8B8A8_TYPELESS, 1))
     memory.do(ClearColor(TextureView(0, Format.R8G8B8A8_UNORM_SRGB), (0.5, 0, 1, 0.5)))
-    assert read_rgba8(Interpreter(), *memory.stored[0]).tolist() == [[[188, 0, 255, 128]]]
+    shown = display_array(Interpreter(), *read_texels(*memory.stored[0]))
+    assert shown.tolist() == [[[188, 0, 255, 128]]]
 
 
 def test_depth_and_stencil_are_cleared_apart():
