@@ -64,11 +64,15 @@ def _read_exr(path: Path) -> NDArray[Any]:
 
 
 def _read_picture(path: Path) -> NDArray[Any]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path, formats=_PICTURE_FORMATS) as image:
+        try:
+            image = Image.open(path, formats=_PICTURE_FORMATS)
+        except UnidentifiedImageError:
+            raise ValueError(f"it is none of {', '.join(_PICTURE_FORMATS)}, EXR and .npy") from None
+        with image:
             _check_size(path, image.size)
             if image.mode.startswith(("I", "F")):
                 grey = np.asarray(image, np.float32) / (1 if image.mode == "F" else 65535)

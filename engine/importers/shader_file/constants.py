@@ -1,10 +1,12 @@
 """The contents of a bare shader's constant buffers."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from engine.capture.values import Member, find_constant
-from hlsl.reflection import Layout, NumericLayout, StructLayout
+from hlsl.lower.defaults import InitialValue
+from hlsl.reflection import NumericLayout, StructLayout
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PREFIXES = {"g", "u", "i", "m", "c", "f", "v", "cb"}
@@ -14,18 +16,25 @@ _INVERSE_WORDS = {"inv", "inverse", "rcp"}
 
 
 def constant_bytes(
-    buffer: str, layout: Layout, values: Mapping[str, str], size: tuple[int, int]
+    buffer: Member,
+    size: tuple[int, int],
+    initial: Iterable[InitialValue],
+    values: Mapping[str, str],
 ) -> bytes:
-    """Zeros, but for what `values` sets and what a name makes plain. Raises CaptureError."""
-    settings = [(member, _plain_value(member, size)) for member in _numbers(Member(buffer, layout))]
-    for path, text in values.items():
-        if member := find_constant(buffer, layout, path):
-            settings.append((member, text))
-    data = bytearray(max(16, layout.size + -layout.size % 16))
-    for member, text in settings:
-        for offset, packed in member.encode(text) if text else ():
-            data[offset : offset + len(packed)] = packed
+    """Zeros, under what a name makes plain, under the source's initial values, under `values`.
+
+    Raises CaptureError."""
+    plain = ((member, _plain_value(member, size)) for member in _numbers(buffer))
+    given = ((find_constant(buffer.name, buffer.layout, path), values[path]) for path in values)
+    own = ((value.offset, value.data) for value in initial if value.buffer == buffer.name)
+    data = bytearray(max(16, buffer.layout.size + -buffer.layout.size % 16))
+    for offset, packed in chain(_encoded(plain), own, _encoded(given)):
+        data[offset : offset + len(packed)] = packed
     return bytes(data)
+
+
+def _encoded(settings: Iterable[tuple[Member | None, str]]) -> Iterator[tuple[int, bytes]]:
+    return (part for member, text in settings if member and text for part in member.encode(text))
 
 
 def _numbers(member: Member) -> Iterator[Member]:

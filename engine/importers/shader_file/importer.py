@@ -13,10 +13,11 @@ from engine.capture.model import Capture
 from engine.capture.pipelines import ShaderSource
 from engine.capture.values import Member, find_constant
 from engine.importers.shader_file.entries import choose_entry
-from engine.importers.shader_file.scene import Inputs, record_scene
+from engine.importers.shader_file.scene import Inputs, Needs, record_scene
 from hlsl.compiler import compile_shader
 from hlsl.diagnostics import CompileError
 from hlsl.flags import parse_flags
+from hlsl.lower.defaults import initial_values
 from hlsl.options import Options, Stage
 from hlsl.recent import Recent
 from hlsl.reflection import Reflection, Shape
@@ -44,14 +45,14 @@ class ShaderFile:
         run_preprocessor(self._main, self._disk, self._options)  # Finds includes that macros name.
         self._tree = read_tree(path, self._options.includes, self._disk)
         self.root = self._tree.root
-        self._captures: Recent[tuple[Reflection, tuple[str, ...]], Capture] = Recent(_KEPT)
+        self._captures: Recent[tuple[Needs, tuple[str, ...]], Capture] = Recent(_KEPT)
         self._lock = threading.Lock()
-        reflection = self._reflect({}, {})
-        if reflection:
-            self._check_names(reflection)
-        self._reflection = reflection or Reflection(self._stage, (), (), ())
+        needs = self._find_needs({}, {})
+        if needs:
+            self._check_names(needs.reflection)
+        self._needs = needs or Needs(Reflection(self._stage, (), (), ()))
         self._asked: tuple[Mapping[str, str], _Defines] = ({}, {})
-        self.capture = self._capture(self._reflection)
+        self.capture = self._capture()
 
     def capture_for(self, texts: Mapping[str, str], defines: _Defines) -> Capture:
         """A capture of the original files, with all bound that these texts of them read.
@@ -61,15 +62,14 @@ class ShaderFile:
         """
         with self._lock:
             if self._asked != (texts, defines):
-                self._reflection = self._reflect(texts, defines) or self._reflection
+                self._needs = self._find_needs(texts, defines) or self._needs
                 self._asked = (texts, defines)
-            return self._capture(self._reflection)
+            return self._capture()
 
     def local_path(self, key: str) -> Path | None:
         """None for a file that framestep wrote."""
-        return next(
-            (Path(path) for path in list(self._disk.originals) if self._key(path) == key), None
-        )
+        paths = list(self._disk.originals)  # Another thread may be adding to them.
+        return next((Path(path) for path in paths if self._tree.key(path) == key), None)
 
     def _resolve_options(self, flags: Sequence[str]) -> Options:
         try:
@@ -91,33 +91,28 @@ class ShaderFile:
             )
         return replace(probe, entry=entry, profile=options.profile or f"{_PREFIXES[stage]}_6_6")
 
-    def _reflect(self, texts: Mapping[str, str], defines: _Defines) -> Reflection | None:
+    def _find_needs(self, texts: Mapping[str, str], defines: _Defines) -> Needs | None:
+        """None if the shader does not compile."""
         edited = DiskSources(self._encoding)
-        edited.files = dict(self._disk.files)
-        for path in self._disk.files:
-            edited.files[path] = texts.get(self._key(path), edited.files[path])
-        options = self._options.with_defines(defines)
+        edited.files = {
+            path: texts.get(self._tree.key(path), text) for path, text in self._disk.files.items()
+        }
         try:
-            return compile_shader(self._main, edited, options).reflection
+            compiled = compile_shader(self._main, edited, self._options.with_defines(defines))
         except CompileError:
             return None
         finally:
             for path in edited.originals:  # Includes that an edit has added.
                 self._disk.read(path)
+        return Needs(compiled.reflection, initial_values(compiled))
 
-    def _key(self, path: str) -> str:
-        file = Path(path)
-        if file.is_relative_to(self.root):
-            return file.relative_to(self.root).as_posix()
-        return f"external/{file.parent.name or '_'}/{file.name}"
-
-    def _capture(self, reflection: Reflection) -> Capture:
-        files = {self._key(path): data for path, data in self._disk.originals.items()}
-        key = (reflection, tuple(files))
+    def _capture(self) -> Capture:
+        files = {self._tree.key(path): data for path, data in self._disk.originals.items()}
+        key = (self._needs, tuple(files))
         if (capture := self._captures.get(key)) is None:
             options = replace(self._options, includes=self._tree.includes)
             source = ShaderSource(self._tree.main, tuple(files), options)
-            capture = record_scene(source, files, reflection, self._inputs)
+            capture = record_scene(source, files, self._needs, self._inputs)
             capture = replace(capture, origin={"tool": "a shader file"})
             self._captures.put(key, capture)
         return capture

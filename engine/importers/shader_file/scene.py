@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,10 +16,12 @@ from engine.capture.record import Int3
 from engine.capture.recorder.handles import ShaderHandle, TextureHandle
 from engine.capture.recorder.recorder import Recorder
 from engine.capture.resources import AddressMode, Comparison, Descriptor, Reduction, Sampler
+from engine.capture.values import Member
 from engine.formats.dxgi import Format
 from engine.importers.images import read_image
 from engine.importers.shader_file import stages
 from engine.importers.shader_file.constants import constant_bytes
+from hlsl.lower.defaults import InitialValue
 from hlsl.options import Stage
 from hlsl.reflection import Binding, NumericLayout, Reflection, RegisterClass, Scalar, Shape
 
@@ -50,14 +53,21 @@ class Inputs:
     groups: Int3 | None = None  # None covers the target, or else is one group.
 
 
+class Needs(NamedTuple):
+    """All that a scene takes from the shader's text."""
+
+    reflection: Reflection
+    initial_values: tuple[InitialValue, ...] = ()
+
+
 def record_scene(
-    source: ShaderSource, files: dict[str, bytes], reflection: Reflection, inputs: Inputs
+    source: ShaderSource, files: dict[str, bytes], needs: Needs, inputs: Inputs
 ) -> Capture:
-    """The events are the same for any reflection of one stage, so ids hold across edits."""
-    return _Scene(source, files, reflection, inputs).record()
+    """The events are the same for any shader of one stage, so ids hold across edits."""
+    return _Scene(source, files, needs, inputs).record()
 
 
-def pattern(width: int, height: int) -> NDArray[np.uint8]:
+def _pattern(width: int, height: int) -> NDArray[np.uint8]:
     """Chequers over ramps: red rises to the right, green downwards, alpha towards the middle."""
     y, x = np.mgrid[:height, :width]
     u, v = (x + 0.5) / width, (y + 0.5) / height
@@ -70,10 +80,11 @@ def pattern(width: int, height: int) -> NDArray[np.uint8]:
 
 class _Scene:
     def __init__(
-        self, source: ShaderSource, files: dict[str, bytes], reflection: Reflection, inputs: Inputs
+        self, source: ShaderSource, files: dict[str, bytes], needs: Needs, inputs: Inputs
     ) -> None:
         self.recorder = recorder = Recorder(validate=False)
-        self.reflection = reflection
+        self.reflection = reflection = needs.reflection
+        self.initial_values = needs.initial_values
         self.inputs = inputs
         self.images: list[TextureHandle] = []  # What a compute shader writes.
         for path, data in files.items():
@@ -171,19 +182,18 @@ class _Scene:
                 _CLAMPING, reduction=Reduction.COMPARISON, comparison=Comparison.LESS_EQUAL
             )
         if binding.shape == Shape.CONSTANTS and binding.element:
-            data = constant_bytes(
-                binding.name, binding.element, self.inputs.values, self.inputs.size
-            )
-            constants = self.recorder.buffer(data, name=binding.name)
-            return (
-                constants.cbv() if binding.register_class == RegisterClass.CBV else constants.srv()
-            )
+            return self._constants(Member(binding.name, binding.element), binding.register_class)
         if binding.shape in _BUFFERS:
             return self._buffer(binding)
         texture = self._texture(binding)
         if _is_image(binding):
             self.images.append(texture)
         return texture.uav() if binding.register_class == RegisterClass.UAV else texture.srv()
+
+    def _constants(self, contents: Member, register_class: RegisterClass) -> Descriptor:
+        data = constant_bytes(contents, self.inputs.size, self.initial_values, self.inputs.values)
+        buffer = self.recorder.buffer(data, name=contents.name)
+        return buffer.cbv() if register_class == RegisterClass.CBV else buffer.srv()
 
     def _buffer(self, binding: Binding) -> Descriptor:
         structured = binding.shape == Shape.STRUCTURED
@@ -209,7 +219,7 @@ class _Scene:
             texels = read_image(path)
         else:
             texels = (
-                np.zeros((height, width, 4), np.float32) if writable else pattern(width, height)
+                np.zeros((height, width, 4), np.float32) if writable else _pattern(width, height)
             )
         texels = texels[:1] if shape.value.startswith("1d") else texels
         format = None

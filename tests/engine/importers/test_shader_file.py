@@ -62,6 +62,17 @@ def test_constants_are_set_by_name(opened):
         opened(text, constants={"time": 1})
 
 
+def test_initial_values_come_between_plain_names_and_settings(opened):
+    declarations = """
+        const float k = 2; float gain = k * 3; float Time = 0;
+        cbuffer Other { float2x2 m = {1, 2, 3, 4}; int n[2] = {-1, -5}; };"""
+    text = returning("float4(gain, Time, m[0][1], n[1])", declarations)
+    frame = opened(text)
+    assert pixel(frame) == [6, 0, 2, -5]
+    assert pixel(frame.with_source("a.hlsl", text.replace("k = 2", "k = 4"))) == [12, 0, 2, -5]
+    assert pixel(opened(text, constants={"gain": 7, "n[0]": 1})) == [7, 0, 2, -5]
+
+
 LOADING = returning("image.Load(int3(p.xy, 0))", "Texture2D image;", "float4 p : SV_Position")
 
 
@@ -79,7 +90,7 @@ def test_a_texture_comes_from_an_image_file(opened, tmp_path):
     assert pixel(opened(LOADING, textures={"image": tmp_path / "t.npy"})) == [-7.5, 0, 0, 1]
     with pytest.raises(CaptureError, match="no texture other"):
         opened(LOADING, textures={"other": tmp_path / "t.png"})
-    with pytest.raises(CaptureError, match="cannot read the image"):
+    with pytest.raises(CaptureError, match=r"cannot read the image .*: it is none of PNG, JPEG"):
         opened(LOADING, textures={"image": tmp_path / "a.hlsl"})
 
 
@@ -117,6 +128,28 @@ def test_includes_and_defines(opened, tmp_path):
     assert pixel(frame) == [6] * 4
     assert pixel(frame.with_source("K.h", "static const float k = 5;")) == [15] * 4
     assert pixel(frame.with_define("X", 4)) == [8] * 4
+
+
+def test_a_file_that_no_define_can_reach_is_read_only_once_an_edit_includes_it(opened, tmp_path):
+    for name in "off", "commented", "optional", "otherwise":
+        (tmp_path / f"{name}.h").write_text(f"#define K {len(name)}")
+    includes = """
+        #if 0 // Not now.
+        #ifdef A
+        #endif
+        #include "off.h"
+        #elif defined(OPTION)
+        #include "optional.h"
+        #else
+        #include "otherwise.h"
+        #endif
+        /*
+        #include "commented.h"
+        */"""
+    text = returning("K", includes)
+    frame = opened(text)
+    assert set(frame.sources) == {"a.hlsl", "optional.h", "otherwise.h", "framestep/cover.hlsl"}
+    assert pixel(frame.with_source("a.hlsl", text.replace("#if 0", "#if 1"))) == [3] * 4
 
 
 def test_a_compute_shader_covers_the_target_or_the_given_groups(opened):
