@@ -6,6 +6,8 @@ from pathlib import Path
 
 from engine.capture.errors import CaptureError
 
+MAX_EVENTS = 4_000_000  # That any format's file may expand to.
+
 
 class File:
     """Stays open for as long as a blob may need it, and may be read from any thread."""

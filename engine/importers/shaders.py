@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.capture.blob import Blob
 from engine.capture.errors import CaptureError
 from engine.capture.pipelines import Shader, SourceFile
-from engine.importers.sources import CapturedSource, gather_sources
+from engine.importers.sources import CapturedSource, with_sources
 from hlsl.bytecode.bindings import registers
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.errors import BytecodeError
@@ -44,13 +44,7 @@ class ShaderLibrary:
         self._shaders[shader] = Shader(stage, None, Blob.of(bytecode), missing)
 
     def finish(self) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
-        """`Capture.shaders` and `Capture.files`."""
-        files, sources = gather_sources(self._sources)
-        shaders = {
-            number: replace(shader, source=sources.get(number))
-            for number, shader in self._shaders.items()
-        }
-        return shaders, files
+        return with_sources(self._shaders, self._sources)
 
     def _find_source(self, container: Container) -> CapturedSource | None:
         try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from engine.capture.pipelines import ShaderSource, SourceFile
+from engine.capture.pipelines import Shader, ShaderSource, SourceFile
 from hlsl.options import Options
 from hlsl.sources import normalize
 
@@ -61,6 +61,14 @@ def gather_sources(
         }
         sources[shader] = tree.add(source, paths)
     return tree.files, sources
+
+
+def with_sources(
+    shaders: Mapping[int, Shader], captured: Mapping[int, CapturedSource]
+) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
+    """`Capture.shaders` and `Capture.files`."""
+    files, sources = gather_sources(captured)
+    return {n: replace(shader, source=sources.get(n)) for n, shader in shaders.items()}, files
 
 
 class _Tree:

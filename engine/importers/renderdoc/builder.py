@@ -10,9 +10,10 @@ from engine.capture.errors import CaptureError
 from engine.capture.model import Capture, Event, Queue
 from engine.capture.pipelines import Pipeline, Shader, SourceFile
 from engine.capture.resources import Buffer, Resource, Texture
+from engine.importers.file import MAX_EVENTS
 from engine.importers.renderdoc.recording import Chunk, Data, Node, Recording
 
-MAX_EVENTS = 4_000_000
+MAX_TARGETS = 8
 MAX_SUBRESOURCES = 1 << 16  # Of one texture, counting each sample.
 CPU = 0
 INDIRECT_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}

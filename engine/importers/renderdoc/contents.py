@@ -1,4 +1,4 @@
-"""Texture data as both APIs lay it out."""
+"""Resource data as both APIs lay it out."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,6 +18,10 @@ from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.importers.renderdoc.builder import Builder, Commands, Unsupported
 from engine.importers.renderdoc.recording import Data
+
+
+def word(value: int) -> Blob:
+    return Blob.of((value & 0xFFFFFFFF).to_bytes(4, "little"))
 
 
 def footprint(format: Format, plane: Plane, width: int, height: int, offset: int = 0) -> Footprint:

@@ -82,6 +82,7 @@ def _record(command: Sequence[str], folder: Path, frame: int, frames: int) -> li
 @contextmanager
 def _kept(log: Path) -> Iterator[BinaryIO]:
     """RenderDoc deletes its log whenever it is unloaded, unless another process has it locked."""
+    assert sys.platform == "linux"
     import fcntl
 
     with log.open("w+b") as file:

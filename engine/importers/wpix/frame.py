@@ -9,13 +9,12 @@ from msgspec.structs import replace
 from engine.capture import commands as c
 from engine.capture.errors import CaptureError
 from engine.capture.model import Event, Queue
+from engine.importers.file import MAX_EVENTS
 from engine.importers.wpix import calls, schemas
 from engine.importers.wpix.arguments import readable
 from engine.importers.wpix.codec import Fields
 from engine.importers.wpix.objects import Objects, reason
 from engine.importers.wpix.records import Record
-
-MAX_EVENTS = 4_000_000
 
 _COMMAND_STREAMS = (1001, 1002)  # Of command lists, and of bundles.
 _ATTACHMENT_STREAM = 2000

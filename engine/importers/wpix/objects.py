@@ -70,31 +70,50 @@ class Objects:
 
     def _build(self, decoded: list[tuple[Record, Fields]]) -> None:
         """Names come before what they name, and resources before the views of them."""
-        builders: tuple[tuple[tuple[int, ...], Callable[[Fields], None]], ...] = (
-            ((2032,), self._name),
-            ((973,), self._name),
-            ((1700, 1767, 1770), self._resource),
-            ((2044,), self._heap),
-            ((1083,), self._root_signature),
-            ((1077, 1078, 1629), self._pipeline),
-            ((1075,), self._queue),
-            ((1103,), lambda f: self.fences.update({f["Object"]: f["InitialValue"]})),
-            ((1108,), lambda f: self.command_signatures.update({f["Object"]: f["Desc"]})),
-            ((2035,), lambda f: self.shared.update((f["Object"], f["Resource"]))),
-            ((36,), self._blob),
-            ((1566,), lambda f: self.origin.update(GPU=f["Adapter"])),
-            ((2042,), lambda f: self.origin.update(Tool=f"PIX {f.get('Version') or ''}".strip())),
-        )
-        for types, build in builders:
+        builders: dict[str, Callable[[Fields], None]] = {
+            "SetPrivateData": self._name,
+            "SetName": self._name,
+            "CreateResource CreatePlacedResource CreateReservedResource": self._resource,
+            "CreateDescriptorHeap": self._heap,
+            "CreateRootSignature": self._root_signature,
+            """CreateGraphicsPipelineState CreateComputePipelineState
+            CreatePipelineState""": self._pipeline,
+            "CreateCommandQueue": self._queue,
+            "CreateFence": self._fence,
+            "CreateCommandSignature": self._command_signature,
+            "OpenSharedHandle": self._shared_handle,
+            "BlobReference": self._blob,
+            "CreateDevice": self._device,
+            "Environment": self._environment,
+        }
+        for names, build in builders.items():
+            wanted = names.split()
             for record, fields in decoded:
-                if record.type not in types:
-                    continue
-                try:
-                    if None in (fields.get("Desc", ()), fields.get("Object", 0)):
-                        raise ValueError("it describes no object")
-                    build(fields)
-                except (ValueError, LookupError) as error:
-                    self.failures[record.sequence] = reason(error)
+                if OBJECTS[record.type].name in wanted:
+                    self._build_one(record, fields, build)
+
+    def _build_one(self, record: Record, fields: Fields, build: Callable[[Fields], None]) -> None:
+        try:
+            if None in (fields.get("Desc", ()), fields.get("Object", 0)):
+                raise ValueError("it describes no object")
+            build(fields)
+        except (ValueError, LookupError) as error:
+            self.failures[record.sequence] = reason(error)
+
+    def _fence(self, fields: Fields) -> None:
+        self.fences[fields["Object"]] = fields["InitialValue"]
+
+    def _command_signature(self, fields: Fields) -> None:
+        self.command_signatures[fields["Object"]] = fields["Desc"]
+
+    def _shared_handle(self, fields: Fields) -> None:
+        self.shared |= {fields["Object"], fields["Resource"]}
+
+    def _device(self, fields: Fields) -> None:
+        self.origin["GPU"] = fields["Adapter"]
+
+    def _environment(self, fields: Fields) -> None:
+        self.origin["Tool"] = f"PIX {fields.get('Version') or ''}".strip()
 
     def _blob(self, fields: Fields) -> None:
         if fields["Kind"] == _SCREENSHOT:

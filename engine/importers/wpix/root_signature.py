@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
+from engine.capture.bound import MAX_ROOT_PARAMETERS
 from engine.capture.pipelines import (
     DescriptorRange,
     RootConstants,
@@ -16,11 +17,9 @@ from engine.capture.pipelines import (
     Visibility,
 )
 from engine.importers import direct3d
-from hlsl.bytecode.container import Container
+from hlsl.bytecode.container import Container, table_at
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.reflection import RegisterClass
-
-MAX_PARAMETERS = 64  # Direct3D's limit.
 
 _TABLE, _CONSTANTS = 0, 1
 _UNBOUNDED = 0xFFFFFFFF
@@ -41,19 +40,15 @@ def read_root_signature(container: bytes) -> RootSignature | None:
         return None
     with reading("the root signature"):
         version, count, start, sampler_count, samplers_start = struct.unpack_from("<5I", data)
-        if version not in (1, 2, 3) or count > MAX_PARAMETERS:
+        if version not in (1, 2, 3) or count > MAX_ROOT_PARAMETERS:
             raise BytecodeError("the root signature is of an unknown version, or too large")
-        parameters = _rows(data, "<3I", start, count)
-        samplers = _rows(data, "<4If3I2f3I" + "4x" * (version == 3), samplers_start, sampler_count)
+        parameters = table_at(data, start, count, "<3I")
+        sampler_layout = "<4If3I2f3I" + "4x" * (version == 3)
+        samplers = table_at(data, samplers_start, sampler_count, sampler_layout)
         return RootSignature(
             tuple(_parameter(data, version, *row) for row in parameters),
             tuple(map(_static_sampler, samplers)),
         )
-
-
-def _rows(data: bytes, layout: str, start: int, count: int) -> Iterator[tuple[Any, ...]]:
-    size = struct.calcsize(layout)
-    return (struct.unpack_from(layout, data, start + size * row) for row in range(count))
 
 
 def _parameter(data: bytes, version: int, kind: int, stages: int, offset: int) -> RootParameter:
@@ -71,7 +66,7 @@ def _ranges(data: bytes, version: int, offset: int) -> Iterator[DescriptorRange]
     rows, start = struct.unpack_from("<2I", data, offset)
     end = 0
     layout = "<5I" if version == 1 else "<4I4xI"
-    for kind, count, register, space, position in _rows(data, layout, start, rows):
+    for kind, count, register, space, position in table_at(data, start, rows, layout):
         first = end if position == direct3d.APPEND else position
         end = first + count
         slot = Slot(_RANGE_CLASSES[kind], register, space)

@@ -18,9 +18,10 @@ from engine.capture.resources import (
 )
 from engine.formats.dxgi import Format
 from engine.importers import direct3d
-from engine.importers.renderdoc.builder import INDIRECT_BYTES, Commands, Unsupported
-from engine.importers.renderdoc.d3d11.pipelines import MAX_TARGETS, Combination, Pipelines
-from engine.importers.renderdoc.d3d11.resources import REMAINING, Resources, View, count_data
+from engine.importers.renderdoc.builder import INDIRECT_BYTES, MAX_TARGETS, Commands, Unsupported
+from engine.importers.renderdoc.contents import word
+from engine.importers.renderdoc.d3d11.pipelines import Combination, Pipelines
+from engine.importers.renderdoc.d3d11.resources import REMAINING, Resources, View
 from engine.importers.renderdoc.recording import Node
 from hlsl.options import Stage
 from hlsl.reflection import RegisterClass
@@ -206,7 +207,7 @@ class Context:
         yield from self._bind(stage, RegisterClass.UAV, _first_slot(call), views)
         for number, count in zip(numbers, call.get("pUAVInitialCounts", ()), strict=False):
             if count != _KEEP and (counter := self._resources.counter(number)):
-                yield commands.WriteBuffer(counter, count_data(count))
+                yield commands.WriteBuffer(counter, word(count))
 
     def load(self, call: Node) -> list[Command]:
         """Replaces all state by a snapshot."""
@@ -290,12 +291,10 @@ def _conflict(view: View, output: View) -> bool:
         return True
     if output.read_only_stencil if view.plane else output.read_only_depth:
         return False
-    return _meet(view.first_mip, view.mips, output.first_mip, output.mips) and _meet(
-        view.first_slice, view.slices, output.first_slice, output.slices
-    )
+    share_mips = _meet(view.first_mip, view.mips, output.first_mip, output.mips)
+    return share_mips and _meet(view.first_slice, view.slices, output.first_slice, output.slices)
 
 
 def _meet(first: int, count: int | None, other_first: int, other_count: int | None) -> bool:
-    return first < other_first + (other_count or REMAINING) and other_first < first + (
-        count or REMAINING
-    )
+    end, other_end = first + (count or REMAINING), other_first + (other_count or REMAINING)
+    return first < other_end and other_first < end

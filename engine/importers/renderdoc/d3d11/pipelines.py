@@ -19,7 +19,6 @@ from engine.importers.shaders import ShaderLibrary
 from hlsl.options import Stage
 
 MAX_SHADER_BYTES = 256 << 20
-MAX_TARGETS = 8
 
 _OTHER_STAGES = {"HS": "a hull shader", "DS": "a domain shader", "GS": "a geometry shader"}
 _OTHER_RASTERIZATION = {

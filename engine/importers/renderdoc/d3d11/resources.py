@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from engine.capture.blob import Blob
 from engine.capture.resources import (
     Address,
     Buffer,
@@ -21,7 +20,7 @@ from engine.formats.dxgi import Format
 from engine.formats.table import STENCIL_VIEWS
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Objects, Unsupported
-from engine.importers.renderdoc.contents import depth_and_stencil, footprint
+from engine.importers.renderdoc.contents import depth_and_stencil, footprint, word
 from engine.importers.renderdoc.recording import Data, Node
 from hlsl.reflection import Shape
 
@@ -65,7 +64,7 @@ class Resources:
             self._fill(number, call["contents"])
             self.saved.add(number)
         elif call["type"] == "UNORDERED_ACCESS_VIEW" and number in buffers:
-            buffers[number] = replace(buffers[number], contents=count_data(call["count"]))
+            buffers[number] = replace(buffers[number], contents=word(call["count"]))
 
     def _fill(self, number: int, parts: list[Node]) -> None:
         texture = self._builder.textures[number]
@@ -129,10 +128,6 @@ class Resources:
     def counter(self, number: int) -> Address | None:
         view = self.views.get(number)
         return view.counter if isinstance(view, BufferView) else None
-
-
-def count_data(count: int) -> Blob:
-    return Blob.of((count & 0xFFFFFFFF).to_bytes(4, "little"))
 
 
 def subresource(texture: Texture, index: int) -> Subresource:

@@ -1,10 +1,12 @@
 """The state that a command buffer binds: pipelines, dynamic state, buffers and descriptors."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from engine.capture import commands
+from engine.capture.bound import MAX_INLINE_CONSTANTS, MAX_VERTEX_BUFFERS, MAX_VIEWPORTS
 from engine.capture.commands import Command, SlotBinding
 from engine.capture.pipelines import Slot
 from engine.capture.resources import Address, BufferView
@@ -18,10 +20,7 @@ from engine.importers.renderdoc.vulkan.fixed_function import TOPOLOGIES, flatten
 from engine.importers.renderdoc.vulkan.pipelines import Description, Pipelines
 from hlsl.options import Stage
 
-MAX_VERTEX_BUFFERS = 32
-MAX_VIEWPORTS = 16
-MAX_PUSH_BYTES = 4096
-
+_Area = TypeVar("_Area", commands.Viewport, commands.Rect)
 _STAGES = {"GRAPHICS": (Stage.VERTEX, Stage.PIXEL), "COMPUTE": (Stage.COMPUTE,)}
 _INDEX_FORMATS = {"UINT16": Format.R16_UINT, "UINT32": Format.R32_UINT}
 # Dynamic state that has a command of its own, and so never makes a variant of the pipeline.
@@ -80,16 +79,11 @@ class BoundState:
         if viewports := changes.get("pViewports"):
             first = changes.get("firstViewport", 0)
             self._viewports.update(enumerate(map(values.viewport, viewports), first))
-            empty = commands.Viewport(0, 0, 0, 0)
-            count = min(max(self._viewports) + 1, MAX_VIEWPORTS)
-            yield commands.SetViewports(tuple(self._viewports.get(i, empty) for i in range(count)))
+            yield commands.SetViewports(_in_order(self._viewports, commands.Viewport(0, 0, 0, 0)))
         if scissors := changes.get("pScissors"):
-            self._scissors.update(
-                enumerate(map(values.rect, scissors), changes.get("firstScissor", 0))
-            )
-            nothing = commands.Rect(0, 0, 0, 0)
-            count = min(max(self._scissors) + 1, MAX_VIEWPORTS)
-            yield commands.SetScissors(tuple(self._scissors.get(i, nothing) for i in range(count)))
+            first = changes.get("firstScissor", 0)
+            self._scissors.update(enumerate(map(values.rect, scissors), first))
+            yield commands.SetScissors(_in_order(self._scissors, commands.Rect(0, 0, 0, 0)))
         if "blendConstants" in changes:
             yield commands.SetBlendFactor(float4(changes["blendConstants"]))
         if "reference.front" in changes or "reference.back" in changes:
@@ -133,8 +127,8 @@ class BoundState:
         return [commands.SetIndexBuffer(view)]
 
     def push_constants(self, call: Node) -> Commands:
-        if call["offset"] + call["pValues"].size > MAX_PUSH_BYTES:
-            raise Unsupported(f"uses over {MAX_PUSH_BYTES} bytes of push constants")
+        if call["offset"] + call["pValues"].size > MAX_INLINE_CONSTANTS:
+            raise Unsupported(f"uses over {MAX_INLINE_CONSTANTS} bytes of push constants")
         return [commands.PushConstants(call["offset"], call["pValues"].read())]
 
     def bind_sets(self, call: Node) -> Commands:
@@ -200,6 +194,10 @@ class BoundState:
             if counted:
                 needed.append(commands.Bind(_STAGES[point], (SlotBinding(owner, counted),)))
         return needed
+
+
+def _in_order(areas: dict[int, _Area], empty: _Area) -> tuple[_Area, ...]:
+    return tuple(areas.get(index, empty) for index in range(min(max(areas) + 1, MAX_VIEWPORTS)))
 
 
 def _size(size: int | None) -> int | None:

@@ -22,10 +22,9 @@ from engine.capture.pipelines import (
     Topology,
 )
 from engine.formats.dxgi import Format
+from engine.importers.renderdoc.builder import MAX_TARGETS
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan.values import COMPARISONS, find_format
-
-MAX_TARGETS = 8
 
 TOPOLOGIES = {item.name.replace("_ADJACENCY", "_WITH_ADJACENCY"): item for item in Topology}
 _CULLS = {"NONE": Cull.NONE, "FRONT": Cull.FRONT, "BACK": Cull.BACK, "FRONT_AND_BACK": Cull.BOTH}

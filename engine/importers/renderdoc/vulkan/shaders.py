@@ -6,7 +6,7 @@ from engine.capture.blob import Blob
 from engine.capture.pipelines import Shader, Slot, SourceFile
 from engine.importers.renderdoc.builder import Builder, Objects, Unsupported
 from engine.importers.renderdoc.recording import Data, Node
-from engine.importers.sources import CapturedSource, gather_sources
+from engine.importers.sources import CapturedSource, with_sources
 from hlsl.bytecode.spirv import Module
 from hlsl.bytecode.spirv_resources import Placed, spirv_resources
 from hlsl.bytecode.spirv_source import MISSING_SOURCE_ADVICE, spirv_source
@@ -25,7 +25,7 @@ class Shaders:
 
     def __init__(self, builder: Builder) -> None:
         # For each shader, the slot of each structured buffer that counts, and that of its counter.
-        self.counters: dict[int, list[tuple[Slot, Slot]]] = {0: []}
+        self.counters: dict[int, list[tuple[Slot, Slot]]] = {}
         self._builder = builder
         self._modules: Objects[Data] = Objects("shader module")
         self._ids: dict[tuple[bytes, Stage, str, _Constants], int] = {}
@@ -79,8 +79,7 @@ class Shaders:
         return replace(shader, flip_y=source.flip_y, reciprocal_w=source.reciprocal_w)
 
     def finish(self) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
-        files, sources = gather_sources(self._sources)
-        return {n: replace(item, source=sources.get(n)) for n, item in self._shaders.items()}, files
+        return with_sources(self._shaders, self._sources)
 
 
 def _slot(placed: Placed) -> Slot:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from engine.capture import commands
-from engine.capture.blob import Blob
 from engine.capture.commands import BufferLocation, Command, TextureLocation
 from engine.capture.record import Int3
 from engine.capture.resources import Address, BufferView, Subresource, TextureView
 from engine.formats.dxgi import Format
 from engine.formats.table import info as format_info
 from engine.importers.renderdoc.builder import Builder, Commands
-from engine.importers.renderdoc.contents import footprint
+from engine.importers.renderdoc.contents import footprint, word
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan import values
 from engine.importers.renderdoc.vulkan.images import range_view
@@ -35,7 +34,7 @@ class Transfers:
             yield commands.CopyBuffer(destination, source, region["size"])
 
     def update_buffer(self, call: Node) -> Commands:
-        data = call["pData"].blob() if "pData" in call else _word(call["marker"])
+        data = call["pData"].blob() if "pData" in call else word(call["marker"])
         return [commands.WriteBuffer(Address(call["dstBuffer"], call["dstOffset"]), data)]
 
     def fill_buffer(self, call: Node) -> Commands:
@@ -131,10 +130,6 @@ class Transfers:
                 place = footprint(format, layer.subresource.plane, width, height, offset)
                 yield BufferLocation(buffer, place), layer, extent
                 offset += place.slice_pitch
-
-
-def _word(value: int) -> Blob:
-    return Blob.of(value.to_bytes(4, "little"))
 
 
 def _as_layers(places: list[TextureLocation], count: int) -> list[TextureLocation]:
