@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -19,23 +20,40 @@ from tests.conftest import ROOT
 from tests.engine.importers.renderdoc.direct3d11 import Program
 from tests.engine.importers.renderdoc.writing import write_zip_xml
 
-# In the order of the table.
+# In the order of the tables.
 CONSTANTS = """
-    engine.importers.wpix.frame.MAX_EVENTS=engine.importers.renderdoc.builder.MAX_EVENTS
-    engine.capture.fstep.MAX_UNPACKED_BYTES engine.importers.renderdoc.zip_xml.MAX_MEMBER_BYTES
+    engine.importers.file.MAX_EVENTS engine.importers.wpix.objects.MAX_SUBRESOURCES
+    engine.importers.wpix.reader.MAX_RECORD_BYTES engine.importers.wpix.container.MAX_BLOCK_BYTES
+    engine.importers.wpix.resources.MAX_BUFFER_BYTES engine.importers.wpix.resources.MAX_EXTENT
+    engine.importers.wpix.resources.MAX_SLICES
+    engine.importers.wpix.codec.MAX_ITEMS=engine.importers.renderdoc.binary.MAX_ARRAY_ITEMS
+    engine.importers.renderdoc.binary.MAX_STRING_BYTES
+    engine.importers.renderdoc.builder.MAX_SUBRESOURCES
+    engine.importers.renderdoc.vulkan.descriptors.MAX_DESCRIPTORS
+    engine.importers.renderdoc.vulkan.descriptors.MAX_BOUND_DESCRIPTORS
+    engine.importers.renderdoc.zip_xml.MAX_MEMBER_BYTES
+    engine.importers.renderdoc.vulkan.shaders.MAX_MODULE_BYTES
+    hlsl.bytecode.spirv_resources.MAX_DEPTH hlsl.bytecode.source.MAX_SOURCE_BYTES
+    hlsl.sources.MAX_FILE_BYTES
+
     hlsl.ir.machine.MAX_BUFFER_SIZE engine.replay.evaluation.MAX_STEP_BYTES
     engine.pipeline.inputs.MAX_TARGET_SIZE=engine.importers.images.MAX_SIDE
     engine.replay.heaps.MAX_HEAP_SIZE engine.pipeline.inputs.MAX_PRIMITIVES
     engine.replay.shading.MAX_GROUPS engine.replay.shading.MAX_TOTAL_GROUPS
     engine.replay.shading.MAX_DISPATCHED_THREADS engine.replay.indirect.MAX_COMMANDS
-    hlsl.sources.MAX_FILE_BYTES hlsl.syntax.preprocessor.MAX_INCLUDE_DEPTH
+
+    hlsl.syntax.preprocessor.MAX_INCLUDE_DEPTH
     hlsl.syntax.preprocessor.MAX_INCLUDES hlsl.syntax.macros.MAX_EXPANDED_TOKENS
     hlsl.syntax.preprocessor.MAX_TOKENS hlsl.syntax.macros.MAX_ARGUMENT_NESTING
     hlsl.check.unit.MAX_NESTING hlsl.lower.entry.MAX_BRANCH_NESTING hlsl.check.reach.MAX_CALL_DEPTH
-    hlsl.check.templates.MAX_TEMPLATE_DEPTH hlsl.check.structs.MAX_STRUCT_DEPTH
-    hlsl.lower.context.MAX_WORK hlsl.lower.variables.MAX_ARRAY_LEAVES
-    hlsl.lower.variables.MAX_GROUPSHARED_BYTES hlsl.abi.STEP_LIMIT
-    engine.debug.recording.MAX_ENTRIES engine.debug.fragments.MAX_FRAGMENTS
+    hlsl.check.templates.MAX_TEMPLATE_DEPTH=hlsl.check.structs.MAX_STRUCT_DEPTH
+    hlsl.syntax.outline.MAX_NAMESPACE_DEPTH
+    hlsl.lower.context.MAX_WORK hlsl.lower.variables.MAX_VARIABLE_LEAVES
+    hlsl.lower.variables.MAX_ARRAY_LEAVES hlsl.lower.variables.MAX_GROUPSHARED_BYTES
+    hlsl.bytecode.dxil.structure.MAX_BLOCKS hlsl.bytecode.writer.shader.MAX_LINES
+    hlsl.bytecode.writer.shader.MAX_NESTING
+
+    hlsl.abi.STEP_LIMIT engine.debug.recording.MAX_ENTRIES engine.debug.fragments.MAX_FRAGMENTS
     hlsl.disk_cache.DISK_BUDGET
 """
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
@@ -107,8 +125,9 @@ CASES = {
 
 
 def test_the_table_states_the_constants():
-    table = (ROOT / "docs/limits.md").read_text("utf-8").split("|---|---|\n")[1].split("\n\n")[0]
-    for row, names in zip(table.splitlines(), CONSTANTS.split(), strict=True):
+    page = (ROOT / "docs/limits.md").read_text("utf-8")
+    rows = re.findall(r"^\|.*?\| \d.*", page, re.MULTILINE)
+    for row, names in zip(rows, CONSTANTS.split(), strict=True):
         number, _, unit = row.split("|")[2].strip().partition(" ")
         for module, _, name in (each.rpartition(".") for each in names.split("=")):
             value = getattr(importlib.import_module(module), name)
