@@ -124,7 +124,10 @@ class DrawBatch:
         tiles = tiles_of(intersection(touched, region or touched))
         if observer.rasterize and (count := area(tiles)):
             batch["first_tile_x"], batch["first_tile_y"] = tiles.left, tiles.top
-            batch["tiles_across"], batch["tiles"] = tiles.right - tiles.left, count
+            # Threads that draw side by side would prefetch each other's cache lines.
+            batch["by_columns"], batch["tiles"] = parallel, count
+            across = tiles.right - tiles.left
+            batch["tiles_in_line"] = count // across if parallel else across
             machine.run(_tiles(), parallel=parallel and count > 2)
         return touched
 

@@ -49,8 +49,10 @@ def build_tiles() -> Function:
     with b.loop() as done:
         index = batch.claim("next_tile")
         b.exit(done, index >= batch["tiles"])
-        column = batch["first_tile_x"] + index % batch["tiles_across"]
-        row = batch["first_tile_y"] + index // batch["tiles_across"]
+        line, along = index // batch["tiles_in_line"], index % batch["tiles_in_line"]
+        by_columns = batch["by_columns"].ne(0)
+        column = batch["first_tile_x"] + b.select(by_columns, line, along)
+        row = batch["first_tile_y"] + b.select(by_columns, along, line)
         tile = _Tile(b, row * TILE_HEIGHT << 16 | column * TILE_WIDTH)
         with (
             b.for_range(0, batch["jobs"], LANES) as first,

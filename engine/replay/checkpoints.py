@@ -16,6 +16,7 @@ from engine.replay.job import Job
 from engine.replay.plan import Plan
 from engine.replay.steps import Memory, Runner, Step, Version
 from engine.replay.store import Key
+from engine.replay.timeline import Action
 from engine.replay.work import Draws
 from hlsl.ir.machine import Bytes
 
@@ -25,6 +26,7 @@ _LOOK_BACK = 16  # Draws: about as many as a key that is held goes through in a 
 _DRAW_OVERHEAD = 300  # What a draw costs beyond its vertices, in vertices.
 
 Arrays = dict[int, Bytes]
+_Call = tuple[Step, int]  # With how many of the step's come before it.
 
 
 def evaluate(plan: Plan, version: Version, job: Job, *, browsing: bool = False) -> Bytes:
@@ -39,20 +41,32 @@ def evaluate(plan: Plan, version: Version, job: Job, *, browsing: bool = False) 
 
 
 def prepare(plan: Plan, rank: int, job: Job) -> None:
-    """Works out memory just before an event. Also leaves checkpoints in any batch that ended a
-    few draws earlier, since a plain replay keeps only its end."""
-    earlier = (each for each in plan.session.timeline.actions_before(rank) if each.draws)
-    if place := _call_at(plan, rank, job):
-        memory_at(plan, *place, job)
-    for action in islice(earlier, _LOOK_BACK):
-        step, call = _call_at(plan, action.rank, job) or (None, 0)
-        if step and call and call == step.calls - 1:
-            kept = plan.session.store.calls_kept(plan.key(Version(0, step), job).step)
-            if kept <= {step.calls}:
-                memory_at(plan, step, call, job)
+    """Works out what is likely to be wanted after an event: memory just before it, the results of
+    the draws on either side if they are in other batches, and checkpoints in the last batch before
+    it, of which a plain replay keeps only the end."""
+    timeline, own = plan.session.timeline, _call_at(plan, rank, job)
+    if own:
+        memory_at(plan, *own, job)
+    earlier = _other_draws(plan, timeline.actions_before(rank), own, _LOOK_BACK, job)
+    later = _other_draws(plan, timeline.actions_after(rank), own, 1, job)
+    for step, call in (*earlier[:1], *later):
+        memory_at(plan, step, call + 1, job)
+    if place := next(((step, call) for step, call in earlier if call), None):
+        step = place[0]
+        if plan.session.store.calls_kept(plan.key(Version(0, step), job).step) <= {step.calls}:
+            memory_at(plan, *place, job)
 
 
-def _call_at(plan: Plan, rank: int, job: Job) -> tuple[Step, int] | None:
+def _other_draws(
+    plan: Plan, actions: Iterable[Action], own: _Call | None, count: int, job: Job
+) -> list[_Call]:
+    """Of so many draws among the actions, those that run in another batch than `own`."""
+    draws = islice((action for action in actions if action.draws), count)
+    calls = (_call_at(plan, action.rank, job) for action in draws)
+    return [call for call in calls if call and not (own and call[0] is own[0])]
+
+
+def _call_at(plan: Plan, rank: int, job: Job) -> _Call | None:
     steps = (step for step in plan.steps(rank, rank + 1, job) if rank in step.work.ranks)
     return next(((step, step.work.ranks.index(rank)) for step in steps), None)
 

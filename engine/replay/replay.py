@@ -159,7 +159,7 @@ class Replay:
 
     def prepare(self, event: int) -> None:
         """Call it in idle time after selecting an event: it leaves little to do for debugging the
-        event, or for going back to the draws before it."""
+        event, or for moving to the draws near it."""
         prepare(self._plan, self.session.timeline.rank(event), self.job)
 
     def machine(self) -> Machine:

@@ -7,6 +7,7 @@ An event's *rank* is its place in the order of running.
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, get_args
 
 from engine.capture import commands
@@ -93,13 +94,17 @@ class Timeline:
 
     def actions_between(self, first: int, stop: int) -> list[Action]:
         """Those in a range of ranks."""
-        start, end = (bisect_left(self.actions, r, key=lambda a: a.rank) for r in (first, stop))
-        return self.actions[start:end]
+        return self.actions[self._count_before(first) : self._count_before(stop)]
 
     def actions_before(self, rank: int) -> Iterator[Action]:
-        """The latest first."""
-        stop = bisect_left(self.actions, rank, key=lambda action: action.rank)
-        return (self.actions[index] for index in reversed(range(stop)))
+        """The nearest first."""
+        return (self.actions[index] for index in reversed(range(self._count_before(rank))))
+
+    def actions_after(self, rank: int) -> Iterator[Action]:
+        return islice(self.actions, self._count_before(rank + 1), None)
+
+    def _count_before(self, rank: int) -> int:
+        return bisect_left(self.actions, rank, key=lambda action: action.rank)
 
     def view_from(self, event: int) -> Action:
         """The event's last draw or dispatch, or else its last command and the state after it."""

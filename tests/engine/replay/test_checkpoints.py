@@ -43,6 +43,17 @@ def test_going_back_over_a_small_draw_does_not_run_the_batch_again():
     assert ran(replay, lambda: replay.image(image.id, draws[-2])) == []
 
 
+def test_preparing_works_out_the_draws_on_either_side_in_other_batches():
+    recorder, _, draws, _ = boxes()
+    later = []
+    for _ in range(2):
+        recorder.set_targets(recorder.texture(8, 8))
+        later.append(recorder.draw(3))
+    replay = replayed(recorder)
+    replay.prepare(later[0])
+    assert ran(replay, lambda: [replay.image(None, each) for each in (draws[-1], later[1])]) == []
+
+
 def test_preparing_leaves_checkpoints_in_the_batch_before(monkeypatch):
     monkeypatch.setattr(checkpoints, "_SECONDS_APART", 0)
     recorder, image, draws, expected = boxes()
