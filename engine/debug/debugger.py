@@ -11,10 +11,9 @@ from engine.capture.findings import Invocation
 from engine.debug.errors import DebugError
 from engine.debug.matching import matching_step
 from engine.debug.readings import Reading
-from engine.debug.samples import TextureUse, texture_uses
+from engine.debug.samples import TextureUse, is_texture_read, texture_uses
 from engine.debug.trace import Call, Group, Step, StepKind, Trace
 from engine.debug.watches import Watches
-from hlsl.abi import Method
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import SourceVariable
 from hlsl.span import Span
@@ -45,10 +44,6 @@ class Debugger:
         self._previous: Step | None = None
         self._watches = Watches(trace.subject, trace.recording)
         self._stops: dict[Breakpoint, frozenset[int]] = {}
-
-    @property
-    def at_end(self) -> bool:
-        return self.step is self.trace.steps[-1]
 
     @property
     def stack(self) -> list[Call]:
@@ -203,18 +198,11 @@ def _visits(trace: Trace, file: str, line: int) -> Iterator[Step]:
 
 
 def _reads_texture(step: Step) -> bool:
-    details = (entry.instruction.detail for _, entry in step.entries())
-    reads = (Method.SAMPLE, Method.GATHER, Method.LOAD)
-    return any(
-        type(mark) is marks.TextureAccess and mark.access.method in reads for mark in details
-    )
+    return any(is_texture_read(entry.instruction.detail) for _, entry in step.entries())
 
 
 def _discards(step: Step) -> bool:
-    return any(
-        type(entry.instruction.detail) is marks.Discard and step.trace.lane.of(entry.operands[0])
-        for _, entry in step.entries()
-    )
+    return any(step.trace.lane.is_discarded_by(entry) for _, entry in step.entries())
 
 
 def _makes_nan(step: Step) -> bool:
@@ -223,15 +211,11 @@ def _makes_nan(step: Step) -> bool:
             own = np.array([step.trace.lane.of(operand) for operand in operands])
             if _badness(own[mark.inputs :]) > _badness(own[: mark.inputs]):
                 return True
-    computes = any(type(e.instruction.detail) is marks.Operation for _, e in step.entries())
+    kinds = {type(entry.instruction.detail) for _, entry in step.entries()}
     fetched = [leaf for use in texture_uses(step) for leaf in use.result]
-    if not computes and _loads(step):
+    if marks.MemoryAccess in kinds and marks.Operation not in kinds:
         fetched += [x for part in step.changed for x in part.leaves if isinstance(x, np.floating)]
     return _badness(np.array(fetched, np.float64)) > 0
-
-
-def _loads(step: Step) -> bool:
-    return any(type(e.instruction.detail) is marks.MemoryAccess for _, e in step.entries())
 
 
 def _badness(numbers: NDArray[Any]) -> int:

@@ -14,6 +14,8 @@ from engine.capture.edits import SkipEvent
 from engine.capture.model import EventKind
 from engine.capture.resources import BufferView, Plane, Sampler, Texture, TextureView
 from engine.capture.values import Member
+from engine.debug.digests import digests
+from engine.debug.variations import writes_memory
 from engine.debug.viewing import gaps
 from engine.formats.storage import layout_of
 from engine.formats.table import info
@@ -64,8 +66,8 @@ _Pair = tuple[_Side, _Side]
 
 def first_divergence(a: Replay, b: Replay, tolerance: float = 0) -> Divergence | None:
     """The first draw, dispatch, clear or copy that leaves a value more than the tolerance from the
-    other frame's, or that the other lacks. A long pass is searched by halving, so a difference
-    that is soon drawn over may be passed by."""
+    other frame's, or that the other lacks. Where many draws of a pass differ within the tolerance,
+    the rest are searched by halving, so a difference that is soon drawn over may be passed by."""
     ours, theirs = ([e for e in r.order if r.capture.events[e].kind in _WORK] for r in (a, b))
     alike = (
         a.capture.events[x].kind is b.capture.events[y].kind
@@ -97,12 +99,31 @@ def _first_differing(pairs: Sequence[_Pair], tolerance: float) -> _Pair | None:
         return [replay.bound(event).targets for replay, event in pair] if draws else pair[0].event
 
     for _, members in groupby(pairs, pass_of):
-        run = list(members)
-        stride = -(-len(run) // _LOOKS_IN_A_PASS)
-        for part in (run[start : start + stride] for start in range(0, len(run), stride)):
+        for part in _stretches(_suspects(list(members))):
             if differs(part[-1]):
                 return part[bisect_left(part, True, hi=len(part) - 1, key=differs)]
     return None
+
+
+def _suspects(run: list[_Pair]) -> list[_Pair]:
+    """Of a long pass, the draws that can be the first to differ: its first, which shows what came
+    before, and those that change the targets differently. Digests do not cover UAVs."""
+    if len(run) <= _LOOKS_IN_A_PASS:
+        return run
+    sides = [(side[0].replay, [each.event for each in side]) for side in zip(*run, strict=True)]
+    rehearsals = (each for replay, draws in sides for each in replay.rehearsals(draws))
+    if any(map(writes_memory, rehearsals)):
+        return run
+    ours, theirs = (digests(*side) for side in sides)
+    return [pair for at, pair in enumerate(run) if not at or ours[at] != theirs[at]]
+
+
+def _stretches(run: list[_Pair]) -> Iterator[list[_Pair]]:
+    """The first few one by one, and then the rest in as many parts."""
+    yield from ([pair] for pair in run[:_LOOKS_IN_A_PASS])
+    rest = run[_LOOKS_IN_A_PASS:]
+    stride = len(rest) // _LOOKS_IN_A_PASS + 1
+    yield from (rest[start : start + stride] for start in range(0, len(rest), stride))
 
 
 def _uses(pair: _Pair) -> Iterator[tuple[Use, Use]]:
@@ -163,14 +184,15 @@ def _largest_gap(a: NDArray[Any], b: NDArray[Any]) -> float:
 
 
 def _buffer_distance(a: NDArray[np.uint8], b: NDArray[np.uint8]) -> float:
-    """Words are taken as floats, but for those too small to be anything but integers."""
+    """Words are taken as floats, but for denormals and NaNs, which small integers look like."""
     if len(a) != len(b):
         return np.inf
     x, y = (np.pad(each, (0, -len(each) % 4)).view(np.uint32) for each in (a, b))
     x, y = x[x != y], y[x != y]
-    if ((x | y) < 1 << 23).any():
+    floats = x.view(np.float32), y.view(np.float32)
+    if ((x | y) < 1 << 23).any() or np.isnan(floats).any():
         return np.inf
-    return _largest_gap(x.view(np.float32), y.view(np.float32))
+    return _largest_gap(*floats)
 
 
 def _causes(pair: _Pair) -> Iterator[Cause]:

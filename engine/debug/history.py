@@ -28,8 +28,9 @@ from engine.debug.fragments import (
 from engine.debug.probes import Probe
 from engine.debug.readings import format_leaf
 from engine.debug.sightings import Reporter, Sightings, shaders_of, sight
-from engine.debug.subject import name_of
+from engine.debug.subject import name_of, narrowing
 from engine.debug.texels import Texel, TexelPlace, view_of
+from engine.debug.variations import writes_memory
 from engine.formats.table import info
 from engine.pipeline.signatures import by_row
 from engine.pipeline.texture.readback import decode_array
@@ -144,8 +145,8 @@ def last_shaded(
     if rejected:
         return rejected
     name = replay.capture.resource_name(place.resource)
-    last = f": event {entry.event} {_VERBS[entry.kind]} it" if entry else ""
-    raise DebugError(f"no fragment covers {name_of(pixel)} of {name}{last}")
+    since = f" since event {entry.event} {_VERBS[entry.kind]} it" if entry else ""
+    raise DebugError(f"no fragment{narrowing(pixel)} covers {name_of(pixel)} of {name}{since}")
 
 
 def _matches(entry: Entry, pixel: Pixel) -> bool:
@@ -195,9 +196,7 @@ def _entries(texel: Texel, events: Sequence[int], rejected: bool) -> Iterator[En
         rehearsed.update(unseen)
         if found := _as_target(texel, rehearsal):
             yield from _fragments(texel, rehearsal, *found, rejected)
-        elif rehearsal.dispatch or any(
-            c.reflection.writes_memory for c in shaders_of(rehearsal).values()
-        ):
+        elif rehearsal.dispatch or writes_memory(rehearsal):
             yield from (entry for event in unseen for entry in _stores(texel, event))
     if not rehearsed:
         yield from (entry for event in events for entry in _transfer(texel, event))
@@ -215,6 +214,8 @@ def _transfer(texel: Texel, event: int) -> Iterator[Entry]:
 
 
 # Fragments.
+
+_WHENS = ("before", "after")
 
 
 def _as_target(texel: Texel, rehearsal: Rehearsal) -> tuple[int, int] | None:
@@ -238,40 +239,31 @@ def _fragments(
     records = records[(records["layer"] == layer) & (records["sample"] == sample)]
     if not len(records):
         return
-    values = [texel.decode(texels_of(records, when, slot, texel.size)) for when in _WHENS]
-    depths, stencils = _depth_and_stencil(texel.replay, rehearsal, records)
+    columns = {when: texel.decode(texels_of(records, when, slot, texel.size)) for when in _WHENS}
+    columns |= _depth_and_stencil(texel.replay, rehearsal, records)
+    own_sample = sample if texel.texture.samples > 1 else None
     for index, record in enumerate(records):
-        own_sample = sample if texel.texture.samples > 1 else None
         pixel = Pixel(x, y, int(record["instance"]), int(record["primitive"]), own_sample)
         fate, facing = FATES[record["fate"]], bool(record["front_facing"])
         entry = Entry(int(record["event"]), "fragment", fate, [], [], pixel, front_facing=facing)
         if is_shaded(record):
-            entry = replace(entry, before=values[0][index], after=values[1][index])
-            entry = replace(
-                entry, outputs=_outputs(rehearsal, record), depth=float(record["depth"])
-            )
-            entry = replace(entry, depth_before=depths[0][index], depth_after=depths[1][index])
-            entry = replace(
-                entry, stencil_before=stencils[0][index], stencil_after=stencils[1][index]
-            )
+            own = {field: column[index] for field, column in columns.items()}
+            outputs, depth = _outputs(rehearsal, record), float(record["depth"])
+            entry = replace(entry, outputs=outputs, depth=depth, **own)
         yield entry
-
-
-_WHENS = ("before", "after")
 
 
 def _depth_and_stencil(
     replay: Replay, rehearsal: Rehearsal, records: NDArray[Any]
-) -> Iterator[list[list[Any]]]:
-    """For each of the two planes, its values before and after each fragment."""
-    framebuffer = rehearsal.framebuffer
-    for slot, surface in ((DEPTH_SLOT, framebuffer.depth), (STENCIL_SLOT, framebuffer.stencil)):
-        if surface is None:
-            yield [[None] * len(records)] * 2
-            continue
-        size = info(surface.format).block_bytes
-        data = np.stack([texels_of(records, when, slot, size) for when in _WHENS])
-        yield decode_array(replay.machine(), surface.format, data)[..., 0].tolist()
+) -> Iterator[tuple[str, list[Any]]]:
+    """Fields of Entry, each with its value for every fragment."""
+    for plane, slot in (("depth", DEPTH_SLOT), ("stencil", STENCIL_SLOT)):
+        if surface := getattr(rehearsal.framebuffer, plane):
+            size = info(surface.format).block_bytes
+            for when in _WHENS:
+                data = texels_of(records, when, slot, size)
+                values = decode_array(replay.machine(), surface.format, data)
+                yield f"{plane}_{when}", values[:, 0].tolist()
 
 
 def _outputs(rehearsal: Rehearsal, record: np.void) -> dict[str, Any]:

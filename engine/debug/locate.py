@@ -21,7 +21,7 @@ from engine.debug.errors import DebugError
 from engine.debug.fragments import FATES, REASONS, Fate, fragments_at, with_rejected
 from engine.debug.history import last_shaded
 from engine.debug.recording import MAX_ENTRIES, Lane, Recording
-from engine.debug.subject import Subject, name_of
+from engine.debug.subject import Subject, name_of, narrowed_by, narrowing
 from engine.debug.trace import Trace
 from engine.debug.variations import changed_programs, chosen_calls
 from engine.debug.waves import save_wave, saved_start, start_of, wave_shape
@@ -128,9 +128,8 @@ def _without_shading(_: int, program: Program) -> Program:
 
 
 def _chosen(fragments: NDArray[Any], pixel: Pixel) -> np.void | None:
-    for name in ("instance", "primitive", "sample"):
-        if (wanted := getattr(pixel, name)) is not None:
-            fragments = fragments[fragments[name] == wanted]
+    for name, wanted in narrowed_by(pixel).items():
+        fragments = fragments[fragments[name] == wanted]
     written = fragments[fragments["fate"] == FATES.index(Fate.WRITTEN)]
     return next(iter([*written[-1:], *fragments[-1:]]), None)
 
@@ -142,9 +141,7 @@ def _why_none(fragments: NDArray[Any], event: int, pixel: Pixel) -> str:
             f"event {event} shades no fragment at {name_of(pixel)}: "
             f"primitive {rejected['primitive']} {reason}"
         )
-    asked = {name: getattr(pixel, name) for name in ("instance", "primitive", "sample")}
-    which = ", ".join(f"{name} {value}" for name, value in asked.items() if value is not None)
-    return f"no fragment of event {event} covers {name_of(pixel)}" + (which and f" with {which}")
+    return f"no fragment of event {event} covers {name_of(pixel)}{narrowing(pixel)}"
 
 
 # Vertices.

@@ -140,9 +140,10 @@ class Races(Reporter):
         for first, size in mark.parts:
             with b.for_range(first, b.constant(U32, first + size), step) as at:
                 place = memory.place(start + at, inside)
-                self._read(memory, place) if mark.use is Use.READ else self._write(
-                    memory, place, None
-                )
+                if mark.use is Use.READ:
+                    self._read(memory, place)
+                else:
+                    self._write(memory, place, None)
 
     def _texel(self, mark: marks.TextureAccess, operands: Sequence[Value]) -> None:
         view, sampler, *rest = operands

@@ -14,7 +14,7 @@ import numpy as np
 
 from engine.capture.record import Int3
 from hlsl.ir import memory
-from hlsl.ir.debug_info import Cell, Declared, SharedCell, Slot, SourceVariable, ThreadId
+from hlsl.ir.debug_info import Cell, Declared, Discard, SharedCell, Slot, SourceVariable, ThreadId
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes, StepLimitExceeded
@@ -45,6 +45,10 @@ class Lane(NamedTuple):
     def of(self, value: Lanes) -> np.generic:
         own: np.generic = value[self.number] if value.ndim else value
         return own
+
+    def is_discarded_by(self, entry: Entry) -> bool:
+        discards = type(entry.instruction.detail) is Discard and self.runs(entry)
+        return discards and bool(self.of(entry.operands[0]))
 
 
 @dataclass(frozen=True)

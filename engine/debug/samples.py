@@ -44,6 +44,10 @@ class TextureUse(Struct, frozen=True):
     result: list[Any]
 
 
+def is_texture_read(mark: object) -> bool:
+    return isinstance(mark, TextureAccess) and mark.access.method in _READS
+
+
 def texture_uses(step: Step) -> list[TextureUse]:
     uses = []
     inner: list[tuple[Lod | Tap, list[np.generic]]] = []
@@ -52,7 +56,7 @@ def texture_uses(step: Step) -> list[TextureUse]:
         if isinstance(mark, Lod | Tap):
             inner.append((mark, [step.trace.lane.of(operand) for operand in operands]))
         elif isinstance(mark, TextureAccess):
-            if mark.access.method in _READS:
+            if is_texture_read(mark):
                 own = [step.trace.lane.of(operand) for operand in operands]
                 uses.append(_use(step, mark, own, inner))
             inner = []

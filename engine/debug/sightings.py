@@ -159,24 +159,25 @@ def sight(
         return sight(replay, rehearse, recipes, replace(collector, serial=True))
     found = []
     for (shader, base), size in zip(bases.items(), sizes, strict=True):
-        stage = codes[shader].reflection.stage
+        stage, reporters = codes[shader].reflection.stage, recipes[shader].reports // 2
         for index in np.flatnonzero(slots["count"][base : base + size]).tolist():
-            slot, (site, reporter) = (
-                slots[base + index],
-                divmod(index, recipes[shader].reports // 2),
-            )
-            what = (
-                shader,
-                reporter,
-                sites[shader][site - 1],
-                int(slot["detail"]),
-                int(slot["count"]),
-            )
+            slot, (site, reporter) = slots[base + index], divmod(index, reporters)
             major, minor = (
-                int(~slot[n] if collector.last else slot[n]) for n in ("major", "minor")
+                int(~x if collector.last else x) for x in (slot["major"], slot["minor"])
             )
-            whose = _whose(rehearsal, stage, slot, major, minor)
-            found.append(Sighting(*what, *whose, (major, minor)))
+            event, invocation = _whose(rehearsal, stage, slot, major, minor)
+            found.append(
+                Sighting(
+                    shader,
+                    reporter,
+                    sites[shader][site - 1],
+                    detail=int(slot["detail"]),
+                    invocations=int(slot["count"]),
+                    event=event,
+                    invocation=invocation,
+                    order=(major, minor),
+                )
+            )
     return found
 
 

@@ -49,6 +49,18 @@ class Subject:
         return buffer[int(record["offset"]) :][: int(record["size"])]
 
 
+def narrowed_by(pixel: Pixel) -> dict[str, int]:
+    """What it asks of a fragment, beyond its place."""
+    asked = {"instance": pixel.instance, "primitive": pixel.primitive, "sample": pixel.sample}
+    return {name: value for name, value in asked.items() if value is not None}
+
+
+def narrowing(pixel: Pixel) -> str:
+    """Such as " with primitive 3", or nothing."""
+    asked = ", ".join(f"{name} {value}" for name, value in narrowed_by(pixel).items())
+    return asked and f" with {asked}"
+
+
 def name_of(invocation: Invocation) -> str:
     match invocation:
         case Pixel(x=x, y=y):

@@ -33,7 +33,8 @@ def view_of(replay: Replay, target: int | TextureView | None, event: int | None)
     """None is the image that stands for the frame at that event."""
     view = replay.default_view(event) if target is None else target
     if view is None:
-        raise DebugError("nothing has been drawn by then")
+        when = "in this frame" if event is None else f"by event {event}"
+        raise DebugError(f"nothing has been drawn {when}")
     resource = view if isinstance(view, int) else view.resource
     texture_of(replay, resource)
     return view if isinstance(view, TextureView) else TextureView(resource)

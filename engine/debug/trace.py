@@ -90,13 +90,10 @@ class Step:
     @property
     def end(self) -> int:
         """The time of the next step."""
-        steps = self.trace.steps
-        more = self.index + 1 < len(steps)
-        return (
-            steps[self.index + 1].time
-            if more
-            else self.trace.recording.end_of(self.trace.lane.wave)
-        )
+        trace = self.trace
+        if self is trace.steps[-1]:
+            return trace.recording.end_of(trace.lane.wave)
+        return trace.steps[self.index + 1].time
 
     def entries(self) -> Iterator[tuple[int, Entry]]:
         return self.trace.recording.between(self.time, self.end, self.trace.lane)
@@ -207,12 +204,7 @@ class Trace:
 
     @cached_property
     def discarded(self) -> bool:
-        return any(
-            type(entry.instruction.detail) is marks.Discard
-            and self.lane.runs(entry)
-            and self.lane.of(entry.operands[0])
-            for entry in self.recording.log
-        )
+        return any(map(self.lane.is_discarded_by, self.recording.log))
 
     def step_at(self, time: int) -> Step:
         """The step that was running then."""

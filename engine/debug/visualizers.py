@@ -1,6 +1,6 @@
 """Overlays that show what a draw, or its pass, did at each pixel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeAlias
@@ -29,10 +29,9 @@ from engine.debug.viewing import (
 )
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
-from hlsl.abi import Access, Level, Method
+from hlsl.abi import Level, Method
 from hlsl.ir.debug_info import TextureAccess
 from hlsl.ir.nodes import Value
-from hlsl.ir.types import F32
 from hlsl.options import Stage
 
 Mask: TypeAlias = Any  # Of bools, by row and column.
@@ -41,6 +40,8 @@ Layer: TypeAlias = tuple[str, Color, Mask]  # Later ones lie over earlier ones.
 _GREEN, _RED, _YELLOW = (40, 200, 70), (230, 50, 40), (240, 220, 50)
 _BLUE, _ORANGE, _CYAN, _PINK = (50, 90, 230), (245, 140, 30), (40, 190, 210), (235, 70, 220)
 _HEAT = (_BLUE, _CYAN, _GREEN, _YELLOW, _ORANGE, _RED, _PINK, (255, 255, 255))
+_LUMA = np.array([0.3, 0.59, 0.11], np.float32)
+_DIMMED = (6 * np.sqrt(np.arange(256))).astype(np.uint8)  # A dark scene must still be made out.
 
 
 class Visualizer(StrEnum):
@@ -88,11 +89,9 @@ class _Scene:
 
     def draws(self) -> Iterator[Rehearsal]:
         own = self.draw()
-        return (
-            self.replay.rehearsals(_pass_up_to(self.replay, self.event))
-            if self.whole_pass
-            else iter([own])
-        )
+        if not self.whole_pass:
+            return iter([own])
+        return self.replay.rehearsals(_pass_up_to(self.replay, self.event))
 
     def measure(self, measure: Measure) -> NDArray[np.uint32]:
         canvas = None
@@ -133,11 +132,9 @@ def visualize(
     for index, (_, _, mask) in enumerate(layers):
         shared = keys[: mask.shape[0], : mask.shape[1]]
         shared[mask[: shared.shape[0], : shared.shape[1]]] = index
-    grey = picture(image, replace(look, mark_special=False)) @ np.array(
-        [0.1, 0.22, 0.04], np.float32
-    )
+    grey = _DIMMED[(picture(image, replace(look, mark_special=False)) @ _LUMA).astype(np.uint8)]
     palette = np.array([color for _, color, _ in layers] + [(0, 0, 0)], np.uint8)
-    shown = np.where(keys[..., None] < 0, grey.astype(np.uint8)[..., None], palette[keys])
+    shown = np.where(keys[..., None] < 0, grey[..., None], palette[keys])
     counts = np.bincount(keys.reshape(-1) + 1, minlength=len(layers) + 1)[1:].tolist()
     legend = [Key(label, color, n) for (label, color, _), n in zip(layers, counts, strict=True)]
     return Overlay(shown, legend, keys)
@@ -208,7 +205,7 @@ def _clipping(scene: _Scene) -> Iterator[Layer]:
 
 
 def _bands(
-    values: NDArray[Any], where: Mask, starts: dict[str, float], colors: Any
+    values: NDArray[Any], where: Mask, starts: Mapping[str, float], colors: Sequence[Color]
 ) -> Iterator[Layer]:
     for (label, start), color in zip(starts.items(), colors, strict=False):
         yield label, color, where & (values >= start)
@@ -217,42 +214,35 @@ def _bands(
 def _overdraw(scene: _Scene) -> Iterator[Layer]:
     counts = scene.measure(Measure.COUNT)
     starts = {"1": 1, "2": 2, "3": 3, "4": 4, "5–7": 5, "8–15": 8, "16–63": 16, "64+": 64}
-    return _bands(counts, counts > 0, dict(starts), _HEAT)
+    return _bands(counts, counts > 0, starts, _HEAT)
 
 
 def _quad_use(scene: _Scene) -> Iterator[Layer]:
     used = scene.measure(Measure.QUAD_USE)
-    starts = {f"{count} of 4": float(count) for count in range(1, 5)}
+    starts = {f"{count} of 4": count for count in range(1, 5)}
     return _bands(used, used > 0, starts, (_RED, _ORANGE, _YELLOW, _GREEN))
 
 
 def _triangle_size(scene: _Scene) -> Iterator[Layer]:
     areas = scene.measure(Measure.AREA).view(np.float32)
     starts = {"under 1 pixel": 0, "1–4": 1, "4–16": 4, "16–64": 16, "64–256": 64, "256+": 256}
-    return _bands(areas, areas > 0, dict(starts), _HEAT[5::-1])
+    return _bands(areas, areas > 0, starts, _HEAT[5::-1])
 
 
 class _FirstLevel(Painter):
-    """The level of detail of the first sample whose level is not a fixed 0."""
+    """The level that is read by the first sample whose level is not a fixed 0. It is negative where
+    the texture is magnified."""
 
     def after(self, old: Value, new: Value) -> None:
-        mark = old.detail
+        mark, b = old.detail, self.b
         if not isinstance(mark, TextureAccess) or mark.access.method is not Method.SAMPLE:
             return
-        access, (view, sampler, *operands) = mark.access, new.operands
-        count = access.dimensions + access.arrayed
-        given = operands[count + access.compare] if access.level is not Level.IMPLICIT else None
-        if access.level in (Level.IMPLICIT, Level.BIAS):
-            asking = Access(Method.LOD, access.dimensions, access.arrayed, access.cube)
-            _, level = self.probe.access(asking, view, sampler, *operands[:count])
-            level = level if given is None else level + given
-        elif access.level is Level.EXPLICIT and given is not None:
-            level = given
-        else:
-            return
-        with self.b.if_(self.hits.get().eq(0)):
-            self.paint([level.to(F32)])
-            self.hits.set(1)
+        if mark.access.level is not Level.ZERO:
+            asking = mark.access._replace(method=Method.LOD)
+            level, unclamped = self.probe.access(asking, *new.operands[:-4])
+            with b.if_(self.hits.get().eq(0)):
+                self.paint([b.select(level.eq(0), b.min(unclamped, 0), level)])
+                self.hits.set(1)
 
 
 @dataclass(frozen=True)

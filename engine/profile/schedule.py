@@ -122,7 +122,7 @@ class Schedule:
 def _signals_awaited(
     capture: Capture, order: Sequence[int]
 ) -> Iterator[tuple[tuple[int, Command], int]]:
-    """For each wait and its event, the event that ends it. That runs first, so nothing deadlocks."""
+    """For each event's waits, the event that ends each. That runs first, so none deadlocks."""
     signals: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for event in order:
         for command in capture.events[event].commands:

@@ -154,6 +154,25 @@ def test_visualizers(two_layers, visualizer, expected):
         assert (overlay.picture == key.color).all(axis=-1).sum() == key.pixels
 
 
+@pytest.mark.parametrize(
+    ("call", "label"),
+    [
+        ("SampleGrad(smooth, c.uv, float2(0.25, 0), 0)", "mip 3"),  # Eight texels to a pixel.
+        ("SampleGrad(smooth, c.uv, float2(0.01, 0), 0)", "magnified"),
+        ("SampleBias(smooth, c.uv, -1)", "mip 1"),
+        ("SampleLevel(smooth, c.uv, 9)", "mip 5"),  # The last that it has.
+    ],
+)
+def test_the_mip_that_each_kind_of_sample_reads(call, label):
+    frame = Frame()
+    frame.bind(t0=frame.texture(32, 32, mips=None), s0=Sampler())
+    event = frame.cover(f"""
+    Texture2D image : register(t0); SamplerState smooth : register(s0);
+    float4 PSMain(Corner c) : SV_Target {{ return image.{call}; }}""")
+    legend = visualize(frame.replay(), event, Visualizer.MIP_LEVEL).legend
+    assert {key.label: key.pixels for key in legend if key.pixels} == {label: 64}
+
+
 @pytest.fixture(scope="module")
 def triangle():
     source = """
@@ -228,3 +247,23 @@ def test_where_two_frames_part():
             events[event],
             [cause],
         )
+
+
+def test_a_difference_that_the_next_draw_covers():
+    frame = Frame()
+    frame.bind(b0=[1.0] * 4)
+    events = [frame.cover(SHADER), *(frame.draw(3) for _ in range(99))]
+    replay = frame.replay()
+    edited = replay.with_edits([OverrideConstant("Paint", 0, bytes(4), (events[50],))])
+    assert first_divergence(replay, edited).event_a == events[50]
+
+
+def test_negative_integers_in_a_buffer_are_not_taken_for_equal_nans():
+    def record(number):
+        frame = Frame()
+        frame.bind(u0=frame.buffer(4))
+        head = "RWStructuredBuffer<int> data : register(u0); [numthreads(1, 1, 1)] void CSMain()"
+        frame.compute(f"{head} {{ data[0] = {number}; }}", 1)
+        return frame.replay()
+
+    assert first_divergence(record(-1), record(-2)).largest == np.inf

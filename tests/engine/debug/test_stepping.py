@@ -128,9 +128,10 @@ def test_stepping_into_over_and_out(debugger):
 
 
 def test_continuing_stops_at_the_ends(debugger):
-    assert not debugger.resume() and debugger.at_end
+    assert not debugger.resume() and debugger.step is debugger.trace.steps[-1]
     assert local(debugger, "SV_TARGET0").text == "(13, 2.5, 10, 7)"
-    assert not debugger.run_to(FILE, at("pair.b = 0"), backwards=True) and debugger.at_end
+    assert not debugger.run_to(FILE, at("pair.b = 0"), backwards=True)
+    assert debugger.step is debugger.trace.steps[-1]
     assert not debugger.resume(backwards=True) and debugger.step.index == 0
 
 
@@ -374,7 +375,8 @@ def test_what_is_not_there_is_named():
     culled = frame.cover(source, mirror=-1.0, cull=Cull.BACK)
     replay = frame.replay()
     for invocation, event, message in [
-        (Pixel(1, 1), None, f"no fragment covers pixel 1,1 of Target: event {clear} cleared it"),
+        (Pixel(1, 1), None, f"no fragment covers pixel 1,1 of Target since event {clear} cleared"),
+        (Pixel(1, 1, primitive=4), None, "no fragment with primitive 4 covers pixel 1,1"),
         (Pixel(1, 1), culled, "primitive 0 was culled"),
         (Pixel(1, 1, primitive=4), culled, f"no fragment of event {culled} covers pixel 1,1 with"),
         (Pixel(8, 0), culled, "outside"),
