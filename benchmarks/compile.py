@@ -1,12 +1,14 @@
-"""Compiles Wicked Engine's largest shader to IR, cold and after edits, and rechecks a small one.
+"""Compiles Wicked Engine's two largest shaders to IR, cold and after edits, and a small one.
 
 python -m benchmarks.compile [FILE PROFILE]
 
-The default file is in the public corpus. Times are CPU seconds, and the best of several edits.
-The cold figure includes importing the compiler and building the grammar's tables.
+The default files are in the public corpus. Times are CPU time, and the best of several edits.
+Each shader has a process of its own, so a cold figure includes importing the compiler and building
+the grammar's tables. Exits with 1 if a target is missed.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +19,8 @@ from hlsl.options import Options
 from hlsl.sources import DiskSources, MemorySources, Sources
 
 CORPUS = Path(os.environ.get("FRAMESTEP_CORPUS", Path.home() / ".cache/framestep/corpus"))
-LARGEST = CORPUS / "shaders/WickedEngine/WickedEngine/shaders/visibility_shadeCS.hlsl", "cs_6_6"
+WICKED = CORPUS / "shaders/WickedEngine/WickedEngine/shaders"
+LARGEST = ("visibility_shadeCS.hlsl", "raytraceCS.hlsl")
 MAX_COLD_SECONDS, MAX_EDIT_SECONDS = 3, 0.3
 EDITS = 5
 
@@ -34,16 +37,16 @@ def best_time(compiler: Compiler, path: str, versions: Iterator[Files], options:
     return min(times)
 
 
-def with_new_line(files: Files, path: str, line: str, *, at_top: bool = False) -> Iterator[Files]:
+def with_new_line(files: Files, path: str, *, at_top: bool) -> Iterator[Files]:
     """Versions with one more line, after the includes or in the body of its `main`."""
-    text = files[path]
+    text, line = files[path], "static int added" if at_top else "int added"
     after_includes = text.index("\n", text.rindex("#include")) if "#include" in text else 0
     place = after_includes if at_top else text.index("{", text.rindex(" main(")) + 1
     for number in range(EDITS):
         yield files | {path: f"{text[:place]}\n{line} = {number};\n{text[place:]}"}
 
 
-def small_shader() -> Files:
+def small_shader() -> str:
     """150 lines."""
     functions = "".join(
         f"float3 shade{n}(float3 n, float3 l)\n{{\n    float d = saturate(dot(n, l) * {n}.5);\n"
@@ -52,12 +55,12 @@ def small_shader() -> Files:
     )
     calls = "".join(f"    c = shade{n}(c, l);\n" for n in range(24))
     main = "float4 main(float3 l : L) : SV_Target\n{\n    float3 c = 0;\n"
-    return {"small.hlsl": f"{functions}{main}{calls}    return c.xyzz;\n}}\n"}
+    return f"{functions}{main}{calls}    return c.xyzz;\n}}\n"
 
 
-def main() -> int:
-    file, profile = sys.argv[1:] or LARGEST
-    path, options, disk = Path(file).as_posix(), Options(profile=profile), DiskSources()
+def measure(file: Path, profile: str) -> bool:
+    """Prints one shader's times, and returns whether they meet the targets."""
+    path, options, disk = file.as_posix(), Options(profile=profile), DiskSources()
     with tempfile.TemporaryDirectory() as home:
         os.environ["FRAMESTEP_HOME"] = home
         started = time.process_time()
@@ -66,21 +69,27 @@ def main() -> int:
 
         compile_shader(path, disk, options)
         cold = time.process_time() - started
-    print(f"{'large, to IR, cold':<44}{cold * 1000:6.0f} ms")
-    results = {}
-    for name, compiler, files, source, settings in [
-        ("large, to IR", compile_shader, disk.files, path, options),
-        ("large, checked", check, disk.files, path, options),
-        ("150 lines, checked", check, small_shader(), "small.hlsl", Options()),
-    ]:
+    print(f"{file.name}\n  {'to IR, cold':<34}{cold * 1000:6.0f} ms")
+    times = {}
+    for goal, compiler in [("to IR", compile_shader), ("checked", check)]:
         for edit, at_top in [("a new statement", False), ("a new global", True)]:
-            versions = with_new_line(
-                files, source, "static int added" if at_top else "int added", at_top=at_top
-            )
-            seconds = results[name, at_top] = best_time(compiler, source, versions, settings)
-            label = f"{name}, after {edit}"
-            print(f"{label:<44}{seconds * 1000:6.1f} ms {seconds / cold:6.1%} of cold")
-    return int(cold > MAX_COLD_SECONDS or results["large, to IR", False] > MAX_EDIT_SECONDS)
+            versions = with_new_line(disk.files, path, at_top=at_top)
+            seconds = times[compiler, at_top] = best_time(compiler, path, versions, options)
+            label = f"{goal}, after {edit}"
+            print(f"  {label:<34}{seconds * 1000:6.0f} ms {seconds / cold:6.1%} of cold")
+    return cold <= MAX_COLD_SECONDS and times[compile_shader, False] <= MAX_EDIT_SECONDS
+
+
+def main() -> int:
+    if sys.argv[1:]:
+        file, profile = sys.argv[1:]
+        return int(not measure(Path(file), profile))
+    with tempfile.TemporaryDirectory() as folder:
+        small = Path(folder, "150-lines.hlsl")
+        small.write_text(small_shader(), encoding="utf-8")
+        shaders = [*((WICKED / name, "cs_6_6") for name in LARGEST), (small, "ps_6_6")]
+        commands = [[sys.executable, "-m", "benchmarks.compile", str(f), p] for f, p in shaders]
+        return max([subprocess.call(command) for command in commands], key=abs)
 
 
 if __name__ == "__main__":

@@ -67,9 +67,8 @@ def read(cx: Context, nodes: list[ast.Node], attributes: Sequence[ast.Attribute]
 def _read_attribute(cx: Context, notes: Annotations, node: ast.Attribute) -> None:
     arguments = node.arguments or []
     if node.name in _NUMBERED and arguments:
-        first, second = [*(expressions.integer(cx, a, f"[[{node.name}]]") for a in arguments), 0][
-            :2
-        ]
+        numbers = [expressions.integer(cx, each, f"[[{node.name}]]") for each in arguments]
+        first, second, *_ = *numbers, 0
         if first < 0 or second < 0:
             raise cx.error(node, f"[[{node.name}]] cannot be negative")
         if node.name == "vk::binding":
@@ -107,12 +106,8 @@ def _read_register(
     if match is None or offset < 0:
         raise cx.error(node, "expected a register, as in register(t0) or register(t0, space1)")
     letter, number = match[1].lower(), int(match[2] or 0) + offset * cx.unit.is_fxc
-    clashes = [
-        n
-        for (p, c), n in profiles.items()
-        if c == letter and (p == profile or not p or not profile)
-    ]
-    if not cx.unit.is_fxc and any(other != number for other in clashes):
+    differing = {stated for (stated, c), n in profiles.items() if c == letter and n != number}
+    if (differing & {profile, ""} if profile else differing) and not cx.unit.is_fxc:
         raise cx.error(node, "this register conflicts with an earlier one")
     profiles[profile, letter] = number
     if not cx.unit.is_fxc or cx.unit.options.profile.startswith(profile):

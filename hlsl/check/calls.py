@@ -127,16 +127,13 @@ def _prefers_intrinsic(
     candidates: Candidates,
     values: list[Expression],
 ) -> bool:
-    """DXC takes an intrinsic that fits over a global function of the same name. FXC does not."""
+    """DXC takes an intrinsic that fits over a free function of the same name. FXC does not."""
     if not candidates or not _ranked(cx, name, candidates, values):
         return not candidates or intrinsics.accepts(cx, name.text, values)
-    is_global = isinstance(symbol, Overloads) and symbol.scope.parent is None
+    is_free = symbol is not None and names_free_functions(symbol) and name.qualifier is None
     is_newer = not cx.unit.is_2021 and name.text in ("select", "and", "or")
-    return (
-        is_global
-        and not (cx.unit.is_lenient or is_newer)
-        and intrinsics.accepts(cx, name.text, values)
-    )
+    yields = is_free and not (cx.unit.is_lenient or is_newer)
+    return yields and intrinsics.accepts(cx, name.text, values)
 
 
 def member_scope(cx: Context, struct: Struct, name: ast.Name) -> Scope | None:
@@ -228,9 +225,8 @@ def _ranked(
         if routine is not None and _takes(routine, len(arguments)):
             costs = [_cost(cx, a, p) for a, p in zip(arguments, routine.parameters, strict=False)]
             if None not in costs:
-                ranked.append(
-                    ((sum(filter(None, costs)), generality, routine.node.is_const), routine)
-                )
+                rank = sum(filter(None, costs)), generality, routine.node.is_const
+                ranked.append((rank, routine))
     return sorted(ranked, key=lambda entry: entry[0])
 
 
@@ -244,10 +240,7 @@ def _best(name: ast.Name, ranked: list[tuple[tuple[int, ...], Routine]], span: S
 def _parameter_type(parameter: Variable, argument: Expression) -> Type:
     """An array parameter of unstated length has its argument's."""
     want, have = parameter.type, argument.type
-    is_open = isinstance(want, Array) and want.count is None
-    return (
-        have if is_open and isinstance(have, Array) and want == Array(have.element, None) else want
-    )
+    return have if isinstance(have, Array) and want == Array(have.element, None) else want
 
 
 def _cost(cx: Context, argument: Expression, parameter: Variable) -> int | None:
@@ -280,9 +273,8 @@ def _invoke(
         elif parameter.storage is Storage.IN:
             arguments.append(convert(cx, given[index], _parameter_type(parameter, given[index])))
         else:
-            arguments.append(
-                output(cx, given[index], parameter.type, parameter.storage is Storage.INOUT)
-            )
+            reads = parameter.storage is Storage.INOUT
+            arguments.append(output(cx, given[index], parameter.type, reads))
     cx.uses.setdefault(routine, span)
     return tree.Call(routine.function.result, span, routine.function, arguments)
 
@@ -294,9 +286,8 @@ def output(
 
     An intrinsic's scalar output `spreads` over a vector, where a function's does not.
     """
-    place = writable(
-        cx, cast(cx, argument, type_) if derives_from(argument.type, type_) else argument
-    )
+    as_base = cast(cx, argument, type_) if derives_from(argument.type, type_) else argument
+    place = writable(cx, as_base)
     span = place.span
     may_be_cut = place.type.size == 1 and not isinstance(argument, tree.Convert)
     fits = type_.size == place.type.size or may_be_cut or (spreads and type_.size == 1)

@@ -9,7 +9,7 @@ from copy import copy
 
 from hlsl.check import entry
 from hlsl.check.bindings import assign_registers
-from hlsl.check.reach import Reach
+from hlsl.check.reach import Reach, reach_of_entry
 from hlsl.check.scope import Routine, Uses
 from hlsl.check.statements import check_body
 from hlsl.check.tree import Default, Program, Variable
@@ -88,7 +88,7 @@ def _link(unit: Unit) -> Program:
     except CompileError as failure:
         # A declaration that failed may have been the entry point itself.
         problems += [] if _errors(unit.diagnostics) else failure.diagnostics
-    reach = Reach(unit, interface.uses if interface else uses)
+    reach = reach_of_entry(unit, interface.uses if interface else uses)
     checked = dict.fromkeys([*reach.routines, *_check_unreached(unit)])
     found = [*unit.diagnostics, *(d for routine in checked for d in routine.diagnostics)]
     errors = _errors(found) or reach.diagnostics

@@ -204,7 +204,9 @@ def _static(cx: Context, variable: Variable, item: ast.Declarator) -> None:
     value = _introduce(own, variable, item)
     variable.initializer = value if variable.storage is Storage.STATIC else None
     cx.unit.statics[variable] = own.uses
-    if cx.routine is not None:
+    if cx.routine is None:
+        cx.unit.global_statics.append(variable)
+    else:
         cx.uses.setdefault(variable, variable.span)
         cx.unit.static_locals.add(variable)
 

@@ -1,6 +1,7 @@
 """Function declarations: prototypes, definitions, overloads and methods."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from hlsl.check import annotations, initializers, typenames
 from hlsl.check.scope import (
@@ -25,8 +26,8 @@ def declare_function(cx: Context, node: ast.Function) -> None:
         cx = cx.within(typenames.scope_of(cx, node.name.qualifier))
     routine = make_routine(cx, node)
     overloads = overloads_named(cx, node.name)
-    earlier = next((c for c in overloads.candidates if _is_same(c, routine)), None)
-    if isinstance(earlier, Routine):
+    earlier = next((c for c in overloads.candidates if is_same(c, routine)), None)
+    if earlier is not None:
         merge(cx, earlier, routine)
     elif node.name.qualifier is not None:
         raise cx.error(node, f"'{node.name}' matches no declaration")
@@ -44,7 +45,7 @@ def declare_prototype(cx: Context, node: ast.Function) -> None:
     outside = cx.routine.context.scope.find(node.name.text, EVERYTHING, names_free_functions)
     candidates = outside.candidates if isinstance(outside, Overloads) else []
     overloads = overloads_named(cx, node.name)
-    overloads.candidates.append(next((c for c in candidates if _is_same(c, routine)), routine))
+    overloads.candidates.append(next((c for c in candidates if is_same(c, routine)), routine))
     overloads.is_ahead = True
 
 
@@ -69,11 +70,11 @@ def overloads_named(cx: Context, name: ast.Name) -> Overloads:
     return symbol
 
 
-def _is_same(candidate: Routine | FunctionTemplate, routine: Routine) -> bool:
-    return isinstance(candidate, Routine) and signature(candidate) == signature(routine)
+def is_same(candidate: Routine | FunctionTemplate, routine: Routine) -> TypeGuard[Routine]:
+    return isinstance(candidate, Routine) and _signature(candidate) == _signature(routine)
 
 
-def signature(routine: Routine) -> tuple[object, ...]:
+def _signature(routine: Routine) -> tuple[object, ...]:
     is_lenient = routine.context.unit.is_lenient  # Only DXC tells `out` from `inout`.
     parameters = (
         (p.type, p.storage is Storage.IN if is_lenient else p.storage) for p in routine.parameters

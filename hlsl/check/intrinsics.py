@@ -35,6 +35,7 @@ from hlsl.check.unit import Context
 from hlsl.diagnostics import error
 from hlsl.reflection import Layout, RegisterClass, Scalar, Shape
 from hlsl.syntax import ast
+from hlsl.syntax.vocabulary import words
 
 _ROW = re.compile(r"^\s*(\S+) ([\w ]+) \((.*)\)", re.MULTILINE)
 _PATTERN = re.compile(r"([A-Z]|\w+_t|sampler|comparison|void|bool|u?int|half|float|double)(.?)")
@@ -62,11 +63,11 @@ class _Match(NamedTuple):
 
 
 def _slot(text: str) -> _Slot:
-    words = text.split()
-    mode = words.pop(0) if words[0] in ("out", "ref") else "in"
-    match = _PATTERN.fullmatch(words[0])
+    parts = text.split()
+    mode = parts.pop(0) if parts[0] in ("out", "ref") else "in"
+    match = _PATTERN.fullmatch(parts[0])
     assert match is not None
-    return _Slot(match[1], match[2], "".join(words[1:]), mode)
+    return _Slot(match[1], match[2], "".join(parts[1:]), mode)
 
 
 def _rows(table: str) -> Iterator[tuple[str, _Row]]:
@@ -91,9 +92,7 @@ def _methods(kind: str) -> dict[str, list[_Row]]:
     is_queue = kind.startswith(("Append", "Consume"))
     found = defaultdict(list)
     for classes, shapes, table in signatures.METHODS:
-        if resource.register_class in tuple(classes) and {resource.shape, kind} & set(
-            shapes.split()
-        ):
+        if resource.register_class in classes and {resource.shape, kind} & words(shapes):
             for name, row in _rows(table):
                 if not (is_queue and name == "Load"):
                     found[name].append(row)

@@ -21,11 +21,8 @@ _BETWEEN_STAGES = (
 # For each stage and whether the value is an output. A vertex input may have any name.
 _SYSTEM_VALUES = {
     (Stage.VERTEX, True): f"{_BETWEEN_STAGES} INSTANCEID",
-    (
-        Stage.PIXEL,
-        False,
-    ): f"{_BETWEEN_STAGES} PRIMITIVEID INSTANCEID ISFRONTFACE SAMPLEINDEX COVERAGE"
-    " INNERCOVERAGE VIEWID BARYCENTRICS ISHELPERLANE",
+    (Stage.PIXEL, False): f"{_BETWEEN_STAGES} PRIMITIVEID INSTANCEID ISFRONTFACE SAMPLEINDEX"
+    " COVERAGE INNERCOVERAGE VIEWID BARYCENTRICS ISHELPERLANE",
     (Stage.PIXEL, True): "TARGET DEPTH DEPTHLESSEQUAL DEPTHGREATEREQUAL COVERAGE STENCILREF",
     (Stage.COMPUTE, False): "DISPATCHTHREADID GROUPID GROUPTHREADID GROUPINDEX",
     (Stage.COMPUTE, True): "",
@@ -94,13 +91,7 @@ class Signature:
             case Enumeration():
                 self.add(type_.underlying, place)
             case Numeric():
-                slots = range(place.slot, place.slot + type_.size)
-                width = type_.columns
-                if len(type_.shape) < 2 or place.row_major:
-                    rows = [slots[start : start + width] for start in range(0, type_.size, width)]
-                else:
-                    rows = [slots[column::width] for column in range(width)]
-                for row in rows:
+                for row in _rows(type_, place):
                     self._add_row(type_, place, tuple(row))
             case _:
                 raise error(place.span, f"a '{type_}' cannot pass between stages")
@@ -181,6 +172,14 @@ class Signature:
         )
         if repeats and not self.unit.options.spirv and (self.is_output or not self.unit.is_fxc):
             raise error(place.span, f"the semantic {name}{index} is used twice")
+
+
+def _rows(type_: Numeric, place: Place) -> list[range]:
+    """The leaves in each row of the signature. A column-major matrix takes one for each column."""
+    slots, width = range(place.slot, place.slot + type_.size), type_.columns
+    if len(type_.shape) < 2 or place.row_major:
+        return [slots[start : start + width] for start in range(0, type_.size, width)]
+    return [slots[column::width] for column in range(width)]
 
 
 def _interpolation(type_: Numeric, place: Place, name: str) -> tuple[Interpolation, Location]:

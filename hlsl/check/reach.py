@@ -63,3 +63,18 @@ class Reach:
 
     def _fail(self, span: Span, message: str) -> None:
         self.diagnostics.append(Diagnostic(Severity.ERROR, span, message))
+
+
+def reach_of_entry(unit: Unit, uses: Uses) -> Reach:
+    """A global that nothing names is initialised all the same, which shows if that calls a
+    function that may change another."""
+    reach = Reach(unit, uses)
+    changeable = {v for v in reach.statics if v.storage is Storage.STATIC and not v.const}
+    unnamed: Uses = {}
+    for static in unit.global_statics if changeable else ():
+        if any(isinstance(used, Routine) for used in unit.statics[static]):
+            own = Reach(unit, {static: static.span})
+            is_harmless = own.resources <= reach.resources and not own.errors
+            if is_harmless and changeable.intersection(own.statics):
+                unnamed[static] = static.span
+    return Reach(unit, uses | unnamed) if unnamed else reach

@@ -225,8 +225,6 @@ def _unwrapped(items: list[ast.Node]) -> list[ast.Node]:
     """A switch's statements, without any braces that enclose case labels."""
     flat: list[ast.Node] = []
     for item in items:
-        is_wrapper = isinstance(item, ast.Block) and any(
-            isinstance(s, ast.Label) for s in item.statements
-        )
-        flat += item.statements if isinstance(item, ast.Block) and is_wrapper else [item]
+        inner = item.statements if isinstance(item, ast.Block) else []
+        flat += inner if ast.Label in map(type, inner) else [item]
     return flat

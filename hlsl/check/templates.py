@@ -103,17 +103,10 @@ def _declare_function(cx: Context, node: ast.Template, function: ast.Function) -
         _specialize(cx, function, known)
         return
     for earlier in known:
-        same_arity = len(earlier.node.parameters) == len(function.parameters)
-        if (
-            earlier.node.body is None
-            and same_arity
-            and len(earlier.parameters) == len(node.parameters)
-        ):
-            earlier.parameters, earlier.node, earlier.context = (
-                node.parameters,
-                function,
-                replace(cx),
-            )
+        counts = len(earlier.parameters), len(earlier.node.parameters)
+        if earlier.node.body is None and counts == (len(node.parameters), len(function.parameters)):
+            earlier.parameters, earlier.node = node.parameters, function
+            earlier.context = replace(cx)
             return
     order = 0 if cx.scope.struct else cx.horizon
     overloads.candidates.append(FunctionTemplate(node.parameters, function, replace(cx), order))
@@ -125,7 +118,7 @@ def _specialize(cx: Context, node: ast.Function, known: list[FunctionTemplate]) 
     given = [Expression(p.type, p.span) for p in routine.parameters]
     for template in known:
         generic = function_instance(cx, template, node.name, given)
-        if generic is not None and functions.signature(generic) == functions.signature(routine):
+        if generic is not None and functions.is_same(generic, routine):
             key = next(key for key, instance in template.instances.items() if instance is generic)
             routine.defaults = generic.defaults
             template.instances[key] = routine
@@ -264,9 +257,7 @@ def _define_outside(cx: Context, node: ast.Template, home: Context, arguments: A
     inner.scope.parent = members
     routine = functions.make_routine(inner, method)
     for earlier in functions.overloads_named(inner.within(members), method.name).candidates:
-        if isinstance(earlier, Routine) and functions.signature(earlier) == functions.signature(
-            routine
-        ):
+        if functions.is_same(earlier, routine):
             functions.merge(inner, earlier, routine)
 
 

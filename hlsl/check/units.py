@@ -75,7 +75,8 @@ def _on_top_of(headers: Unit, transcript: Transcript) -> Unit:
     unit.scope = Scope(None, names={**scope.names}, tags={**scope.tags}, imports=[*scope.imports])
     unit.excerpts, unit.diagnostics = [*headers.excerpts], [*headers.diagnostics]
     unit.resources, unit.implicit = {**headers.resources}, {**headers.implicit}
-    unit.excused, unit.defaulted = {*headers.excused}, [*headers.defaulted]
+    unit.global_statics, unit.defaulted = [*headers.global_statics], [*headers.defaulted]
+    unit.excused = {*headers.excused}
     unit.adopt(transcript)
     return unit
 

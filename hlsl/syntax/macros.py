@@ -108,11 +108,9 @@ class Expander:
     def _push(self, pending: list[Token], use: Token, replacement: list[Token]) -> None:
         self._spend(len(replacement) + 1, use[1])
         if replacement:
-            text, span, flags = replacement[0]
-            replacement[0] = (text, span, flags & PAINTED | use[2] & SPACED)
             self._active.add(use[0])
             pending.append((use[0], use[1], _END))
-            pending.extend(reversed(replacement))
+            pending.extend(reversed(_spaced(replacement, use[2])))
 
     def _spend(self, tokens: int, span: Span) -> None:
         self._budget -= tokens
@@ -158,10 +156,7 @@ class Expander:
                 piece = expanded[text]
             if before != "##" or left_is_empty:
                 self._spend(len(piece) // 8, span)  # Stops a huge result before it is whole.
-                result += (
-                    [(piece[0][0], piece[0][1], piece[0][2] & PAINTED | flags)] if piece else []
-                )
-                result += piece[1:]
+                result += _spaced(piece, flags)
                 left_is_empty = not piece
             elif macro.variadic and result[-1][0] == "," and text in arguments:
                 result[-1:] = [result[-1], *piece] if piece else []
@@ -196,6 +191,12 @@ class Expander:
         if name == "__LINE__":
             return str(span.line + self.line_shift)
         return self._quoted(span.file, span)
+
+
+def _spaced(tokens: list[Token], flags: int) -> list[Token]:
+    """The first takes the white space of the token, with these flags, that they replace."""
+    first = [(text, span, own & PAINTED | flags & SPACED) for text, span, own in tokens[:1]]
+    return first + tokens[1:]
 
 
 def _asks(output: list[Token]) -> bool:

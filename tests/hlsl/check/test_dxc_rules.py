@@ -111,6 +111,16 @@ def test_a_prototype_in_a_function_names_a_later_definition():
     assert values_of("int early(); return early();", 2, prelude).tolist() == [6, 6]
 
 
+def test_an_intrinsic_is_preferred_unless_the_call_is_qualified():
+    prelude = "namespace n { int abs(int x) { return 7; } int plain() { return abs(-1); } }"
+    assert values_of("return int2(n::plain(), n::abs(-1));", 2, prelude).tolist() == [1, 7]
+
+
+def test_a_global_that_is_never_named_is_still_initialised():
+    prelude = "static int n; int next() { return ++n; } static int first = next(), last = next();"
+    assert values_of("return int2(last, n);", 2, prelude).tolist() == [2, 2]
+
+
 BY_ROWS, BY_COLUMNS = [1, 2, 3, 4], [1, 3, 2, 4]
 ROWS_PRAGMA = "#pragma pack_matrix(row_major)"
 
