@@ -7,6 +7,7 @@ from operator import and_, or_
 
 from engine.debug.buffers import offset_of
 from engine.debug.probes import Probe, sites_of
+from engine.debug.samples import is_texture_read
 from engine.debug.sightings import Reporter
 from engine.pipeline.texture.descriptors import VIEW
 from hlsl.abi import Method
@@ -19,7 +20,6 @@ from hlsl.options import Stage
 from hlsl.reflection import ArrayLayout, Layout, StructLayout
 
 _MAX_CHECKED_LEAVES = 16  # Reading more at once is copying a struct, whose holes do no harm.
-_FETCHES = (Method.SAMPLE, Method.GATHER, Method.LOAD)
 _GIVEN = 1 << 31  # A flag in an origin.
 
 
@@ -86,7 +86,7 @@ class SpecialOutputs(Reporter):
         b, op, detail, operands = self.b, new.op, new.detail, new.operands
         if isinstance(detail, marks.Operation):
             self._operation(detail, operands[: detail.inputs], operands[detail.inputs :])
-        elif isinstance(detail, marks.TextureAccess) and detail.access.method in _FETCHES:
+        elif is_texture_read(detail):
             self._origins |= dict.fromkeys(operands[-4:], self._given_here())
         elif op is Op.LOAD and self._buffer_use is Use.READ:
             self._origins[new] = self._given_here()
@@ -161,15 +161,20 @@ class Uninitialized(Reporter):
     def after(self, old: Value, new: Value) -> None:
         b, detail = self.b, old.detail
         if old.op is Op.DECLARE and detail in self._doubtful:
-            self._flags[detail] = b.variable(BOOL, False)
+            self._flags[detail] = b.variable(BOOL, True)
         elif old.op is Op.SET and detail in self._flags:
             self._flags[detail].set(True)
+        elif isinstance(detail, marks.Unset):
+            for slot in detail.slots:
+                if slot in self._flags:
+                    self._flags[slot].set(False)
         elif isinstance(detail, marks.MaybeUnset):
             self.report(reduce(or_, (~self._flags[slot].get() for slot in detail.slots)))
         elif isinstance(detail, marks.Copied):
-            for slot, copy in zip(detail.slots, detail.copies, strict=True):
+            written = [self._flags[slot].get() for slot in detail.slots]
+            for copy, flag in zip(detail.copies, written, strict=True):
                 if copy in self._flags:
-                    self._flags[copy].set(self._flags[slot].get())
+                    self._flags[copy].set(flag)
         elif isinstance(detail, marks.Declared) and not detail.variable.initialized:
             self._declare(detail.variable)
         elif isinstance(detail, marks.MemoryAccess) and detail.variable:

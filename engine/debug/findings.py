@@ -10,6 +10,7 @@ from engine.debug import checks, races
 from engine.debug.probes import Probe, sites_of
 from engine.debug.sightings import Reporter, Sighting, Sightings, shaders_of, sight
 from engine.debug.subject import name_of
+from engine.pipeline.signatures import POSITION
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
 from engine.replay.steps import EndlessLoop
@@ -125,8 +126,13 @@ def _nan(sighting: Sighting, shader: Reflection, sites: Sequence[Value]) -> tupl
     return Severity.ERROR, f"{what} that reaches the output is born in {maker}"
 
 
-def _uninitialized(sighting: Sighting, *_: object) -> tuple[Severity, str]:
-    return Severity.ERROR, f"{sighting.site.detail.name} is read before it has been given a value"
+def _uninitialized(sighting: Sighting, shader: Reflection, _: object) -> tuple[Severity, str]:
+    read = sighting.site.detail
+    if not (isinstance(read, marks.MaybeUnset) and read.is_output):
+        return Severity.ERROR, f"{read.name} is read before it has been given a value"
+    may_go_unread = shader.stage is Stage.VERTEX and read.name != POSITION
+    message = f"the output {read.name}, or a part of it, has not been given a value"
+    return Severity.WARNING if may_go_unread else Severity.ERROR, message
 
 
 def _out_of_bounds(sighting: Sighting, shader: Reflection, _: object) -> tuple[Severity, str]:

@@ -145,17 +145,25 @@ class Declared:
 
 @dataclass(eq=False, slots=True)
 class MaybeUnset:
-    """A scalar, vector or matrix is read from slots that may have had no SET since their DECLARE.
+    """A scalar, vector or matrix is read from slots that may have had no SET since their `Unset`.
     Copying a whole struct or array does not count."""
 
     name: str
+    slots: tuple[Variable, ...]
+    is_output: bool = False  # It leaves the shader, and the name is its semantic.
+
+
+@dataclass(eq=False, slots=True)
+class Unset:
+    """These hold no value from here on: a variable without one begins, or an `out` parameter."""
+
     slots: tuple[Variable, ...]
 
 
 @dataclass(eq=False, slots=True)
 class Copied:
-    """A new variable starts as a copy of slots that may have had no SET. That is no mistake yet:
-    each copy is as unset as its slot."""
+    """Slots that may have had no SET have just been copied. That is no mistake yet: each copy is
+    as unset as its slot."""
 
     slots: tuple[Variable, ...]
     copies: tuple[Variable, ...]

@@ -1,18 +1,18 @@
 """Inlines functions, and passes their arguments."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
 from hlsl.check import tree
 from hlsl.check.tree import Storage
-from hlsl.check.types import Array, Resource, innermost
+from hlsl.check.types import Array, Numeric, Resource, innermost
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame, Scope
 from hlsl.ir.types import BOOL
 from hlsl.lower.describe import leaf_layout
-from hlsl.lower.places import Addressed, Place, Registers, Unborn
+from hlsl.lower.places import Addressed, Place, Registers, Unborn, Values
 from hlsl.lower.scalars import IR_TYPE, Leaves, kinds_of, zeros
 from hlsl.lower.statements import Exits, Statements
 from hlsl.lower.stores import Table
@@ -27,12 +27,12 @@ class Passed(NamedTuple):
 
     shared: Place | None = None
     values: Leaves | None = None
-    copy_back: Callable[[Leaves], None] | None = None
+    copy_back: tuple[tree.Output, Place] | None = None
     source: Registers | None = None  # Of `values`, if it has holes.
 
 
 class Lowerer(Statements):
-    def call(self, node: tree.Call) -> Leaves:
+    def call(self, node: tree.Call) -> Place:
         function = node.function
         pairs = list(zip(function.parameters, node.arguments, strict=False))
         has_this = bool(pairs) and pairs[0][0].storage is Storage.THIS
@@ -45,13 +45,25 @@ class Lowerer(Statements):
         result = self.inline(function, arguments)
         self.variables.frame, self.variables.scope, self.exits = outer
         finals = [
-            (passed.copy_back, self.final_value(parameter))
+            (parameter, *passed.copy_back, self.final_value(parameter))
             for parameter, passed in zip(function.parameters, arguments, strict=True)
             if passed.copy_back
         ]
-        for copy_back, values in finals:
-            copy_back(values)
+        for parameter, output, target, values in finals:
+            self.copy_out(output, target, values)
+            if self.context.marking:
+                self._pass_holes(parameter, output, target)
         return result
+
+    def _pass_holes(self, parameter: tree.Variable, output: tree.Output, target: Place) -> None:
+        """Storing them in a resource is using them."""
+        source = self.variables.place(parameter)
+        if type(source) is not Registers or not source.doubtful(self.context):
+            return
+        if type(target) is Registers and len(target.variables) == len(source.variables):
+            target.doubt(self.context, source)
+        elif root_of(output) is None and type(parameter.type) is Numeric:
+            source.mark_read(self.context, lambda: parameter.name)
 
     def final_value(self, parameter: tree.Variable) -> Leaves:
         return self.variables.place(parameter).read(self.context, kinds_of(parameter.type))
@@ -82,7 +94,7 @@ class Lowerer(Statements):
         if output.copy_in:
             old = target.read(self.context, kinds_of(output.target.type))
             values = self.with_held(lambda: old, output.copy_in)
-        return Passed(None, values, partial(self.copy_out, output, target))
+        return Passed(None, values, (output, target))
 
     def enter(
         self, function: tree.Function, call: Span
@@ -98,7 +110,7 @@ class Lowerer(Statements):
             self.context.mark(debug_info.Enter(frame))
         return outer
 
-    def inline(self, function: tree.Function, arguments: Sequence[Passed]) -> Leaves:
+    def inline(self, function: tree.Function, arguments: Sequence[Passed]) -> Place:
         """Once the function has been entered."""
         variables, body = self.variables, function.body
         self.context.spend(_WORK_OF_A_CALL)
@@ -108,27 +120,30 @@ class Lowerer(Statements):
             self.b.span = parameter.span
             if passed.shared:
                 variables.declare(parameter, passed.shared)
+                if parameter.storage is Storage.OUT and type(passed.shared) is Registers:
+                    passed.shared.doubt(self.context)
             else:
                 variables.define(parameter, passed.values, passed.source)
         result = self._body(function, body)
         self.step(body.end, closing=True)
         if self.context.marking:
             describe = partial(leaf_layout, function.result)
-            self.context.mark(debug_info.Leave(cast(Frame, variables.frame), describe), *result)
+            leaves = result.read(self.context, kinds_of(function.result))
+            self.context.mark(debug_info.Leave(cast(Frame, variables.frame), describe), *leaves)
         return result
 
-    def _body(self, function: tree.Function, body: tree.Block) -> Leaves:
+    def _body(self, function: tree.Function, body: tree.Block) -> Place:
         b, exits, kinds = self.b, self.exits, kinds_of(function.result)
         ends_in_return = tree.Return in map(type, body.statements)
         if facts_of(function).returns == ends_in_return:
             self.run(body.statements)
-            return exits.result or zeros(b, kinds)
+            return exits.result or Values(zeros(b, kinds))
         parameters = self.variables.scope
         exits.slots = [b.variable(IR_TYPE[kind]) for kind in kinds]
         with b.block() as exits.returned:
             self.run(body.statements)
         self.variables.scope = parameters  # A lane that returned early never met the locals.
-        return [slot.get() for slot in exits.slots]
+        return exits.result or Values([slot.get() for slot in exits.slots])
 
     def define_globals(self, globals_: Iterable[tree.Variable]) -> None:
         b, variables = self.b, self.variables

@@ -12,13 +12,14 @@ from hlsl.check import tree
 from hlsl.check.tree import Storage
 from hlsl.diagnostics import error
 from hlsl.ir.builder import DEFAULT_LANES, Builder
-from hlsl.ir.debug_info import DebugInfo, ThreadId
+from hlsl.ir.debug_info import DebugInfo, MaybeUnset, ThreadId
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.types import BOOL, U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.calls import Lowerer, Passed
 from hlsl.lower.context import Context, Input
 from hlsl.lower.intrinsics.pixels import hidden_inputs
+from hlsl.lower.places import Registers
 from hlsl.lower.scalars import Leaves, convert, kinds_of, zeros
 from hlsl.lower.usage import Usage
 from hlsl.options import Stage
@@ -169,7 +170,11 @@ class _Shader:
         result = lowerer.inline(program.entry, arguments)
         outputs = []
         for port in program.outputs:
-            leaves = lowerer.final_value(port.variable) if port.variable else result
+            place = lowerer.variables.place(port.variable) if port.variable else result
+            type_ = port.variable.type if port.variable else program.entry.result
+            leaves, own = place.read(self.context, kinds_of(type_)), place.pick(port.slots)
+            if type(own) is Registers and (holes := own.doubtful(self.context)):
+                self.context.mark(MaybeUnset(port.parameter.label, tuple(holes), is_output=True))
             outputs += [
                 leaves[slot].to(abi.port_type(port.parameter.scalar)) for slot in port.slots
             ]

@@ -53,7 +53,8 @@ class Expressions(ABC):
         self._constants: dict[tree.Constant, Leaves] = {}
 
     @abstractmethod
-    def call(self, node: tree.Call) -> Leaves: ...
+    def call(self, node: tree.Call) -> Place:
+        """Its result, which is in Registers only if it has holes."""
 
     def evaluate(self, node: tree.Expression) -> Leaves:
         """The list may be shared, and must not be changed."""
@@ -74,14 +75,24 @@ class Expressions(ABC):
     def evaluate_copy(self, node: tree.Expression) -> tuple[Leaves, Registers | None]:
         """A new variable's value, with its source if that is a vector, matrix or struct with
         holes. Only using a hole is a mistake, and copying it is not."""
-        root = root_of(node) if self.context.marking and type(node) in _PARTS else None
-        whole = self.variables.places.get(root) if root and node.type.size > 1 else None
-        if type(whole) is not Registers or not whole.doubtful(self.context):
+        if not (self.context.marking and node.type.size > 1 and self._may_have_holes(node)):
             return self.evaluate(node), None
         place = self.place(node)
         if type(place) is not Registers:
             return self.read(place, node), None
         return place.read(self.context, kinds_of(node.type)), place
+
+    def evaluate_aggregate(self, node: tree.Expression) -> tuple[Leaves, Registers | None]:
+        """For an assignment or a result, where only a struct or an array may have holes."""
+        if type(node.type) is Numeric:
+            return self.evaluate(node), None
+        return self.evaluate_copy(node)
+
+    def _may_have_holes(self, node: tree.Expression) -> bool:
+        root = root_of(node) if type(node) in _PARTS else None
+        whole = self.variables.places.get(root) if root else None
+        doubtful = type(whole) is Registers and whole.doubtful(self.context)
+        return bool(doubtful) or type(node) is tree.Call
 
     def with_held(self, held: Callable[[], Leaves], node: tree.Expression) -> Leaves:
         outer, self._held = self._held, held
@@ -131,6 +142,9 @@ class Expressions(ABC):
             subscript = debug_info.Subscript(spelling(node.base))
             self.context.mark(subscript, index < count, index, self.b.constant(U32, count))
         return base.index(index, count, size)
+
+    def _result(self, node: tree.Call) -> Place:
+        return self.call(node) if self.context.marking else Values(self.evaluate(node))
 
     def _contents(self, node: tree.Contents) -> Place:
         addresses, narrow = placement(node.type, node.layout)
@@ -242,11 +256,13 @@ class Expressions(ABC):
         return self.evaluate(node.second)
 
     def _assign(self, node: tree.Assign) -> Leaves:
-        values = self.evaluate(node.value)
+        values, source = self.evaluate_aggregate(node.value)
         target = self.place(node.target)
         self.b.span = node.span
         kinds = kinds_of(node.target.type)
         target.write(self.context, kinds, values)
+        if source and type(target) is Registers:
+            target.doubt(self.context, source)
         return [target.wrapped(values[0])] if type(target) is BitField else values
 
     def _update(self, node: tree.Update) -> Leaves:
@@ -343,6 +359,7 @@ _PLACES: dict[type, Callable[[Expressions, Any], Place]] = {
     tree.Index: Expressions._index,
     tree.Contents: Expressions._contents,
     tree.Element: Expressions._element,
+    tree.Call: Expressions._result,
 }
 _VALUES: dict[type, Callable[[Expressions, Any], Leaves]] = {
     **dict.fromkeys(_PLACES, Expressions._read),
@@ -357,7 +374,7 @@ _VALUES: dict[type, Callable[[Expressions, Any], Leaves]] = {
     tree.Held: lambda self, _: self._held(),
     tree.Assign: Expressions._assign,
     tree.Update: Expressions._update,
-    tree.Call: lambda self, node: self.call(node),
+    tree.Call: lambda self, node: self.call(node).read(self.context, kinds_of(node.type)),
     tree.Intrinsic: Expressions._intrinsic,
     tree.Method: Expressions._method,
 }

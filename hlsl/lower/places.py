@@ -125,7 +125,6 @@ class Registers(Place):
     """An IR variable for each leaf."""
 
     variables: list[Variable]
-    began_unset: bool = False
 
     def read(self, context: Context, kinds: Kinds) -> Leaves:
         get = context.b.get
@@ -135,7 +134,7 @@ class Registers(Place):
         b = context.b
         for variable, value in zip(self.variables, values, strict=True):
             b.set(variable, value)
-        if self.began_unset and context.marking:
+        if context.marking:
             context.unset.update(dict.fromkeys(self.doubtful(context), b.region))
 
     def mark_read(self, context: Context, name: Callable[[], str]) -> None:
@@ -144,11 +143,19 @@ class Registers(Place):
 
     def doubtful(self, context: Context) -> list[Variable]:
         """Those that may not have been written yet."""
-        set_in, variables = context.unset.get, self.variables if self.began_unset else ()
-        return [v for v in variables if not ((region := set_in(v)) and region.is_open)]
+        set_in = context.unset
+        return [v for v in self.variables if v in set_in and not ((r := set_in[v]) and r.is_open)]
+
+    def doubt(self, context: Context, source: Registers | None = None) -> None:
+        """From here on it has no value, or else the holes of what was just copied to it."""
+        if context.marking:
+            own = tuple(self.variables)
+            context.unset.update(dict.fromkeys(own))
+            copied = source and debug_info.Copied(tuple(source.variables), own)
+            context.mark(copied or debug_info.Unset(own))
 
     def pick(self, leaves: Sequence[int]) -> Place:
-        return Registers(_picked(self.variables, leaves), self.began_unset)
+        return Registers(_picked(self.variables, leaves))
 
     @property
     def private(self) -> bool:

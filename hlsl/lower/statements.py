@@ -13,8 +13,8 @@ from hlsl.ir.nodes import Block, Value, Variable
 from hlsl.ir.types import BOOL, U32
 from hlsl.lower.context import Context, is_constant
 from hlsl.lower.expressions import Expressions
-from hlsl.lower.places import Unborn
-from hlsl.lower.scalars import Leaves, kinds_of
+from hlsl.lower.places import Place, Registers, Unborn, Values
+from hlsl.lower.scalars import kinds_of
 from hlsl.lower.stores import Table
 from hlsl.lower.usage import Usage, continues
 from hlsl.span import Span
@@ -26,7 +26,7 @@ class Exits:
 
     returned: Block | None = None  # None if the only `return` is the last statement.
     slots: list[Variable] = field(default_factory=list)  # For the result, if there is a block.
-    result: Leaves | None = None  # And otherwise the result itself.
+    result: Place | None = None  # The result itself, if there is no block or it has holes.
     broken: Block | None = None
     continued: Block | None = None
 
@@ -206,13 +206,17 @@ class Statements(Expressions):
 
     def _return(self, node: tree.Return) -> bool:
         self.step(node.span)
-        exits, values = self.exits, self.evaluate(node.value) if node.value else []
+        exits = self.exits
+        values, source = self.evaluate_aggregate(node.value) if node.value else ([], None)
         self.b.span = node.span
         if exits.returned is None:
-            exits.result = values
+            exits.result = self.variables.copy(values, source) if source else Values(values)
             return False
         for slot, value in zip(exits.slots, values, strict=False):
             slot.set(value)
+        if source:
+            exits.result = slots = Registers(exits.slots)
+            slots.doubt(self.context, source)
         if self.b.region is not exits.returned.body:
             self.b.exit(exits.returned)
         return False

@@ -61,15 +61,15 @@ class Variables:
         """Brings a variable into being, with a first value or without. If that was read from a
         `source` with holes, the variable has the same ones."""
         if values and source and variable not in self.usage.indexed:
-            self.declare(variable, self._copy(values, source))
+            self.declare(variable, self.copy(values, source))
         else:
             self.declare(variable, self._allocate(variable, values), initialized=values is not None)
 
-    def _copy(self, values: Leaves, source: Registers) -> Place:
+    def copy(self, values: Leaves, source: Registers) -> Registers:
         self.context.spend(len(values))
-        copies = [self.context.b.variable(x.type, x) for x in values]
-        self.context.mark(debug_info.Copied(tuple(source.variables), tuple(copies)))
-        return Registers(copies, began_unset=True)
+        copies = Registers([self.context.b.variable(x.type, x) for x in values])
+        copies.doubt(self.context, source)
+        return copies
 
     def check_size(self, variable: tree.Variable) -> None:
         if variable.type.size > MAX_VARIABLE_LEAVES:
@@ -92,7 +92,10 @@ class Variables:
         if indexed or size > _MAX_REGISTERS:
             return self._arrays(variable, values)
         first = zeros(context.b, kinds_of(variable.type)) if values is None else values
-        return Registers([context.b.variable(x.type, x) for x in first], values is None)
+        registers = Registers([context.b.variable(x.type, x) for x in first])
+        if values is None:
+            registers.doubt(context)
+        return registers
 
     def _arrays(self, variable: tree.Variable, values: Leaves | None) -> Place:
         context, kinds = self.context, kinds_of(variable.type)

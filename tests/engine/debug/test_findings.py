@@ -66,12 +66,36 @@ def test_a_vertex_shader_is_checked_too():
     assert summary(frame) == [("nan", "error", 3, Vertex(4))]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "void PSMain(Corner c, out float4 o : SV_Target) { if (c.position.x < 7) o = 1; }",
+        """struct Out { float4 o : SV_Target; };
+        Out PSMain(Corner c) { Out r; r.o.rgb = 1; if (c.position.x < 7) r.o.a = 1; return r; }""",
+    ],
+)
+def test_an_output_that_is_not_written(source):
+    frame = Frame()
+    frame.cover(source)
+    [finding] = shader_findings(frame.replay())
+    assert (finding.kind, finding.severity) == ("uninitialized", "error")
+    assert finding.message == (
+        "the output SV_TARGET0, or a part of it, has not been given a value (pixel 7,0 and 7 more)"
+    )
+
+
 HEAD = """
 RWStructuredBuffer<float> data : register(u0); Texture2D<float> image : register(t0);
 RWStructuredBuffer<uint> counts : register(u1); RWTexture2D<float> canvas : register(u2);
-groupshared float tile[32]; float first(float3 v) { return v.x; }
+groupshared float tile[32]; float first(float3 v) { return v.x; } HELPERS
 [numthreads(32, 1, 1)] void CSMain(uint id : SV_DispatchThreadID, uint i : SV_GroupIndex) {
-"""
+""".replace(
+    "HELPERS",
+    "struct P { float a, b; }; static float kept;"
+    "P half_made(uint n) { P p; p.a = 1; if (n != 6) p.b = 2; return p; }"
+    "P either(uint n) { if (n == 7) { P p; p.a = 1; return p; } return half_made(n + 64); }"
+    "bool find(uint n, out float t) { if (n == 5) return false; t = n; return true; }",
+)
 SYNC = "GroupMemoryBarrierWithGroupSync();"
 CASES = {
     "correct": (
@@ -102,6 +126,29 @@ CASES = {
     "used hole of an argument": (
         "float3 a; a.y = 1;\ndata[id] = first(a);",
         ("uninitialized", "error", -1, 0),
+    ),
+    "hole of a result": (
+        "P p = half_made(id);\ndata[id] = p.b;",
+        ("uninitialized", "error", 2, 6),
+    ),
+    "hole of an assigned result": (
+        "P p = (P)0; p = either(id);\ndata[id] = p.b;",
+        ("uninitialized", "error", 2, 7),
+    ),
+    "hole of a temporary": ("data[id] = either(id).b;", ("uninitialized", "error", 1, 7)),
+    "unwritten out": (
+        "float t = 1; find(id, t);\ndata[id] = t;",
+        ("uninitialized", "error", 2, 5),
+    ),
+    "unwritten out, copied back": (
+        "find(id, kept);\ndata[id] = kept;",
+        ("uninitialized", "error", 2, 5),
+    ),
+    "unwritten out in a buffer": ("find(id, data[id]);", ("uninitialized", "error", 1, 5)),
+    "holes that go unread": (
+        """float t; P p = either(id), q = half_made(id); q.b = 3;
+        data[id] = p.a + q.b + (find(id, t) ? t : 0);""",
+        None,
     ),
     "folded NaN": ("float zero = 0, x = zero / zero;\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
     "folded intrinsic": ("float x = sqrt(-1.0);\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
