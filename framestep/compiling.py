@@ -41,7 +41,8 @@ def compile_hlsl(
     """
     from hlsl.compiler import compile_shader
 
-    arguments = [*shader_flags(entry, profile, paths_of(includes)), *flags]
+    arguments = shader_flags(entry, profile, paths_of(includes))
+    arguments += flags.split() if isinstance(flags, str) else flags
     arguments += [word for define in defines_of(defines) for word in ("-D", define)]
     check_encoding(encoding)
     main, sources = Path(path).as_posix(), DiskSources(encoding)

@@ -111,15 +111,15 @@ class Frame:
         tree, calls = self._workspace.events, self._document.capture.events
         return [
             Event(
-                r.id,
-                r.name,
-                r.kind.value,
-                r.detail,
-                tree.queues[r.queue],
-                r.parent,
-                dict(c.arguments),
+                row.id,
+                row.name,
+                row.kind.value,
+                row.detail,
+                tree.queues[row.queue],
+                row.parent,
+                dict(call.arguments),
             )
-            for r, c in zip(tree.all, calls, strict=True)
+            for row, call in zip(tree.all, calls, strict=True)
         ]
 
     @property
@@ -294,15 +294,15 @@ class Frame:
         self, event: int, file: StrPath, resource: ResourceName | None = None
     ) -> "Frame":
         """Puts an image or buffer file in place of what an event writes."""
-        edit = stand_in(self._replay, event, _optional_name(resource), Path(file))
+        edit = stand_in(self._replay, index(event), _optional_name(resource), Path(file))
         return self._with([edit])
 
     def without_event(self, event: int) -> "Frame":
-        return self._with([SkipEvent(event)])
+        return self._with([SkipEvent(index(event))])
 
     def _with(self, edits: Iterable[Edit]) -> "Frame":
         edited = Frame(self._workspace, editing.added(self._document, self._edits, edits))
-        edited._replay  # noqa: B018
+        _ = edited._replay  # Refuses a wrong edit now, and not at the first question.
         return edited
 
     # Files.

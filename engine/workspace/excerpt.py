@@ -51,31 +51,36 @@ def excerpt(replay: Replay, edits: Edits, event: int) -> tuple[Capture, Edits]:
     events = [Event("State", setup, queue=call.queue), replace(call, commands=own)]
     if shown := _shown(replay, event, used):
         events.append(Event("Present", (commands.Present(shown),), queue=call.queue))
+    resources = {n: _as_before(replay, n, event, filled=n in used) for n in sorted(used | named)}
+    queues, origin = _only(capture.queues, {call.queue}), {"excerpt": f"event {event}"}
+    cut = Capture(
+        capture.api, tuple(events), queues, resources, {}, {}, {}, origin=capture.origin | origin
+    )
     shaders = {stage.shader.id: stage.shader for stage in state.stages} if shades else {}
     paths = {path for shader in shaders.values() for path in shader.files}
-    pipelines = {state.bound.pipeline(compute)} if shades else set()
-    root = state.bound.root(compute)
-    signatures = {root.signature} | {
-        p.root_signature for p in _only(capture.pipelines, pipelines).values()
-    }
-    heaps = {*state.bound.heaps, *(v.heap for v in root.values if isinstance(v, TableStart))}
-    cut = Capture(
-        capture.api,
-        tuple(events),
-        _only(capture.queues, {call.queue}),
-        {n: _as_before(replay, n, event, filled=n in used) for n in sorted(used | named)},
-        _only(capture.pipelines, pipelines),
-        _only(capture.shaders, set(shaders)),
-        _only(capture.files, paths),
-        _only(capture.root_signatures, signatures),
-        {
-            n: _heap(replay, n, event, used)
-            for n in _only(capture.heaps, heaps if shades else set())
-        },
-        origin=capture.origin | {"excerpt": f"event {event}"},
-    )
+    if shades:
+        cut = replace(
+            cut, shaders=_only(capture.shaders, set(shaders)), files=_only(capture.files, paths)
+        )
+        cut = _with_pipeline(cut, replay, event, used)
     renumbered = (_renumbered(edit, event, paths, set(shaders)) for edit in edits)
     return cut, tuple(filter(None, renumbered))
+
+
+def _with_pipeline(cut: Capture, replay: Replay, event: int, used: set[int]) -> Capture:
+    """Adds the event's pipeline, root signatures and descriptor heaps."""
+    capture, state = replay.capture, replay.state(event)
+    compute = dispatches(state.command)
+    root = state.bound.root(compute)
+    pipelines = _only(capture.pipelines, {state.bound.pipeline(compute)})
+    signatures = {root.signature, *(each.root_signature for each in pipelines.values())}
+    heaps = {*state.bound.heaps, *(v.heap for v in root.values if isinstance(v, TableStart))}
+    return replace(
+        cut,
+        pipelines=pipelines,
+        root_signatures=_only(capture.root_signatures, signatures),
+        heaps={n: _heap(replay, n, event, used) for n in _only(capture.heaps, heaps)},
+    )
 
 
 def _only(objects: dict[Any, Any], wanted: set[Any]) -> dict[Any, Any]:

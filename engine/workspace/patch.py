@@ -23,7 +23,7 @@ def as_saved(original: bytes, text: str, encoding: str | None = None) -> bytes:
     wide = len("\n".encode(codec)) > 1
     # Decoding changes no line count, so the stored lines pair with the decoded ones.
     stored = (body.decode(codec, "replace").encode() if wide else body).splitlines(keepends=True)
-    ending = b"\r\n" if 2 * sum(line.endswith(b"\r\n") for line in stored) > len(stored) else b"\n"
+    ending = _usual_ending(stored)
     lines: list[bytes] = []
     matcher = difflib.SequenceMatcher(None, old_lines, new_lines, autojunk=False)
     for change, start, end, new_start, new_end in matcher.get_opcodes():
@@ -45,6 +45,11 @@ def source_diff(path: str, before: str, after: str) -> str:
     """A unified diff for people to read."""
     lines = difflib.unified_diff(_lines(before), _lines(after), f"a/{path}", f"b/{path}")
     return "".join(line.removesuffix("\n") + "\n" for line in lines)
+
+
+def _usual_ending(lines: list[bytes]) -> bytes:
+    endings = [line[len(line.rstrip(b"\r\n")) :] for line in lines]
+    return max((b"\n", b"\r\n", b"\r"), key=endings.count)
 
 
 def _file_patch(path: str, old: bytes | None, new: bytes) -> Iterator[bytes]:

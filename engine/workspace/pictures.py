@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from engine.capture.atomic import write_atomically
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
-from engine.capture.recorder.arrays import linear_to_srgb
 from engine.capture.resources import Buffer, BufferView, Texture, TextureView
 from engine.formats.table import info, typed
 from engine.replay import Replay
@@ -88,12 +87,7 @@ class Contents:
         return self.replay.values(self._asked_for(), self.event, sample=self.sample)
 
     def displayed(self) -> NDArray[np.uint8]:
-        if not self.sample:
-            return self.replay.displayed(self._asked_for(), self.event)
-        image = np.nan_to_num(self.image()).clip(0, 1)
-        if is_srgb(self.replay.capture, self.texture_view):
-            image[..., :3] = linear_to_srgb(image[..., :3])
-        return np.asarray(image * 255 + 0.5, np.uint8)
+        return self.replay.displayed(self._asked_for(), self.event, sample=self.sample)
 
     def skipped_inputs(self) -> list[int]:
         return self.replay.skipped_inputs(

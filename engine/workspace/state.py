@@ -6,11 +6,13 @@ from typing import Any
 
 from engine.capture import commands
 from engine.capture.bound import RootArgument, TableStart
-from engine.capture.edits import Edit
-from engine.capture.model import Capture
+from engine.capture.edits import Edit, Events
+from engine.capture.errors import CaptureError
+from engine.capture.model import SHADING, Capture
 from engine.capture.pipelines import (
     Blend,
     GraphicsPipeline,
+    InputElement,
     RootConstants,
     RootParameter,
     RootSignature,
@@ -154,46 +156,22 @@ class _StateTree:
     def _root_parameter(
         self, index: int, parameter: RootParameter, argument: RootArgument | None
     ) -> Node:
-        if isinstance(parameter, RootTable):
-            counts = (
-                (_register(r.first), "…" if r.count is None else r.count) for r in parameter.ranges
-            )
-            what = "table " + " ".join(f"{first}[{count}]" for first, count in counts)
-        else:
-            kind = (
-                f"{parameter.words} constants"
-                if isinstance(parameter, RootConstants)
-                else "descriptor"
-            )
-            what = f"{kind} {_register(parameter.slot)}"
-        if parameter.visibility != Visibility.ALL:
-            what += f" ({parameter.visibility.name.lower()})"
+        link = None
         if isinstance(argument, Address):
             bound = f"{self.capture.resource_name(argument.resource)} + {argument.offset}"
+            link = ResourceLink(BufferView(argument.resource, argument.offset))
         elif isinstance(argument, TableStart):
             bound = f"heap {argument.heap}, slot {argument.slot}"
         else:
             bound = f"{len(argument)} bytes" if argument else "not set"
-        link = (
-            ResourceLink(BufferView(argument.resource, argument.offset))
-            if isinstance(argument, Address)
-            else None
-        )
         value = {"type": type(parameter).__name__, **plain(parameter), "argument": bound}
-        return Node(f"parameter_{index}", f"{index} {what}", bound, value, link=link)
+        return Node(
+            f"parameter_{index}", f"{index} {_parameter_text(parameter)}", bound, value, link=link
+        )
 
     def _input_assembler(self, pipeline: GraphicsPipeline) -> Node:
         bound = self.state.bound
-        layout = [
-            Node(
-                f"{e.semantic or 'location '}{e.index}",
-                f"{e.semantic or 'location '}{e.index}",
-                f"{e.format.name}, buffer {e.slot} + {e.offset}"
-                + ", per instance" * e.per_instance,
-                plain(e),
-            )
-            for e in pipeline.inputs
-        ]
+        layout = list(map(_input_node, pipeline.inputs))
         nodes = [
             leaf("topology", bound.topology),
             group("layout", layout, f"{len(layout)} elements"),
@@ -334,7 +312,7 @@ class _StateTree:
         return Node(member.name, member.name, value_text(value), value, set=setter)
 
     def _set_member(self, buffer: str, member: Member, path: str, text: str) -> list[Edit]:
-        return overrides.set_member(buffer, member, path, text, (self.event,))
+        return overrides.set_member(buffer, member, path, text, self._only_here())
 
     def _descriptor(self, key: str, label: str, found: Descriptor | None, binding: Binding) -> Node:
         if isinstance(found, Sampler):
@@ -366,16 +344,44 @@ class _StateTree:
         return leaf(field, value, set=self._state_setter("", field))
 
     def _state_setter(self, prefix: str, field: str) -> Setter:
-        return lambda text: [overrides.override_state(prefix + field, text, (self.event,))]
+        return lambda text: [overrides.override_state(prefix + field, text, self._only_here())]
 
     def _sampler_setter(self, binding: str, field: str) -> Setter:
         return lambda text: overrides.override_sampler(
-            self.replay, f"{binding}.{field}", text, (self.event,)
+            self.replay, f"{binding}.{field}", text, self._only_here()
         )
+
+    def _only_here(self) -> Events:
+        call = self.capture.events[self.event]
+        if call.kind not in SHADING:
+            raise CaptureError(
+                f"event {self.event} ({call.name}) runs no shader: set it at a draw or dispatch"
+            )
+        return (self.event,)
 
 
 def _register(slot: Slot) -> str:
     return f"{slot.register_class}{slot.register}" + f",space{slot.space}" * bool(slot.space)
+
+
+def _parameter_text(parameter: RootParameter) -> str:
+    if isinstance(parameter, RootTable):
+        ranges = (
+            f"{_register(r.first)}[{'…' if r.count is None else r.count}]" for r in parameter.ranges
+        )
+        what = " ".join(["table", *ranges])
+    elif isinstance(parameter, RootConstants):
+        what = f"{parameter.words} constants {_register(parameter.slot)}"
+    else:
+        what = f"descriptor {_register(parameter.slot)}"
+    is_limited = parameter.visibility != Visibility.ALL
+    return what + f" ({parameter.visibility.name.lower()})" * is_limited
+
+
+def _input_node(element: InputElement) -> Node:
+    name = f"{element.semantic or 'location '}{element.index}"
+    text = f"{element.format.name}, buffer {element.slot} + {element.offset}"
+    return Node(name, name, text + ", per instance" * element.per_instance, plain(element))
 
 
 def _view_text(view: TextureView | BufferView, resource: Resource) -> str:

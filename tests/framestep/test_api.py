@@ -46,6 +46,20 @@ def test_one_folder_or_define_needs_no_list(tmp_path, defines):
     assert framestep.open(path, size=(1, 1), **options).image().tolist() == [[[3] * 4]]
 
 
+def test_flags_in_one_string_are_not_taken_letter_by_letter(tmp_path):
+    (tmp_path / "a.hlsl").write_text("float4 Glow() : SV_Target { return X; }")
+    assert framestep.compile_hlsl(tmp_path / "a.hlsl", flags="-E Glow -DX").outputs
+    recorder = framestep.Recorder()
+    shader = recorder.shader("", "main", framestep.Stage.PIXEL, defines="X=1", flags="-T ps_5_0")
+    options = recorder.finish().shaders[shader.id].source.options
+    assert (options.defines, options.profile) == (("X=1",), "ps_5_0")
+
+
+def test_an_edit_at_a_numpy_id_can_be_saved(frame, scene, tmp_path):
+    frame.without_event(np.int64(scene.right)).save(tmp_path / "a.fstep")
+    assert row(framestep.open(tmp_path / "a.fstep").image()) == [LEFT, CLEAR, CLEAR]
+
+
 def test_one_component_of_a_constant_can_be_set(tmp_path):
     path = tmp_path / "a.hlsl"
     path.write_text("float4 tint; float4 main() : SV_Target { return tint; }")

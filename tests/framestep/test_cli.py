@@ -67,6 +67,16 @@ def test_render_writes_each_format(run, saved, scene):
     assert row(np.load("a.npy")) == [LEFT, CLEAR, CLEAR]
 
 
+def test_every_sample_of_an_integer_target_is_displayed_alike(run):
+    recorder = framestep.Recorder()
+    target = recorder.texture(1, 1, framestep.Format.R16G16B16A16_UINT, samples=2, name="Ids")
+    recorder.clear(target, (7, 300, 0, 1))
+    recorder.save("a.fstep")
+    for sample in 0, 1:
+        run("render", "a.fstep", "--resource", "Ids", "--sample", sample, "-o", "a.png")
+        assert Image.open("a.png").getpixel((0, 0)) == (7, 255, 0, 255)
+
+
 def test_buffers_are_typed_tables(run, saved):
     run("render", saved, "--resource", "Items", "-o", "a.csv")
     rows = list(csv.reader(Path("a.csv").read_text().splitlines()))

@@ -249,6 +249,8 @@ class Device:
         flags: Sequence[str] = (),
     ) -> ShaderHandle:
         """`flags` are DXC's, such as "-Zpr", "-T", "ps_5_0" or, for a file, "-I", "include"."""
+        defines = [defines] if isinstance(defines, str) else defines
+        flags = flags.split() if isinstance(flags, str) else flags
         options = parse_flags(flags, Options(entry, _PROFILES[stage], tuple(defines)))
         if isinstance(source, str) and source in self.objects.files:
             main = source

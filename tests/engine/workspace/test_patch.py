@@ -53,3 +53,8 @@ def test_the_usual_tools_apply_the_patch(tmp_path, tool):
         (tmp_path / path).write_bytes(old)
     subprocess.run(tool, input=unified_patch(files), cwd=tmp_path, check=True, capture_output=True)
     assert [(tmp_path / path).read_bytes() for path, _, _ in files] == [new for _, _, new in files]
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_a_changed_line_ends_as_the_others_do(end):
+    assert as_saved(end.join([b"a", b"b", b""]), "a\nc\n") == end.join([b"a", b"c", b""])

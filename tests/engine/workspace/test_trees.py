@@ -110,3 +110,9 @@ def test_two_states_differ_only_where_they_do():
 def test_a_wrong_override_lists_the_choices(field, text, advice):
     with pytest.raises(CaptureError, match=advice):
         overrides.override_state(field, text)
+
+
+def test_state_cannot_be_set_where_it_would_do_nothing():
+    tree = state_tree(Replay(SCENE.capture), SCENE.left - 1)
+    with pytest.raises(CaptureError, match="at a draw or dispatch"):
+        dict(tree.leaves())["Rasterizer › Cull"].set("none")
