@@ -1,129 +1,112 @@
-"""What the UI sends to a terminal, and how soon: the real program, on a pseudo-terminal.
+"""How soon the UI answers a key, and how much it sends: the real program, on a pseudo-terminal.
 
 python -m benchmarks.terminal [FILE] [--size 120x36] [--images blocks] [--ssh MILLISECONDS]
 """
 
 import argparse
-import fcntl
 import itertools
-import os
-import pty
-import select
-import shlex
+import re
 import statistics
-import struct
-import subprocess
-import sys
-import tempfile
-import termios
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import NamedTuple
 
+import framestep
+from benchmarks.pseudoterminal import ANSWERS, Output, Terminal
 from benchmarks.slow_ssh import slow_ssh
+from benchmarks.timing import empty_cache, print_table
 
-ANSWERS = {
-    "blocks": b"\x1b[?62c",
-    "sixel": b"\x1b[6;20;10t\x1b[?62;4c",
-    "kitty": b"\x1b_Gi=31;OK\x1b\\\x1b[6;20;10t\x1b[?62c",
-}
-_QUESTION = b"\x1b[c"
-_PATIENCE_SECONDS = 120
 _UP, _DOWN, _RIGHT, _LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
-_APPLY = "\x13"
-_EDITS = 4
-_TYPING_SECONDS = 0.04
-_SERIALS = itertools.count()
+_ESCAPE, _APPLY, _RUB_OUT, _ANYTHING = "\x1b", "\x13", "\x7f", "\x1b"
+_LEAVE_SCREEN = "\x1b[?1049l"
+_PICTURE = re.compile("▀|\x1b\\\\".encode())  # A half block, or the end of kitty's or sixel's data.
+_EDITS = 6
+_WALKS, _WALK_LENGTH = 5, 6
+_TYPING_SECONDS = 0.05
+_PAUSE_SECONDS = 0.3
 
 
-class Output(NamedTuple):
-    data: bytes
-    seconds: float  # Until its last byte.
+class Answer(NamedTuple):
+    ms: float
+    size: int
 
 
-class Terminal:
-    """Runs framestep, and answers its questions as a terminal of one kind would, after a delay."""
-
-    def __init__(
-        self,
-        arguments: Sequence[str],
-        kind: str = "blocks",
-        size: tuple[int, int] = (120, 36),
-        delay: float = 0,
-        ssh: Sequence[str] = (),
-        **variables: str,
-    ) -> None:
-        self._answer, self._delay = ANSWERS[kind], delay
-        self._ours, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
-        own = ("TMUX", "NO_COLOR", "COLUMNS", "LINES")
-        inherited = {name: value for name, value in os.environ.items() if name not in own}
-        variables = {"TERM": "xterm-256color", "COLORTERM": "truecolor"} | variables
-        command = [sys.executable, "-m", "framestep", *arguments]
-        far = ["env", *(f"{name}={value}" for name, value in variables.items()), *command]
-        self.process = subprocess.Popen(
-            [*ssh, shlex.join(far)] if ssh else command,
-            stdin=theirs,
-            stdout=theirs,
-            stderr=theirs,
-            env=inherited | variables,
-        )
-        os.close(theirs)
-
-    def __enter__(self) -> "Terminal":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.process.kill()
-        self.process.wait()
-        os.close(self._ours)
-
-    def exchange(self, keys: str = "", until: str = "", quiet: float = 0.3) -> Output:
-        """Reads until the text has come, and then until nothing more does."""
-        data, started, seconds = b"", time.perf_counter(), 0.0
-        os.write(self._ours, keys.encode())
-        while True:
-            waiting = until.encode() not in data
-            if not select.select([self._ours], [], [], _PATIENCE_SECONDS if waiting else quiet)[0]:
-                if waiting:
-                    raise TimeoutError(f"{until!r} never came: {data[-400:]!r}")
-                return Output(data, seconds)
-            try:
-                data += (chunk := os.read(self._ours, 1 << 16))
-            except OSError:  # The program has ended.
-                return Output(data, seconds)
-            seconds = time.perf_counter() - started
-            if _QUESTION in chunk:
-                time.sleep(self._delay)
-                os.write(self._ours, self._answer)
+def press(terminal: Terminal, keys: Iterable[str]) -> Iterator[Answer]:
+    """From each key to the last byte of its repaint."""
+    for key in keys:
+        output = terminal.exchange(key, _ANYTHING, _PAUSE_SECONDS)
+        yield Answer(output.ms_to(len(output.data) - 1), len(output.data))
 
 
-def report(terminal: Terminal, what: str, keys: Sequence[str]) -> None:
-    outputs = [terminal.exchange(key, "\x1b") for key in keys]
-    size = statistics.median(len(output.data) for output in outputs)
-    seconds = statistics.median(output.seconds for output in outputs)
-    print(f"{what:<28}{size:>10,.0f} bytes{seconds * 1000:>8.0f} ms")
-
-
-def report_while_replaying(terminal: Terminal, what: str, keys: Sequence[str], answer: str) -> None:
-    """From each key to its answer, for as long as an edit is being compiled and replayed."""
-    seconds = []
-    for _ in range(_EDITS):
-        # No two edits are alike, so none is in a cache.
-        terminal.exchange(f"efor (int spare = {next(_SERIALS)}; spare < 0; spare++);", "editing")
-        terminal.exchange("\x1b", "\x1b", quiet=0.5)
-        terminal.exchange("4", "\x1b")
-        seen = terminal.exchange(_APPLY, "\x1b", quiet=_TYPING_SECONDS).data
-        for key in itertools.cycle(keys):
-            output = terminal.exchange(key, answer, quiet=0)
-            seconds.append(output.seconds * 1000)
-            seen += output.data + terminal.exchange(quiet=_TYPING_SECONDS).data
-            if b"replayed in" in seen or b"broken" in seen:
-                break
+def press_while_replaying(
+    terminal: Terminal, keys: Sequence[str], sign: str, serials: Iterator[int]
+) -> Iterator[Answer]:
+    """From each key to the sign that it moves, while an edit is being compiled and replayed."""
+    for serial in itertools.islice(serials, _EDITS):  # No two are alike, so none is in a cache.
+        terminal.exchange(f"efor (int spare = {serial}; spare < 0; spare++);", "editing")
+        terminal.exchange(_ESCAPE, _ANYTHING)
+        terminal.exchange("4", _ANYTHING)
+        seen = terminal.exchange(_APPLY, _ANYTHING, _TYPING_SECONDS).data
+        while b"replayed in" not in seen and b"broken" not in seen:
+            for key in keys:
+                output = terminal.exchange(key, sign, _TYPING_SECONDS)
+                seen += output.data
+                yield Answer(output.ms_to_first(sign), len(output.data))
         terminal.exchange(quiet=1)
-    spread = f"worst {max(seconds):.0f} ms of {len(seconds)}"
-    print(f"{what:<44}{statistics.median(seconds):>8.0f} ms ({spread})")
+
+
+def ms_to_picture(output: Output) -> float:
+    """Or to the last byte, where the picture stays as it was."""
+    ends = [found.start() for found in _PICTURE.finditer(output.data)]
+    return output.ms_to(ends[-1] if ends else len(output.data) - 1)
+
+
+def walk(terminal: Terminal, draws: Sequence[int]) -> Iterator[Answer]:
+    """Back some draws and forward again, from places all through the frame."""
+    for number in range(_WALKS, 0, -1):
+        start = (len(draws) - 1) * number // _WALKS
+        terminal.exchange(f"1g{draws[start]}\r", _ANYTHING, quiet=2)
+        length = min(start, _WALK_LENGTH)
+        for key in "[" * length + "]" * length:
+            output = terminal.exchange(key, _ANYTHING, _PAUSE_SECONDS)
+            yield Answer(ms_to_picture(output), len(output.data))
+
+
+def launch(start: Callable[[], Terminal], cache: str) -> Iterator[tuple[str, list[Answer]]]:
+    with start() as terminal:
+        output = terminal.exchange(until="opened in", quiet=3)
+        terminal.exchange("q", _LEAVE_SCREEN, quiet=0)
+    size = len(output.data)
+    yield f"Launch, {cache}, to the events", [Answer(output.ms_to_first("▶"), size)]
+    yield f"Launch, {cache}, to the image", [Answer(ms_to_picture(output), size)]
+
+
+def use(terminal: Terminal, draws: Sequence[int]) -> Iterator[tuple[str, Iterable[Answer]]]:
+    terminal.exchange(until="opened in", quiet=3)
+    yield "Idle for 3 s", [Answer(0, len(terminal.exchange(quiet=3).data))]
+    yield "The next or previous draw", walk(terminal, draws)
+    terminal.exchange(f"1g{draws[len(draws) // 2]}\r", _ANYTHING, quiet=2)
+    terminal.exchange("d", "Debugging", quiet=2)
+    yield "A debugger step", press(terminal, "nnnnNNNN" * 2)
+    yield "Moving the focus", press(terminal, "1235" * 3 + "2")
+    yield "Moving in a list", press(terminal, [_DOWN, _UP] * 6)
+    yield "Zooming a pane, or back", press(terminal, "z" * 8)
+    terminal.exchange("3e", "editing")
+    yield "Typing in the editor", press(terminal, [*"float", *_RUB_OUT * 5])
+    terminal.exchange(_ESCAPE, _ANYTHING)
+    terminal.exchange("4", _ANYTHING)
+    yield "Moving the pixel cursor", press(terminal, [_RIGHT, _LEFT] * 6)
+    serials = itertools.count()
+    yield "A step, during a replay", press_while_replaying(terminal, "nN", "▶", serials)
+    cursor = press_while_replaying(terminal, [_RIGHT, _LEFT], "■", serials)
+    yield "The cursor, during a replay", cursor
+
+
+def summary(label: str, answers: Iterable[Answer]) -> list[str]:
+    times, sizes = map(sorted, zip(*answers, strict=True))
+    figures = statistics.median(times), times[len(times) * 9 // 10], times[-1]
+    return [label, str(len(times)), *(f"{n:,.0f}" for n in (*figures, statistics.median(sizes)))]
 
 
 def main() -> None:
@@ -136,26 +119,15 @@ def main() -> None:
     columns, rows = map(int, options.size.split("x"))
     link: AbstractContextManager[list[str]]
     link = nullcontext([]) if options.ssh is None else slow_ssh(options.ssh / 1000)
-    with (
-        tempfile.TemporaryDirectory() as home,
-        link as ssh,
-        Terminal(
-            [options.file], options.images, (columns, rows), 0, ssh, FRAMESTEP_HOME=home
-        ) as terminal,
-    ):
-        terminal.exchange(until="opened in", quiet=3)
-        print(f"{'Idle for 3 s':<28}{len(terminal.exchange(quiet=3).data):>10,} bytes")
-        terminal.exchange("d", "Debugging", quiet=2)
-        report(terminal, "A debugger step", "nnnnNNNN" * 2)
-        terminal.exchange("2", "\x1b", quiet=1)
-        report(terminal, "Moving in a list", [_DOWN, _UP] * 8)
-        terminal.exchange("4", "\x1b", quiet=1)
-        report(terminal, "Moving the pixel cursor", [_RIGHT, _LEFT] * 8)
-        report_while_replaying(terminal, "A debugger step, during a replay", "nN", "▶")
-        report_while_replaying(terminal, "The pixel cursor, during a replay", [_RIGHT, _LEFT], "■")
-        terminal.exchange("X[", quiet=2)
-        report(terminal, "The next or previous draw", "][" * 4)
-        terminal.exchange("q", "\x1b[?1049l", quiet=0)
+    draws = [event.id for event in framestep.open(options.file).events if event.kind == "draw"]
+    table = [["", "Keys", "Median ms", "9 in 10", "Slowest", "Bytes"]]
+    with empty_cache() as variables, link as ssh:
+        start = partial(Terminal, [options.file], options.images, (columns, rows), 0, ssh)
+        for cache in ("cold", "warm"):
+            table += itertools.starmap(summary, launch(partial(start, **variables), cache))
+        with start(**variables) as terminal:
+            table += itertools.starmap(summary, use(terminal, draws))
+    print_table(table)
 
 
 if __name__ == "__main__":

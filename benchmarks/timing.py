@@ -31,14 +31,14 @@ def median_ms(action: Callable[[], object], runs: int) -> float:
 
 
 @contextmanager
-def empty_cache() -> Iterator[None]:
-    """For this process and its children, so that no earlier run has compiled an edit already."""
+def empty_cache() -> Iterator[dict[str, str]]:
+    """For this process and its children, so that no earlier run has compiled an edit already.
+    Gives the variable that says so, for a child that does not inherit it."""
     with tempfile.TemporaryDirectory() as home:
         os.environ["FRAMESTEP_HOME"] = home
         # An installed package has its bytecode, whatever this shell says about writing any.
-        os.environ["PYTHONPYCACHEPREFIX"] = home
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-        yield
+        yield {"FRAMESTEP_HOME": home}
 
 
 def replay_anew(replay: Replay) -> None:

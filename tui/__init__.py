@@ -1,5 +1,6 @@
 """The terminal UI. It shows what the engine works out, and holds no graphics logic."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -16,12 +17,14 @@ def run(
     invocation: "Invocation | None" = None,
 ) -> None:
     """Returns when the user quits. Raises CaptureError for a wrong key, theme or event."""
-    import sys
+    from tui import promptness
 
+    promptness.put_the_ui_first()
     from tui.app import Framestep
     from tui.terminal import choose_graphics
 
     app = Framestep(workspace, config, event, invocation)
     app.graphics = choose_graphics(config.images)
-    sys.setswitchinterval(0.001)  # So that a compile on another thread does not hold up keys.
-    app.run()
+    promptness.collect_in_small_steps()
+    with closing(promptness.event_loop()) as loop:
+        app.run(loop=loop)

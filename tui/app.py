@@ -8,6 +8,7 @@ from functools import partial
 from textual.app import App, ComposeResult
 from textual.events import Event, Key, MouseDown, MouseUp
 from textual.geometry import Region
+from textual.screen import Screen
 from textual.widget import Widget
 
 from engine.capture.edits import Edit
@@ -42,6 +43,10 @@ from tui.widgets.prompt import Choice, Prompt, Question
 
 _TICK_SECONDS = 0.15
 _MAX_TRAIL = 100
+
+
+class _Backdrop(Screen[None]):
+    BLANK = True  # The panes cover it, so it is not worth painting with care.
 
 
 class Framestep(App[None], inherit_bindings=False):
@@ -102,6 +107,9 @@ class Framestep(App[None], inherit_bindings=False):
         self._places: dict[Widget, Region | None] = {}
         self._after_replay: list[Callable[[], None]] = []
         self._ticking = self._bars_pending = False
+
+    def get_default_screen(self) -> Screen[None]:
+        return _Backdrop(id="_default")
 
     def compose(self) -> ComposeResult:
         yield from (self.header, *self.panes.values(), self.status, self.prompt, self.footer)

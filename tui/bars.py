@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from engine.workspace.wording import counted
@@ -94,9 +95,9 @@ def hints(ui: Framestep, width: int) -> list[Hint]:
         if ui.keymap.keys[id] and not ACTIONS[id].obstacle(ui)
     ]
     last = [hint(id) for id in _ALWAYS[width < 100 :]]
-    while listed and width_of(footer([*listed, *last])) > width:
-        listed.pop()
-    return [*listed, *last]
+    room = width - width_of(footer(last))
+    ends = accumulate(width_of(footer([each])) for each in listed)
+    return [*(each for each, end in zip(listed, ends, strict=True) if end <= room), *last]
 
 
 def footer(listed: Sequence[Hint]) -> Line:

@@ -3,6 +3,7 @@ the panes see only the `Pause` that each move ends in."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from engine.replay import Job, Replay
 from tui.model import Model, Topic
 
 _LANE = "debugger"
+_RETRACING = "retrace"
 
 Move = Callable[[Debugger], str | None]  # It may return something to tell the user.
 
@@ -66,10 +68,12 @@ class Debugging:
             return self._paused(debugger, first(debugger) or _about(debugger.trace))
 
         self.active = True
+        self._model.tasks.cancel(_RETRACING)
         self._model.tasks.start(_LANE, work, self._arrived, self._ended, activity="Tracing")
 
     def stop(self) -> None:
         self._model.tasks.cancel(_LANE)
+        self._model.tasks.cancel(_RETRACING)
         self.active, self.pause = False, None
         self._model.announce(Topic.PAUSE)
 
@@ -141,18 +145,26 @@ class Debugging:
             dict.fromkeys(_moved(b, old, self._replay) for b in self.breakpoints)
         )
         self._model.announce(Topic.MARKS)
-
-        def work(job: Job) -> Pause | None:
-            if (debugger := self._debugger) is None:
-                return None
-            trace = debugger.trace
-            debugger.follow(locate.trace(self._model.replay(job), trace.invocation, trace.event))
-            return self._paused(debugger, debugger.trace.note)
-
         if self.active:
-            self._model.tasks.start(
-                _LANE, work, self._arrived, self._ended, activity="Tracing", queued=True
-            )
+            self._model.tasks.start(_LANE, lambda job: self._debugger, self._retrace, queued=True)
+
+    def _retrace(self, debugger: Debugger | None) -> None:
+        """In a lane of its own, so that the old trace can be stepped until the new one is ready."""
+        if debugger is None:
+            return
+        old, tasks = debugger.trace, self._model.tasks
+
+        def work(job: Job) -> Trace:
+            return locate.trace(self._model.replay(job), old.invocation, old.event)
+
+        def follow(trace: Trace, job: Job) -> Pause:
+            debugger.follow(trace)
+            return self._paused(debugger, trace.note)
+
+        def done(trace: Trace) -> None:
+            tasks.start(_LANE, partial(follow, trace), self._arrived, self._ended, queued=True)
+
+        tasks.start(_RETRACING, work, done, self._ended, activity="Tracing")
 
 
 def _moved(breakpoint: Breakpoint, old: Replay, new: Replay) -> Breakpoint:

@@ -5,9 +5,6 @@ them. Its result, or why it failed, is handed over on the UI thread; a cancelled
 nothing.
 """
 
-import os
-import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -28,16 +25,6 @@ T = TypeVar("T")
 CANCELLED = "Cancelled"
 _NOTICEABLE_SECONDS = 0.15
 _MAX_LOG_BYTES = 1 << 20
-_NICENESS = 7
-
-
-def _give_way_to_the_ui() -> None:
-    """Keys stay quick while a replay fills every core. Only Linux has a priority for each thread;
-    the replay's own threads inherit it."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            thread = os.PRIO_PROCESS, threading.get_native_id()
-            os.setpriority(*thread, os.getpriority(*thread) + _NICENESS)
 
 
 @dataclass(eq=False)
@@ -82,7 +69,7 @@ class Tasks:
         task = _Task(lane, Progress(activity), failed or self._report)
         self._live.append(task)
         if lane not in self._lanes:
-            self._lanes[lane] = ThreadPoolExecutor(1, f"framestep {lane}", _give_way_to_the_ui)
+            self._lanes[lane] = ThreadPoolExecutor(1, f"framestep {lane}")
         self._lanes[lane].submit(self._run, task, work, done)
         self._changed()
 

@@ -33,6 +33,16 @@ def spread(left: Line, right: Line, width: int) -> Line:
     return [*left, (" " * max(1, width - width_of(left) - width_of(right)), ""), *right]
 
 
+def overwritten(line: Line, column: int, mark: Run) -> Line:
+    """With one character in place of another, in a line whose characters each take a cell."""
+    before, after, start = [], [], 0
+    for text, role in [*line, (" " * (column - width_of(line)), "")]:
+        before.append((text[: max(0, column - start)], role))
+        after.append((text[max(0, column + 1 - start) :], role))
+        start += len(text)
+    return [*before, mark, *after]
+
+
 def joined(parts: Iterable[Run], separator: str = " · ") -> Line:
     return [run for part in parts if part[0] for run in ((separator, "dim"), part)][1:]
 

@@ -1,11 +1,14 @@
 """Colours, by the role that text plays. Every meaning has a sign or a word as well."""
 
+from functools import lru_cache
+from typing import NamedTuple
+
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 from textual.theme import Theme
 
-from tui.text import Line, printable
+from tui.text import Run, printable
 
 THEMES = (
     Theme(
@@ -59,6 +62,18 @@ _ROLES = {
 }
 
 
+_STRIPS_KEPT = 512  # A few screens' worth: a row that scrolls or comes back is not painted again.
+
+
+class Content(NamedTuple):
+    """What one row of a widget shows."""
+
+    runs: tuple[Run, ...] = ()
+    left: int = 0  # The first column in sight.
+    tint: str = ""  # The role of its background.
+    edge: tuple[Run, ...] = ()  # Against the right edge, however the rest is scrolled.
+
+
 class Palette:
     def __init__(self, *, dark: bool, colorless: bool, indexed: bool) -> None:
         self.dark = dark
@@ -66,6 +81,7 @@ class Palette:
         self.indexed = indexed  # The terminal has 256 colours.
         column = 2 if colorless else int(not dark)
         self._styles = {role: Style.parse(each[column]) for role, each in _ROLES.items()}
+        self.strip = lru_cache(_STRIPS_KEPT)(self._strip)
 
     def style(self, roles: str | Style) -> Style:
         if isinstance(roles, Style):
@@ -74,14 +90,23 @@ class Palette:
             self._styles[roles] = sum((self._styles[role] for role in roles.split()), Style())
         return self._styles[roles]
 
+    def _segments(self, runs: tuple[Run, ...], base: Style) -> list[Segment]:
+        segments = [Segment(printable(text), self._over(base, role)) for text, role in runs if text]
+        return list(Segment.remove_color(segments)) if self.colorless else segments
+
     def _over(self, base: Style, roles: str | Style) -> Style:
         """An image's cells cover the ground, and are too many for Rich's cache of sums."""
         return roles if isinstance(roles, Style) and roles.bgcolor else base + self.style(roles)
 
-    def strip(self, line: Line, base: Style, width: int, left: int = 0) -> Strip:
-        """Exactly `width` cells, from column `left`. An ellipsis says that there is more."""
-        strip = Strip([Segment(printable(text), self._over(base, role)) for text, role in line])
-        if strip.cell_length <= left + width or not strip.crop(left + width).text.strip():
-            return strip.crop_extend(left, left + width, base)
-        more = Strip([Segment("…", base + self.style("dim"))])
-        return Strip.join([strip.crop(left, left + width - 1), more])
+    def _strip(self, content: Content, ground: Style, width: int) -> Strip:
+        """Exactly `width` cells. An ellipsis says that there is more."""
+        base, left = ground + self.style(content.tint), content.left
+        segments, edge = (self._segments(runs, base) for runs in (content.runs, content.edge))
+        room = max(0, width - Segment.get_line_length(edge))
+        if left or Segment.get_line_length(segments) > room:
+            whole = Strip(segments)
+            more = bool(room and whole.crop(left + room).text.strip())
+            segments = list(whole.crop(left, left + room - more))
+            segments += self._segments((("…" * more, "dim"),), base)
+        padding = (" " * (room - Segment.get_line_length(segments)), "")
+        return Strip([*segments, *self._segments((padding,), base), *edge], width)

@@ -78,16 +78,23 @@ def shrink(image: Image, width: int, height: int) -> Image:
     """Averages boxes of pixels. A box with a NaN in it is NaN, else one with an infinity is
     infinite, so that a single bad pixel stays in sight. An image is never made larger."""
     rows, columns = _box_starts(image.shape[0], height), _box_starts(image.shape[1], width)
-    areas = np.outer(np.diff(rows, append=image.shape[0]), np.diff(columns, append=image.shape[1]))
-    with np.errstate(invalid="ignore"):
-        # Down the rows, reduceat is ten times as slow as this.
-        bands = np.stack([band.sum(0, np.float64) for band in np.split(image, rows[1:])])
-        sums = np.add.reduceat(bands, columns, 1)
-    small: Image = (sums / areas[..., None]).astype(np.float32)
-    if np.isnan(small).any():  # Infinities of both signs add up to a NaN that was never there.
-        had_nan = np.logical_or.reduceat(np.logical_or.reduceat(np.isnan(image), rows), columns, 1)
-        small[np.isnan(small) & ~had_nan] = np.inf
-    return small
+    widths = np.diff(columns, append=image.shape[1])[:, None]
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Down the rows, reduceat is ten times as slow as summing each band.
+        means = [
+            _box_sums(band, columns) / (widths * len(band)) for band in np.split(image, rows[1:])
+        ]
+    return np.array(means, np.float32)
+
+
+def _box_sums(band: Image, columns: NDArray[np.intp]) -> NDArray[Any]:
+    sums = np.add.reduceat(band.sum(0), columns)
+    if np.isfinite(sums).all():
+        return sums
+    # Large values may only have overflowed, and infinities of both signs add up to a false NaN.
+    sums = np.add.reduceat(band.sum(0, np.float64), columns)
+    sums[np.isnan(sums) & ~np.logical_or.reduceat(np.isnan(band).any(0), columns)] = np.inf
+    return sums
 
 
 def _box_starts(size: int, boxes: int) -> NDArray[np.intp]:

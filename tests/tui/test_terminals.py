@@ -30,7 +30,7 @@ float4 main(float4 position : SV_Position) : SV_Target
 @pytest.fixture
 def start(tmp_path):
     pytest.importorskip("pty", reason="needs a POSIX terminal")
-    from benchmarks.terminal import Terminal
+    from benchmarks.pseudoterminal import Terminal
 
     (tmp_path / "ramp.hlsl").write_text(SHADER)
     return lambda *options, **more: Terminal(["ramp.hlsl", "--size", "64x32"], *options, **more)

@@ -16,10 +16,11 @@ from textual.app import SuspendNotSupported
 from engine.capture.edits import Edit, SkipEvent
 from engine.capture.errors import CaptureError
 from engine.replay import Job, Replay
-from engine.workspace import overrides
+from engine.workspace import overrides, stand_ins
 from hlsl.sources import decode
 from tui.actions.needs import EDITS, FRAME, SOURCE
 from tui.actions.registry import Need, Section, action
+from tui.model import Topic
 from tui.widgets.prompt import Choice, Question
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ def _in_foreground(ui: Framestep, command: list[str]) -> int:
 def _apply(ui: Framestep) -> None:
     drafts = ui.workspace.drafts.items()
     ui.changed(sum(ui.workspace.edit_source(path, text) for path, text in drafts) > 0)
+    ui.model.announce(Topic.MARKS)
 
 
 @action("drop_draft", _SECTION, "Throw away text that was not applied", "", "", _DRAFT)
@@ -155,7 +157,7 @@ def _stand_in(ui: Framestep) -> None:
     def choice(resource: int, written: bool) -> Choice:
         def answered(text: str) -> None:
             path = Path(text).expanduser()
-            ui.apply(lambda job: [overrides.stand_in(ui.model.replay(job), event, resource, path)])
+            ui.apply(lambda job: [stand_ins.stand_in(ui.model.replay(job), event, resource, path)])
 
         question = Question("File", answered, hint="An image, a .npy array, or raw bytes as .bin")
         detail = "written by this event" * written

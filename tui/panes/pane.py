@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
-from textual.content import Content
 
 from engine.capture.errors import CaptureError
 from engine.workspace.events import filter_pattern
 from tui import subjects
-from tui.text import Line, plain, printable
+from tui.text import Line, plain
+from tui.widgets.frame import Frame
 from tui.widgets.outline import Branch, Path
 from tui.widgets.prompt import Question
 from tui.widgets.rows import Rows
@@ -27,37 +26,18 @@ _SCROLL_COLUMNS = 8
 _SEARCH_REACH = 20_000  # Rows. Each has to be made to be searched.
 
 
-class Pane(Vertical):
-    DEFAULT_CSS = """
-    Pane {
-        position: absolute;
-        border: round $secondary;
-        border-title-color: $foreground 70%;
-        border-subtitle-color: $foreground 70%;
-    }
-    Pane.current {
-        border: heavy $primary;
-        border-title-color: $primary;
-        border-title-style: bold;
-    }
-    """
+class Pane(Frame):
+    DEFAULT_CSS = "Pane { position: absolute; }"
     KEY: ClassVar[str]  # The action that focuses it.
     HELP: ClassVar[str]  # `{name}` stands for that action's key.
 
     def __init__(self, ui: Framestep) -> None:
-        super().__init__()
+        super().__init__(ui)
         self.ui = ui
         self.model = ui.model
-        self._titles = ("", "")
 
     def entitle(self, title: str, subtitle: str = "") -> None:
-        if (title, subtitle) != self._titles:  # Each change repaints the whole pane.
-            self._titles = title, subtitle
-            self.border_title = Content(printable(f"{self.ui.keymap.name(self.KEY)} {title}"))
-            self.border_subtitle = Content(printable(subtitle))
-
-    def set_current(self, current: bool) -> None:
-        self.set_class(current, "current")
+        super().entitle(f"{self.ui.keymap.name(self.KEY)} {title}", subtitle)
 
     def on_mouse_down(self) -> None:
         self.ui.guard(lambda: self.ui.turn_to(self.KEY, rearrange=False))

@@ -55,6 +55,7 @@ class SourcePane(ListPane):
         self._notes = Lines(ui)
         self._rows: list[Row] = []
         self._laid_out: tuple[Listing | None, int] = (None, 0)
+        self._paused: list[int | None] = []  # For each call, its line if that is in this file.
         self._visiting = False
         self._counts: tuple[Trace | None, str, dict[int, int]] = (None, "", {})
         self.rows.tint = self._tint
@@ -191,10 +192,15 @@ class SourcePane(ListPane):
     # Showing it.
 
     def _lay_out(self) -> None:
-        if self.listing:
+        if listing := self.listing:
+            pause = self.ui.debugging.pause
+            self._paused = [
+                listing.shown_line(call.line) if call.file == listing.path else None
+                for call in (pause.step.stack if pause else ())
+            ]
             width = self.ui.width_of(self) - _FRAME_COLUMNS - self._gutter_width()
-            if self._laid_out != (self.listing, width):
-                self._laid_out, self._rows = (self.listing, width), self.listing.rows(width)
+            if self._laid_out != (listing, width):
+                self._laid_out, self._rows = (listing, width), listing.rows(width)
             self.rows.show(len(self._rows), self._index_of(self.model.line))
         self._annotate()
 
@@ -253,15 +259,6 @@ class SourcePane(ListPane):
     def _blank_gutter(self) -> Line:
         return [(" " * self._gutter_width(), "")]
 
-    def _paused_lines(self) -> list[int | None]:
-        """For each level of the call stack, its line if that is in this file."""
-        pause, listing = self.ui.debugging.pause, self.listing
-        if not (pause and listing):
-            return []
-        return [
-            listing.shown_line(c.line) if c.file == listing.path else None for c in pause.step.stack
-        ]
-
     def _never_ran(self, listing: Listing, line: int) -> bool:
         if not (pause := self.ui.debugging.pause) or pause.trace.truncated:
             return False
@@ -271,7 +268,7 @@ class SourcePane(ListPane):
 
     def _tint(self, index: int) -> str:
         row = self._rows[index]
-        if row.remark is None and self._paused_lines()[:1] == [row.line]:
+        if row.remark is None and self._paused[:1] == [row.line]:
             return "paused"
         return "cursor" * (self.rows.active and row.remark is None and row.line == self.model.line)
 
@@ -289,7 +286,7 @@ class SourcePane(ListPane):
 
     def _gutter(self, listing: Listing, line: int, dim: bool) -> Line:
         stop = self.ui.debugging.breakpoint_at(listing.path, listing.running_line(line))
-        paused = self._paused_lines()
+        paused = self._paused
         return [
             *(self.model.gutter(listing.path, line) if self.model.gutter else ()),
             (" " if not stop else "◆" if stop.condition or stop.hits else "●", "error"),
@@ -362,14 +359,9 @@ class SourcePane(ListPane):
     def start_editing(self) -> None:
         self.editing = path = self.model.file or ""
         self._loaded = self.ui.workspace.text(path)
-        editor = self.editor
-        editor.load_text(self.ui.workspace.drafts.get(path, self._loaded))
-        row = min(self.model.line, editor.document.line_count) - 1
-        line = editor.document[row]
-        editor.cursor_location = row, len(line) - len(line.lstrip())
-        self.rows.display, editor.display = False, True
-        self.screen.set_focus(editor, scroll_visible=False)
-        self.call_after_refresh(editor.scroll_cursor_visible, center=True)
+        text, rows = self.ui.workspace.drafts.get(path, self._loaded), self.rows
+        self.editor.open(text, self.model.line - 1, rows.cursor - rows.top, self.size.width)
+        rows.display = False
         if self.listing:
             self._refresh_editor(self.listing)
         self._annotate()

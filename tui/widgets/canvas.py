@@ -6,14 +6,13 @@ from typing import NamedTuple
 from rich.segment import ControlType, Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Region
 from textual.strip import Strip
 
 from engine.debug.viewing import Picture
 from tui import terminal
 from tui.terminal import Graphics
-from tui.text import Line, wrap
-from tui.theme import Palette
+from tui.text import Line, overwritten, wrap
+from tui.theme import Content, Palette
 from tui.widgets.dots import half_blocks
 from tui.widgets.surface import Host, Surface
 from tui.widgets.viewport import Point
@@ -67,39 +66,42 @@ class Canvas(Surface):
         elif encoded.upload:
             self._send(encoded.upload)
         self.encoded, self._notice = encoded, notice
-        self.refresh()
+        if encoded and encoded.lines:
+            self.redraw()
+        else:
+            self.repaint()
 
     def point_at(self, cell: Point) -> None:
         before, self.cursor = self.cursor, cell
         if not self.encoded or cell == before:
             return
         if self.encoded.placement and not self.encoded.upload:
-            self.refresh()  # A sixel is gone wherever text has been.
-            return
-        left, top = self._corner(self.encoded)
-        for x, y in filter(None, (before, cell)):
-            self.refresh(Region(left + x, top + y, 1, 1))
+            self.repaint()  # A sixel is gone wherever text has been.
+        else:
+            self.redraw()
 
     def _corner(self, encoded: Encoded) -> Point:
-        columns, rows = encoded.cells
-        return max(0, self.size.width - columns) // 2, max(0, self.size.height - rows) // 2
+        (columns, rows), (width, height) = encoded.cells, self.outer_size
+        return max(0, width - columns) // 2, max(0, height - rows) // 2
 
-    def render_line(self, y: int) -> Strip:
-        base, width = self.ground, self.size.width
+    def content_at(self, y: int) -> Content:
         if (encoded := self.encoded) is None:
-            lines = [part for line in self._notice for part in wrap(line, width - 2)][y:]
-            return self.strip([(" ", ""), *lines[0]] if lines else (), width)
+            lines = [part for line in self._notice for part in wrap(line, self.size.width - 2)][y:]
+            return Content(((" ", ""), *lines[0]) if lines else ())
         left, top = self._corner(encoded)
         line = encoded.lines[y - top] if 0 <= y - top < len(encoded.lines) else ()
-        strip = self.strip([(" " * left, ""), *line], width)
-        if self.cursor and self.cursor[1] == y - top and 0 <= self.cursor[0] < width - left:
-            x, mark = left + self.cursor[0], Strip([Segment("+", self._cursor_style(encoded))])
-            strip = Strip.join([strip.crop(0, x), mark, strip.crop(x + 1, width)])
-        fits = encoded.cells[0] <= width and encoded.cells[1] < self.size.height
-        if encoded.placement and fits and y == self.size.height - 1:
-            carrier = Segment(self._placed(encoded), base, [(ControlType.CURSOR_FORWARD, 0)])
-            strip = Strip([Segment(" ", base), carrier, Segment(" " * (width - 1), base)], width)
-        return strip
+        if self.cursor and self.cursor[1] == y - top and 0 <= self.cursor[0] < encoded.cells[0]:
+            line = overwritten(line, self.cursor[0], ("+", self._cursor_style(encoded)))
+        return Content(((" " * left, ""), *line))
+
+    def render_line(self, y: int) -> Strip:
+        (width, height), encoded = self.outer_size, self.encoded
+        fits = encoded and encoded.cells[0] <= width and encoded.cells[1] < height
+        if not (encoded and encoded.placement and fits and y == height - 1):
+            return super().render_line(y)
+        base = self.ground
+        carrier = Segment(self._placed(encoded), base, [(ControlType.CURSOR_FORWARD, 0)])
+        return Strip([Segment(" ", base), carrier, Segment(" " * (width - 1), base)], width)
 
     def _placed(self, encoded: Encoded) -> str:
         x, y = self.content_region.offset + self._corner(encoded)

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual.cache import LRUCache
+from textual.geometry import Offset
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from hlsl.span import Span
@@ -11,6 +14,7 @@ from tui.text import printable
 from tui.widgets.surface import Host
 
 _COMMENT_REACH = 200  # Lines that are searched for the start of a block comment.
+_ROWS_KEPT = 512
 
 
 class Editor(TextArea):
@@ -32,12 +36,44 @@ class Editor(TextArea):
         self.display = False
         self._host = host
         self._mistakes: Sequence[Span] = ()
+        self._plain_rows = LRUCache[object, Strip](_ROWS_KEPT)
+
+    def open(self, text: str, row: int, rows_above: int, width: int) -> None:
+        """With the cursor on a row, that far from the top. A hidden widget has no size of its own,
+        and without one it would be painted twice more on the way there."""
+        self.load_text(text)
+        row = min(row, self.document.line_count - 1)
+        line, wrapped = self.document[row], self.wrapped_document
+        self.cursor_location = row, len(line) - len(line.lstrip())
+        wrapped.wrap(width - self.gutter_width - 1, self.indent_width)
+        self.set_scroll(0, max(0, wrapped.location_to_offset((row, 0)).y - rows_above))
+        self.display = True
+        self.screen.set_focus(self, scroll_visible=False)
 
     def mark(self, mistakes: Sequence[Span]) -> None:
         if mistakes != self._mistakes:
             self._mistakes = mistakes
             self.notify_style_update()  # Drops the lines that it has kept.
             self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        """A text area that wraps paints every row again at each key. Most cannot have changed."""
+        offset = Offset(0, y + self.scroll_offset.y)
+        row, column = self.wrapped_document.offset_to_location(offset)
+        (first, _), (last, _) = sorted(self.selection)
+        bracket, _ = self.matching_bracket_location or (None, None)
+        if first <= row <= last or row == bracket or offset.y >= self.wrapped_document.height:
+            return super().render_line(y)
+        look = self._host.palette, self.outer_size.width, self.gutter_width, tuple(self._mistakes)
+        key = row, column, self.document[row], self._opening(row), look
+        if key not in self._plain_rows:
+            self._plain_rows[key] = super().render_line(y)
+        return self._plain_rows[key]
+
+    def _opening(self, row: int) -> str:
+        """The start of a block comment, if the line begins within one."""
+        above = "\n".join(self.document.lines[max(0, row - _COMMENT_REACH) : row])
+        return "/*" * (above.rfind("/*") > above.rfind("*/"))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self.scroll_cursor_visible)
@@ -57,8 +93,7 @@ class Editor(TextArea):
     def get_line(self, line_index: int) -> Text:
         line, style = self.document[line_index], self._host.palette.style
         text = Text("\t".join(map(printable, line.split("\t"))), end="", no_wrap=True)
-        above = "\n".join(self.document.lines[max(0, line_index - _COMMENT_REACH) : line_index])
-        opening = "/*" * (above.rfind("/*") > above.rfind("*/"))
+        opening = self._opening(line_index)
         for start, end, kind in highlight(opening + line + "*/" * ("/*" in opening + line))[0]:
             text.stylize(style(kind), max(0, start - len(opening)), end - len(opening))
         for _, number, column, length in self._mistakes:

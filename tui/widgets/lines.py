@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from textual import events
-from textual.strip import Strip
 
 from tui.text import Line
+from tui.theme import Content
 from tui.widgets.surface import Host, Surface
 
 
@@ -23,11 +23,10 @@ class Lines(Surface):
             self.styles.height = len(lines)
         if (lines, left) != (self.lines, self.left):
             self.lines, self.left = lines, left
-            self.refresh()
+            self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        line = self.lines[y] if y < len(self.lines) else ()
-        return self.strip(line, self.size.width, self.left)
+    def content_at(self, y: int) -> Content:
+        return Content(tuple(self.lines[y]), self.left) if y < len(self.lines) else Content()
 
     def on_click(self, event: events.Click) -> None:
         self.host.guard(lambda: self.on_pick(event.x))

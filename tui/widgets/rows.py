@@ -1,4 +1,4 @@
-"""The one virtual list. It makes only the lines in sight, and repaints only what changed.
+"""The one virtual list. It makes only the lines in sight.
 
 It scrolls by itself, because a ScrollView lays the screen out and repaints all of itself whenever
 its length changes, which for the variables is at every step.
@@ -7,16 +7,13 @@ its length changes, which for the variables is at every step.
 from collections.abc import Callable, Sequence
 
 from textual import events
-from textual.geometry import Region
-from textual.strip import Strip
 
 from tui.text import Line, Run, wrap
+from tui.theme import Content
 from tui.widgets.surface import Host, Surface
 
 _MARGIN = 2  # Rows kept in sight beyond the cursor.
 _WHEEL_ROWS = 3
-
-_Content = tuple[tuple[Run, ...], str, int, bool]  # With its tint, its left edge and the thumb.
 
 
 class Rows(Surface):
@@ -28,16 +25,21 @@ class Rows(Surface):
         self.cursor = 0
         self.top = 0  # The first row in sight.
         self.left = 0
-        self.columns = 0  # Without the scroll bar's.
         self.active = False
         self.tint: Callable[[int], str] = self.cursor_tint  # The role of a row's background.
         self.on_pick: Callable[[int, int, bool], None] = lambda index, column, twice: None
         self.on_reshape: Callable[[], None] = lambda: None
         self._line_at = line_at
-        self._height = 0
         self._notice: Sequence[Line] = ()
-        self._drawn: dict[int, _Content] = {}
-        self._redraw_pending = False
+
+    @property
+    def columns(self) -> int:
+        """Without the scroll bar's."""
+        return max(0, self.outer_size.width - 1)
+
+    @property
+    def _height(self) -> int:
+        return self.outer_size.height
 
     def cursor_tint(self, index: int, inactive: str = "") -> str:
         return "" if index != self.cursor else "cursor" if self.active else inactive
@@ -57,37 +59,20 @@ class Rows(Surface):
         top = min(max(top, self.cursor + margin + 1 - height), self.cursor - margin)
         self._scroll(top if height else 0)
 
-    def redraw(self) -> None:
-        """Once, after all that the present message changes."""
-        if not self._redraw_pending:
-            self._redraw_pending = True
-            self.call_next(self._repaint_changes)
-
-    def _repaint_changes(self) -> None:
-        self._redraw_pending = False
-        for y, before in self._drawn.items():
-            if y < self._height and self._content(y) != before:
-                self.refresh(Region(0, y, self.columns + 1, 1))
-
     def _scroll(self, top: int) -> None:
         self.top = max(0, min(top, self.count - self._height))
         self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        self._measure()
-        line, tint, left, thumb = self._drawn[y] = self._content(y)
-        bar = self.strip([("▐" if thumb else " ", "faint")], 1, tint=tint)
-        return Strip.join([self.strip(line, self.columns, left, tint), bar])
-
-    def _content(self, y: int) -> _Content:
+    def content_at(self, y: int) -> Content:
         index, line = y + self.top, list[Run]()
         if not self.count:
             wrapped = [part for each in self._notice for part in wrap(each, self.columns - 1)]
-            return ((" ", ""), *wrapped[y]) if y < len(wrapped) else (), "", 0, False
+            return Content(((" ", ""), *wrapped[y]) if y < len(wrapped) else ())
         if index >= self.count:
-            return (), "", 0, False
+            return Content()
         self.host.guard(lambda: line.extend(self._line_at(index)))
-        return tuple(line), self.tint(index), self.left, y in self._thumb()
+        bar = ("▐" if y in self._thumb() else " ", "faint")
+        return Content(tuple(line), self.left, self.tint(index), (bar,))
 
     def _thumb(self) -> range:
         height, hidden = self._height, self.count - self._height
@@ -97,12 +82,7 @@ class Rows(Surface):
         start = round(self.top * (height - length) / hidden)
         return range(start, start + length)
 
-    def _measure(self) -> None:
-        width, self._height = self.size
-        self.columns = max(0, width - 1)
-
     def on_resize(self) -> None:
-        self._measure()
         self.host.guard(self.on_reshape)
         self.place(self.cursor)
 
