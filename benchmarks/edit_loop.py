@@ -9,7 +9,7 @@ import sys
 
 import captures
 from benchmarks.grid import record_grid
-from benchmarks.timing import edit_to_image, empty_cache, median_ms, print_table, warm_launch_ms
+from benchmarks.timing import edit_to_image_ms, empty_cache, median_ms, print_table, warm_launch_ms
 from engine.replay import Replay
 
 _RUNS = 5
@@ -25,8 +25,7 @@ def main() -> int:
     with empty_cache():
         launch = warm_launch_ms("demo", _RUNS)
         demo = Replay(captures.load("demo"))
-        demo.displayed()
-        edit = median_ms(lambda: edit_to_image(demo), _RUNS)
+        edit = edit_to_image_ms(demo, _RUNS)
         draws, mapped = _grid_ms(mapped=False), _grid_ms(mapped=True)
     results = [
         ("Demo: edit to image", edit, 300),

@@ -1,1 +1,1 @@
-"""The table of texel and vertex formats."""
+"""The table of texel and vertex formats, and how textures lie in memory."""

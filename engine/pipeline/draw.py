@@ -146,10 +146,8 @@ class DrawBatch:
             draw = draws[index]
             cut = (1 << 8 * int(draw["index_size"])) - 1 if restarts else None
             topology, indices = as_list(call.topology, _indices(machine, call, draw), cut)
-            draw["topology"], draw["primitives"] = (
-                topology,
-                PATTERNS[topology].primitives(len(indices)),
-            )
+            draw["topology"] = topology
+            draw["primitives"] = PATTERNS[topology].primitives(len(indices))
             draw["index_buffer"], draw["index_size"] = handles.UNCUT_INDICES, 4
             draw["index_offset"], draw["index_bytes"] = offset, indices.nbytes
             offset += indices.nbytes

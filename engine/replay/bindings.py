@@ -18,6 +18,7 @@ from engine.replay.overrides import (
     with_sampler_edits,
 )
 from engine.replay.renaming import Find, History, renaming
+from engine.replay.resources import Extent
 from engine.replay.session import Session
 from engine.replay.timeline import Action
 from hlsl.abi import BINDING
@@ -35,8 +36,7 @@ class Fill(NamedTuple):
     """An overridden constant buffer. What it holds is not known until its step runs."""
 
     block: int
-    owner: int
-    part: range
+    extent: Extent
     edits: Sequence[OverrideConstant]
 
 
@@ -50,9 +50,9 @@ class Tables(NamedTuple):
         if not self.fills:
             return self.constants
         blocks = list(self.blocks)
-        for block, owner, part, edits in self.fills:
-            if owner in readable:
-                blocks[block] = patched(readable[owner][part.start : part.stop].tobytes(), edits)
+        for block, extent, edits in self.fills:
+            if extent.owner in readable:
+                blocks[block] = patched(extent.of(readable[extent.owner]), edits)
         return _joined(blocks)
 
 
@@ -62,7 +62,7 @@ def _joined(blocks: Sequence[bytes]) -> Bytes:
 
 
 def constants_size(binding: Binding) -> int:
-    """How much of a constant buffer its shader can read."""
+    """How much of a constant buffer its shader declares."""
     return min(binding.element.size, MAX_CONSTANTS) if binding.element else MAX_CONSTANTS
 
 
@@ -153,14 +153,16 @@ class TableBuilder:
         self, supply: Supply, binding: Binding, edits: Sequence[OverrideConstant]
     ) -> Resolved:
         view = next(iter(descriptors_in(supply, self._session.timeline)), None)
-        block = self._session.resources.find(view.resource) if type(view) is BufferView else None
-        if block is None or not isinstance(view, BufferView):
-            return Resolved(
-                self._add_block(patched(supply if type(supply) is bytes else b"", edits))
-            )
-        part = self._session.resources.byte_range(view)[: constants_size(binding)]
-        self._fills.append(Fill(len(self._blocks), block.owner, part, edits))
-        return Resolved(self._add_block(patched(bytes(len(part)), edits)), {block.owner: [view]})
+        extent = self._session.resources.extent(view)
+        if extent is None or not isinstance(view, BufferView):
+            data = supply if isinstance(supply, bytes) else b""
+            return Resolved(self._add_block(patched(data, edits)))
+        # An index may reach past the declared end. But a root descriptor's view has no end at all.
+        if len(extent.part) > MAX_CONSTANTS:
+            extent = Extent(extent.owner, extent.part[: constants_size(binding)])
+        self._fills.append(Fill(len(self._blocks), extent, edits))
+        row = self._add_block(patched(bytes(len(extent.part)), edits))
+        return Resolved(row, {extent.owner: [view]})
 
 
 def _edits_of(binding: Binding, stage: Stage, edits: Sequence[Override]) -> Sequence[Override]:

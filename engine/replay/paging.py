@@ -36,19 +36,18 @@ class Pager:
         def resolve(key: int, lanes: int) -> Routine | None:
             owner = self._resources.owner_of(access.demanded_buffer(key))
             if owner in self._blank:
-                self.contents(owner)
+                self._fill(owner)
             return inner(key, lanes)
 
         return resolve
 
-    def contents(self, owner: int) -> Bytes:
-        array = self._array(owner)
+    def _fill(self, owner: int) -> None:
         with self._lock:
             if owner in self._blank:
+                array = self._arrays[owner]
                 array[:] = self._resources.unpack(owner)
                 self._store.put(Key.initial(owner), array)
                 self._blank.remove(owner)
-        return array
 
     def _array(self, owner: int) -> Bytes:
         if owner not in self._arrays:

@@ -15,6 +15,7 @@ from engine.capture import commands
 from engine.capture.bound import dispatches
 from engine.capture.edits import Edit, ReplaceOutput
 from engine.capture.resources import Buffer
+from engine.replay.batching import prepare_draws
 from engine.replay.compilations import digest
 from engine.replay.indirect import argument_buffers, expand
 from engine.replay.job import Job
@@ -24,7 +25,7 @@ from engine.replay.renaming import History
 from engine.replay.segments import MAX_SEGMENT_DRAWS, Segment
 from engine.replay.session import Session
 from engine.replay.shaders import ShaderInfo, Shaders
-from engine.replay.shading import Preparation, prepare_dispatch, prepare_draws
+from engine.replay.shading import Preparation, prepare_dispatch
 from engine.replay.steps import Place, Step, Version
 from engine.replay.store import Key
 from engine.replay.timeline import Action

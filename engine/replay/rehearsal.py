@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from engine.capture.commands import Rect
-from engine.capture.errors import CaptureError
 from engine.capture.record import Int3
 from engine.capture.resources import Descriptor
 from engine.pipeline.compute import dispatch
@@ -18,9 +17,9 @@ from engine.replay.job import Job
 from engine.replay.paging import Pager
 from engine.replay.plan import Plan
 from engine.replay.session import Executor
-from engine.replay.steps import Memory, Step, reporting_loops
+from engine.replay.steps import Step, reporting_loops
 from engine.replay.work import Dispatching, Draws, Shading
-from hlsl.ir.machine import Bytes, Machine, Resolver
+from hlsl.ir.machine import Machine, Resolver
 
 
 class DispatchCall(NamedTuple):
@@ -43,12 +42,11 @@ class Rehearsal:
     ) -> None:
         self.start, self.stop = start, stop
         self._pager = Pager(plan.session.resources, plan.session.store)
-        self.resolver = self._pager.resolver()
         self._plan, self._step, self._job, self._writable = plan, step, job, writable
         work = step.work
         assert isinstance(work, Shading)
         self._tables = work.tables
-        self._made: tuple[Machine, Memory] | None = None
+        self._machine: Machine | None = None
         self._draws = work if isinstance(work, Draws) else None
         self.events = list(dict.fromkeys(action.event for action in work.actions[start:stop]))
         self.writes = work.writes  # Resources; for aliases, the buffers that own their memory.
@@ -81,7 +79,16 @@ class Rehearsal:
     @property
     def machine(self) -> Machine:
         """It has the descriptors, bindings and resources bound, and stops if the job does."""
-        return self._ready()[0]
+        # Not a cached_property, which before Python 3.12 would block every other rehearsal.
+        if self._machine is None:
+            session, step = self._plan.session, self._step
+            memory = memory_at(self._plan, step, self.start, self._job)
+            memory = memory.writable(step, session) if self._writable else memory
+            machine = session.machine(self._job, None, self._pager.resolver())
+            memory.bind(machine, session, self._tables)
+            self._pager.bind(machine, step.work.paged, memory.current)
+            self._machine = machine
+        return self._machine
 
     def new_machine(
         self, executor: Executor | None = None, resolver: Resolver | None = None
@@ -126,28 +133,6 @@ class Rehearsal:
     def resource_of(self, buffer: int) -> int | None:
         """The resource behind one of the machine's buffer handles."""
         return self._plan.session.resources.owner_of(buffer)
-
-    def storage(self, resource: int) -> Bytes:
-        block = self._plan.session.resources.require(resource)
-        arrays = self._ready()[1].current
-        if block.owner in arrays:
-            return block.within(arrays[block.owner]).data
-        if block.owner in self._step.work.paged:
-            return self._pager.contents(block.owner)
-        name = self._plan.session.capture.resource_name(resource)
-        raise CaptureError(f"event {self.events[0]} does not use {name}")
-
-    def _ready(self) -> tuple[Machine, Memory]:
-        """Not a cached_property, which before Python 3.12 would block every other rehearsal."""
-        if self._made is None:
-            session, step = self._plan.session, self._step
-            memory = memory_at(self._plan, step, self.start, self._job)
-            memory = memory.writable(step, session) if self._writable else memory
-            machine = session.machine(self._job, None, self.resolver)
-            memory.bind(machine, session, self._tables)
-            self._pager.bind(machine, step.work.paged, memory.current)
-            self._made = machine, memory
-        return self._made
 
 
 def rehearsals(

@@ -10,15 +10,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
-import numpy as np
-
 from engine.capture.commands import WriteBuffer
-from engine.capture.resources import BufferView
 from engine.pipeline.texture.stored import TextureError
 from engine.pipeline.texture.transfer import write_buffer
 from engine.replay.locators import Supply, descriptors_in
-from engine.replay.resources import Resources
+from engine.replay.resources import Extent, Resources
 from engine.replay.timeline import Action, Timeline
+from hlsl.ir.machine import Bytes
 
 Find = Callable[[Action], Supply]
 
@@ -29,29 +27,31 @@ class History:
     def __init__(self, resources: Resources, owner: int, writes: Sequence[Action]) -> None:
         self.ranks = [action.rank for action in writes]
         self._resources, self._owner, self._writes = resources, owner, writes
-        self._contents: list[bytes] = []  # After each number of writes, as far as has been asked.
+        self._contents: list[Bytes] = []  # After each number of writes, as far as has been asked.
         self._lock = threading.Lock()
 
     def changes(self, first: int, stop: int) -> bool:
         """Whether it is written in this range of ranks."""
         return bisect_left(self.ranks, first) < bisect_left(self.ranks, stop)
 
-    def before(self, rank: int) -> bytes:
+    def before(self, rank: int) -> Bytes:
+        """The array must not be written."""
         count = bisect_left(self.ranks, rank)
         with self._lock:
             while len(self._contents) <= count:
                 self._contents.append(self._next())
         return self._contents[count]
 
-    def _next(self) -> bytes:
+    def _next(self) -> Bytes:
         if not self._contents:
-            return self._resources.unpack(self._owner).tobytes()
-        data, command = bytearray(self._contents[-1]), self._writes[len(self._contents) - 1].command
+            return self._resources.unpack(self._owner)
+        data, command = self._contents[-1].copy(), self._writes[len(self._contents) - 1].command
         assert isinstance(command, WriteBuffer)
-        block = self._resources.require(command.destination.resource)
         with suppress(TextureError):  # What fits has been written. Validation says the rest.
-            write_buffer(command, block.within(np.frombuffer(data, np.uint8)))
-        return bytes(data)
+            write_buffer(
+                command, self._resources.require(command.destination.resource).within(data)
+            )
+        return data
 
 
 def renaming(
@@ -60,17 +60,14 @@ def renaming(
     """As `find`, for one constant buffer, but it gives the bytes of those that have a history."""
 
     @cache
-    def locate(supply: Supply) -> tuple[History, slice] | None:
-        view = next(iter(descriptors_in(supply, timeline)), None)
-        if not isinstance(view, BufferView):
-            return None
-        block, part = resources.find(view.resource), resources.byte_range(view)
-        history = histories.get(block.owner) if block else None
-        return (history, slice(part.start, part.stop)) if history else None
+    def extent_of(supply: Supply) -> Extent | None:
+        return resources.extent(next(iter(descriptors_in(supply, timeline)), None))
 
     def find_renamed(action: Action) -> Supply:
         supply = find(action)
-        place = locate(supply)
-        return place[0].before(action.rank)[place[1]] if place else supply
+        extent = extent_of(supply)
+        if extent and extent.owner in histories:
+            return extent.of(histories[extent.owner].before(action.rank))
+        return supply
 
     return find_renamed

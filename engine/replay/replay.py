@@ -13,7 +13,7 @@ from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding
 from engine.capture.model import Capture
-from engine.capture.resources import BufferView, Subresource, Texture, TextureView
+from engine.capture.resources import Subresource, Texture, TextureView
 from engine.pipeline.texture.readback import decode_array, display_array, read_texels
 from engine.replay import usage
 from engine.replay.bindings import constants_size
@@ -89,11 +89,9 @@ class Replay:
         if bound is None:
             raise CaptureError(f"at event {event}, no {stage} shader binds {name}")
         size, data = constants_size(bound.binding), bound.data or b""
-        view = next(iter(bound.descriptors[element:]), None)
-        block = self.session.resources.find(view.resource) if type(view) is BufferView else None
-        if block and isinstance(view, BufferView):
-            part = self.session.resources.byte_range(view)[:size]
-            data = self.contents(block.owner, event, before=True)[part.start : part.stop].tobytes()
+        if extent := self.session.resources.extent(next(iter(bound.descriptors[element:]), None)):
+            declared = extent._replace(part=extent.part[:size])
+            data = declared.of(self.contents(extent.owner, event, before=True))
         if bound.binding.count == 1:
             data = patched(data, constant_edits(self._plan.overrides.at(event), stage, name))
         return data[:size].ljust(size, b"\0")
@@ -268,7 +266,7 @@ class Replay:
         self.job.check()
         block = self.session.resources.require(resource)
         if history := self._plan.histories.get(block.owner):
-            return block.within(np.frombuffer(bytearray(history.before(rank)), np.uint8)).data
+            return block.within(history.before(rank)).data
         version = self._plan.version(block.owner, rank, self.job)
         return block.within(evaluate(self._plan, version, self.job, browsing=browsing)).data
 

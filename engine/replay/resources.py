@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
-from engine.capture.resources import Buffer, BufferView, Plane, Resource, Texture, TextureView
+from engine.capture.resources import (
+    Buffer,
+    BufferView,
+    Descriptor,
+    Plane,
+    Resource,
+    Texture,
+    TextureView,
+)
 from engine.pipeline import handles
 from engine.pipeline.texture.stored import Stored, TextureError, viewed, viewed_bytes
 from engine.pipeline.texture.transfer import initial_contents, storage_size
@@ -37,6 +45,16 @@ class Block(NamedTuple):
 
     def within(self, owners_bytes: Bytes) -> Stored:
         return Stored(self.resource, owners_bytes[self.offset : self.offset + self.size])
+
+
+class Extent(NamedTuple):
+    """What a buffer view covers."""
+
+    owner: int
+    part: range
+
+    def of(self, owners_bytes: Bytes) -> bytes:
+        return owners_bytes[self.part.start : self.part.stop].tobytes()
 
 
 class Resources:
@@ -89,6 +107,12 @@ class Resources:
             return range(0)
         part = viewed_bytes(view, block.size)
         return range(block.offset + part.start, block.offset + part.stop)
+
+    def extent(self, descriptor: Descriptor | None) -> Extent | None:
+        """None unless it is a buffer view of a resource that exists."""
+        if isinstance(descriptor, BufferView) and (block := self.find(descriptor.resource)):
+            return Extent(block.owner, self.byte_range(descriptor))
+        return None
 
     def overlap(self, first: View, second: View, *, one_mip: bool = False) -> bool:
         """Whether two views share a byte. With `one_mip`, the second is a target or a UAV."""

@@ -57,12 +57,12 @@ class ShaderInfo:
 
     @cached_property
     def interface(self) -> bytes:
-        """The same for any text that binds and writes the same resources."""
+        """The same for any text that binds and writes the same resources, in groups of one size."""
         self.require_unbroken()
         if self.reflection is None:
             return digest(self.note)
         found = self.reflection
-        return digest(found.bindings, found.writes_memory, self.lifted)
+        return digest(found.bindings, found.writes_memory, found.group_size, self.lifted)
 
     def require_unbroken(self) -> None:
         if self.broken:

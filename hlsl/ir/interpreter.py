@@ -14,8 +14,6 @@ from hlsl.ir.ops import Op
 from hlsl.ir.steps import MASK, WAVE, Registers, Step, StepMaker, Tracer, Wave
 from hlsl.ir.types import BUFFER, IRError, Signature
 
-__all__ = ["Interpreter", "Tracer"]
-
 _ENDS_RUN = frozenset({Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL, Op.BARRIER})
 
 

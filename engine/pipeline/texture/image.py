@@ -36,14 +36,11 @@ class Image:
 
     def size(self, mip: Operand = 0) -> list[Value]:
         """Width, height and layers, as I32s."""
-        b, sizes = (
-            self.b,
-            [self.record[name].bitcast(I32) for name in ("width", "height", "layers")],
-        )
+        sizes = [self.record[name].bitcast(I32) for name in ("width", "height", "layers")]
         if not self.variant.mipped:
             return sizes
         shrinking = 3 if self.variant.shape is Shape.TEXTURE_3D else 2
-        return [b.max(size >> mip, 1) for size in sizes[:shrinking]] + sizes[shrinking:]
+        return [self.b.max(size >> mip, 1) for size in sizes[:shrinking]] + sizes[shrinking:]
 
     def mapped(self, color: Sequence[Value]) -> list[Value]:
         """After the view's component mapping."""

@@ -30,7 +30,8 @@ def checked_layout(texture: Texture) -> Layout:
         raise TextureError(f"textures of the format {t.format.name} are not supported")
     sizes = (t.width, t.height, t.depth, t.slices)
     if not (all(1 <= size <= MAX_TARGET_SIZE for size in sizes) and 1 <= t.mips <= MAX_MIPS):
-        raise TextureError(f"a texture has 1 to {MAX_TARGET_SIZE} texels a side and 1 to 15 mips")
+        limits = f"1 to {MAX_TARGET_SIZE} texels a side and 1 to {MAX_MIPS} mips"
+        raise TextureError(f"a texture has {limits}")
     if t.samples not in SAMPLE_POSITIONS:
         raise TextureError(f"a texture cannot have {t.samples} samples")
     layout = layout_of(t)

@@ -51,10 +51,8 @@ def _steps(plan: Plan, job: Job) -> Iterator[Step]:
 def _breaches(plan: Plan, job: Job) -> Iterator[Finding]:
     capture, timeline = plan.session.capture, plan.session.timeline
     checker = Checker(capture)
-    shading, transfer = (
-        ShadingRules(plan, checker.states, job),
-        cache(_TransferRules(plan, job).check),
-    )
+    shading = ShadingRules(plan, checker.states, job)
+    transfer = cache(_TransferRules(plan, job).check)
     running: dict[int, list[tuple[Step, Action]]] = defaultdict(list)
     for step in _steps(plan, job):
         for action in step.work.actions:

@@ -30,8 +30,8 @@ class VertexRules:
         draw, state = action.command, action.state
         assert isinstance(draw, Draw)
         view = state.index_buffer if draw.indexed else None
-        block = self._resources.find(view.resource) if view else None
-        version = self._plan.version(block.owner, action.rank, self._job) if block else None
+        extent = self._resources.extent(view)
+        version = self._plan.version(extent.owner, action.rank, self._job) if extent else None
         key = (draw, id(used), id(state.vertex_buffers), view, version)
         if key not in self._known:
             last = None if draw.indexed else draw.first + draw.count - 1

@@ -46,7 +46,6 @@ class Library:
         # LLVM lets go of the GIL, so it compiles one routine while Python builds the next.
         self._compiler = ThreadPoolExecutor(1, thread_name_prefix="llvm")
         self._compiling: dict[str, Future[bytes]] = {}
-        self.compiled = 0
 
     def summary(self, routine: Routine) -> Summary:
         """If the routine has to be built for this, it also starts to be compiled."""
@@ -86,7 +85,6 @@ class Library:
     def _compile(self, code: str, text: str) -> Future[bytes]:
         def compile_and_keep() -> bytes:
             try:
-                self.compiled += 1
                 self._disk.put(code, compiled := self._target.compile(text))
                 return compiled
             finally:

@@ -161,10 +161,8 @@ class _Tile:
         stride = _widened(w, pitch)
         last_row = w.once(f"mul i64 {stride}, {height - 1}")
         extent = w.once(f"add i64 {last_row}, {self.row_length * type.size}")
-        fits, start = (
-            _fits(w, buffer, offset, extent),
-            _advance(w, _base(w, buffer), _widened(w, offset)),
-        )
+        fits = _fits(w, buffer, offset, extent)
+        start = _advance(w, _base(w, buffer), _widened(w, offset))
         self.rows = [w.once(f"select i1 {fits}, ptr {start}, ptr {spare}")]
         stride = w.once(f"select i1 {fits}, i64 {stride}, i64 0")
         for _ in range(height - 1):

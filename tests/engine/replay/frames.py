@@ -65,6 +65,12 @@ def words(replay, buffer, event=None, **options):
     return replay.contents(buffer.id, event, **options).view(np.uint32).tolist()
 
 
+def stored(rehearsal, resource):
+    """A resource's bytes, as a rehearsal has left them."""
+    buffers = enumerate(rehearsal.machine.buffers)
+    return next(data for handle, data in buffers if rehearsal.resource_of(handle) == resource)
+
+
 def replayed(recorder, *edits):
     return Replay(recorder.finish(), edits)
 

@@ -24,6 +24,7 @@ from tests.engine.replay.frames import (
     drawing,
     full_screen,
     replayed,
+    stored,
     target,
     words,
 )
@@ -124,7 +125,7 @@ def test_an_unbounded_array_unpacks_only_the_textures_that_are_read(executor):
     replay = replayed(recorder)
     rehearsal = replay.rehearse(draw)
     rehearsal.run(machine=rehearsal.new_machine(executor))
-    assert rehearsal.storage(replay.default_view().resource).view(np.float32)[0] == 4
+    assert stored(rehearsal, replay.default_view().resource).view(np.float32)[0] == 4
     assert color(replay) == [4] * 4
     assert unpacked == [4]
     other = ReplaceOutput(0, textures[4].id, images=solid(recorder, 9, 64).description.contents)

@@ -130,6 +130,18 @@ def test_a_constant_override_reruns_only_its_users(diamond):
     assert outcome(diamond.replay, replace(edit, stage=Stage.VERTEX)) == ([], 70)
 
 
+def test_an_override_keeps_what_an_index_finds_past_the_declared_end():
+    recorder, _ = drawing("""
+        cbuffer Table : register(b0) { uint index; float scale; float4 rows[2]; };
+        float4 PSMain() : SV_Target { return rows[index] * scale; }
+    """)
+    recorder.bind(b0=recorder.buffer(struct.pack("If8x12f", 2, 1, *range(-4, 8))))
+    recorder.draw(3)
+    assert color(replayed(recorder)) == [4, 5, 6, 7]
+    doubled = OverrideConstant("Table", 4, struct.pack("f", 2))
+    assert color(replayed(recorder, doubled)) == [8, 10, 12, 14]
+
+
 def test_skipping_an_event(diamond):
     assert outcome(diamond.replay, SkipEvent(diamond.right)) == ([diamond.last], 10)
     assert diamond.replay.with_edits([SkipEvent(diamond.right)]).skipped_inputs() == []

@@ -9,7 +9,7 @@ from engine.pipeline import handles
 from engine.pipeline.observer import Observer
 from hlsl.abi import BINDING, DESCRIPTOR
 from hlsl.ir.machine import Halted
-from tests.engine.replay.frames import ADDITIVE, color, computing, drawing, replayed, words
+from tests.engine.replay.frames import ADDITIVE, color, computing, drawing, replayed, stored, words
 
 
 def adding(count):
@@ -20,7 +20,7 @@ def adding(count):
 
 
 def first_texel(rehearsal, image):
-    return rehearsal.storage(image.id).view(np.float32)[0]
+    return stored(rehearsal, image.id).view(np.float32)[0]
 
 
 def test_a_rehearsal_starts_before_its_event_and_changes_no_result():
@@ -65,7 +65,7 @@ def test_memory_can_be_read_after_an_observer_halts():
     rehearsal.machine.bind(handles.OBSERVED[0], seen)
     with pytest.raises(Halted):
         rehearsal.run(observer=HaltAtSecondGroup())
-    assert (seen[0], rehearsal.storage(marks.id).view(np.uint32).tolist()) == (41, [1, 0, 0])
+    assert (seen[0], stored(rehearsal, marks.id).view(np.uint32).tolist()) == (41, [1, 0, 0])
     assert words(replay, marks) == [1, 1, 1]
 
 
@@ -75,7 +75,7 @@ def test_handles_lead_back_to_their_views_and_resources():
     buffers = rehearsal.machine.buffers
     handle = int(buffers[handles.BINDINGS].view(BINDING)["first"][0])
     view = rehearsal.descriptor(handle)
-    assert rehearsal.storage(view.resource).tobytes() == struct.pack("4f", 1, 1, 1, 1)
+    assert stored(rehearsal, view.resource).tobytes() == struct.pack("4f", 1, 1, 1, 1)
     buffer = int(buffers[handles.DESCRIPTORS].view(DESCRIPTOR)["buffer"][handle])
     assert rehearsal.resource_of(buffer) == view.resource
 

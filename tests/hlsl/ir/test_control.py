@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from hlsl.ir.builder import Builder
-from hlsl.ir.llvm.library import library
 from hlsl.ir.machine import Cancelled, Halted, Routine, StepLimitExceeded
 from hlsl.ir.ops import Op
 from hlsl.ir.rewrite import Rewriter
@@ -178,12 +177,11 @@ def test_halt(make):
         make().run(kernel(lambda b: b.halt()))
 
 
-def test_changing_a_float_constant_compiles_nothing():
-    out, compiled = np.zeros(16, np.float32), []
+def test_changing_a_float_constant_compiles_nothing(monkeypatch):
+    out = np.zeros(16, np.float32)
     for scale in (1.25, 1.75):
         machine = MACHINES["jit"]()
         machine.bind(1, out)
         machine.run(kernel(lambda b, k=scale: b.store_row(b.buffer(1), 0, b.lane().to(F32) * k)))
         assert out[4] == 4 * scale
-        compiled.append(library(False).compiled)
-    assert compiled[0] == compiled[1]
+        monkeypatch.setattr("hlsl.ir.llvm.target.Target.compile", None)
