@@ -13,6 +13,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 -p framestep -p tui -p captures -p engine -p hlsl
 	$(BIN)/lint-imports
 
 .venv/installed: pyproject.toml constraints.txt

@@ -38,6 +38,7 @@ COMPARISONS = (
     Comparison("Debug a pixel", "pixel_debug_ms", ("pixel_debug_ms",), 0.25),
     Comparison("Pixel history", "pixel_history_ms", ("pixel_history_ms",), 0.25),
     Comparison("Launch to image", "launch_ms", ("open_ms", "replay_ms"), 1.5),
+    Comparison("  in the terminal UI", "ui_launch_ms", ("open_ms", "replay_ms"), 1.5),
 )
 # Its edit changes the file of every one of its shaders.
 EXCEPTIONS = {("Edit to image", "manydraws"): 1.0}

@@ -10,8 +10,10 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+from benchmarks.pseudoterminal import Terminal
+from benchmarks.terminal import launch
 from benchmarks.timing import (
-    edit_to_image,
+    edit_to_image_ms,
     median_ms,
     milliseconds,
     peak_megabytes,
@@ -43,7 +45,7 @@ def like_the_peer(replay: Replay, runs: int) -> dict[str, float]:
     replay.prepare(last)
     times["pixel_debug_ms"] = median_ms(lambda: trace(replay, Pixel(x, y), last), runs)
     times["pixel_history_ms"] = median_ms(lambda: pixel_history(replay, x, y), runs)
-    times["edit_ms"] = median_ms(partial(edit_to_image, replay), runs)
+    times["edit_ms"] = edit_to_image_ms(replay, runs)
     return times
 
 
@@ -94,6 +96,8 @@ def browsing(replay: Replay) -> dict[str, float]:
 
 def main(file: str, runs: str = "5") -> None:
     figures = {"launch_ms": warm_launch_ms(file, int(runs))}
+    on_screen = [launch(Terminal([file]))[1].ms for _ in range(int(runs) + 1)]
+    figures["ui_launch_ms"] = statistics.median(on_screen[1:])
     replay = Replay(import_renderdoc(Path(file)))
     figures |= like_the_peer(replay, int(runs)) | browsing(replay)
     figures["peak_mb"] = peak_megabytes()

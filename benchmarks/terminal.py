@@ -7,7 +7,7 @@ import argparse
 import itertools
 import re
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import NamedTuple
@@ -73,13 +73,13 @@ def walk(terminal: Terminal, draws: Sequence[int]) -> Iterator[Answer]:
             yield Answer(ms_to_picture(output), len(output.data))
 
 
-def launch(start: Callable[[], Terminal], cache: str) -> Iterator[tuple[str, list[Answer]]]:
-    with start() as terminal:
-        output = terminal.exchange(until="opened in", quiet=3)
+def launch(terminal: Terminal) -> tuple[Answer, Answer]:
+    """From starting Python to the event list, and to the first image."""
+    with terminal:
+        output = terminal.exchange(until="opened in", quiet=1)
         terminal.exchange("q", _LEAVE_SCREEN, quiet=0)
     size = len(output.data)
-    yield f"Launch, {cache}, to the events", [Answer(output.ms_to_first("▶"), size)]
-    yield f"Launch, {cache}, to the image", [Answer(ms_to_picture(output), size)]
+    return Answer(output.ms_to_first("▶"), size), Answer(ms_to_picture(output), size)
 
 
 def use(terminal: Terminal, draws: Sequence[int]) -> Iterator[tuple[str, Iterable[Answer]]]:
@@ -124,7 +124,8 @@ def main() -> None:
     with empty_cache() as variables, link as ssh:
         start = partial(Terminal, [options.file], options.images, (columns, rows), 0, ssh)
         for cache in ("cold", "warm"):
-            table += itertools.starmap(summary, launch(partial(start, **variables), cache))
+            for what, answer in zip(("events", "image"), launch(start(**variables)), strict=True):
+                table.append(summary(f"A {cache} launch, to the {what}", [answer]))
         with start(**variables) as terminal:
             table += itertools.starmap(summary, use(terminal, draws))
     print_table(table)

@@ -47,14 +47,21 @@ def replay_anew(replay: Replay) -> None:
     replay.displayed()
 
 
-def edit_to_image(replay: Replay) -> None:
-    """Gives kBrightness a value that it has not had before."""
+def edit_to_image_ms(replay: Replay, runs: int) -> float:
+    """Each run gives kBrightness a value that it has not had before."""
     source = next(each for each in replay.sources().values() if _BRIGHTNESS.search(each.text))
-    text = _BRIGHTNESS.sub(rf"\g<1>{1 + next(_edit_numbers) / 32}", source.text)
-    edited = replay.with_edits([ReplaceSource(source.path, text)])
-    edited.check_edits()
-    if edited.displayed().tobytes() == replay.displayed().tobytes():
-        sys.exit("the edit did not produce a new image")
+    images = [replay.displayed()]
+
+    def edit() -> None:
+        text = _BRIGHTNESS.sub(rf"\g<1>{1 + next(_edit_numbers) / 32}", source.text)
+        edited = replay.with_edits([ReplaceSource(source.path, text)])
+        edited.check_edits()
+        images.append(edited.displayed())
+
+    took = median_ms(edit, runs)
+    if len({image.tobytes() for image in images}) < len(images):
+        sys.exit("an edit did not produce a new image")
+    return took
 
 
 def warm_launch_ms(file: str, runs: int) -> float:

@@ -18,12 +18,14 @@ def put_the_ui_first() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "500")  # At its own 60, a repaint may wait 33 ms.
     sys.setswitchinterval(_TURN_SECONDS)
     threads.give_way()
+    gc.disable()  # Importing makes many objects and no garbage.
 
 
 def collect_in_small_steps() -> None:
     """What has been imported and opened so far is there to stay."""
     gc.freeze()
     gc.set_threshold(3_000, 2, 2_000)
+    gc.enable()
 
 
 def event_loop() -> asyncio.AbstractEventLoop:

@@ -116,18 +116,3 @@ def parse(text: str, kind: EventKind | None) -> Invocation:
             x, y, z, *_ = *numbers, 0, 0
             return Thread((x, y, z))
     raise CaptureError("Name one as pixel X,Y or vertex INDEX or thread X,Y,Z")
-
-
-def flags_for(invocation: Invocation) -> list[str]:
-    """Those of the command line."""
-    match invocation:
-        case Pixel(x=x, y=y):
-            rest = {name: getattr(invocation, name) for name in ("instance", "primitive", "sample")}
-            flags = {"pixel": f"{x},{y}", **rest, "instance": invocation.instance or None}
-        case Vertex(index=index, instance=instance):
-            flags = {"vertex": index, "instance": instance or None}
-        case Thread(id=id):
-            flags = {"thread": ",".join(map(str, id))}
-    return [
-        word for f, value in flags.items() if value is not None for word in (f"--{f}", str(value))
-    ]

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from engine.capture.recorder.arrays import linear_to_srgb
 from engine.debug.errors import DebugError
 
 Image: TypeAlias = NDArray[np.float32]
@@ -112,7 +113,7 @@ def picture(image: Image, look: Look = Look()) -> Picture:  # noqa: B008
     else:
         rgb = scaled[..., :3] * np.isin(range(3), indices)
     if look.srgb and indices != [3]:
-        rgb = np.where(rgb <= 0.0031308, rgb * 12.92, 1.055 * rgb ** (1 / 2.4) - 0.055)
+        rgb = linear_to_srgb(rgb)
     if 3 in indices[1:]:
         alpha = np.nan_to_num(image[..., 3:]).clip(0, 1)
         rgb = rgb * alpha + _chequers(*image.shape[:2]) * (1 - alpha)

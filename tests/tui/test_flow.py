@@ -196,6 +196,9 @@ async def test_the_copied_command_reproduces_the_view(state):
         expected = f"framestep race --event {user.model.event} --thread 5,6,0"
         assert user.app.clipboard == expected
         assert (state / "copied.txt").read_text() == expected + "\n"
+    async with drive("nan") as user:
+        await user.press("d", "y")
+        assert "--instance 0" in user.app.clipboard  # Or a later instance's fragment is meant.
 
 
 async def test_saving_asks_before_it_replaces_a_file(tmp_path):

@@ -14,6 +14,7 @@ from framestep import Format, Recorder
 from tests.tui.driving import drive
 from tui.actions import ACTIONS, Keymap
 from tui.tools.tool import Tool
+from tui.widgets.surface import Surface
 
 HOSTILE = "[bold]x[/] {debug} \x1b]0;t\x07\x9b2J\u202e"
 SHADER = f"""\
@@ -152,3 +153,18 @@ async def test_text_typed_ahead_of_slow_work_is_kept():
         release.set()
         await user.settle()
         assert "xfloat4 PSMain" in user.app.workspace.drafts["glossy.hlsl"]
+
+
+async def test_rows_that_were_kept_are_the_rows_that_would_be_painted():
+    typing = [*"3e", "/*", "x" * 30]
+    async with drive("nan") as user:
+        for key in [*"dn2j4+", *typing, "enter", "up", "backspace", "escape", "z", "?"]:
+            await (user.type if key in typing else user.press)(key)
+            kept = user.strips
+            for widget in user.app.screen.walk_children(Surface):
+                widget.repaint()
+            user.app.source.editor._plain_rows.clear()
+            user.app.source.editor.refresh()
+            assert [list(row.simplify()) for row in kept] == [
+                list(row.simplify()) for row in user.strips
+            ], key

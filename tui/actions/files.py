@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from engine.capture.atomic import write_atomically
 from engine.capture.errors import CaptureError
 from engine.replay import Job
+from engine.workspace.options import invocation_words
 from engine.workspace.pictures import Contents
 from engine.workspace.workspace import FileConflict
 from hlsl.folders import user_folder
-from tui import subjects
 from tui.actions.needs import EDITS, FRAME, IMAGE, SOURCE
 from tui.actions.registry import ACTIONS, Section, action
 from tui.widgets.prompt import Choice, Question
@@ -109,7 +109,7 @@ def _write_back(ui: Framestep) -> None:
 def _copy_command(ui: Framestep) -> None:
     words = ["framestep", *ui.workspace.document.command_words(), "--event", str(ui.model.event)]
     if pause := ui.debugging.pause:
-        words += subjects.flags_for(pause.trace.invocation)
+        words += invocation_words(pause.trace.invocation)
     elif ui.model.pixel:
         words += ["--pixel", "{},{}".format(*ui.model.cursor)]
     _copy(ui, shlex.join(words), " (unsaved edits are not in it)" * ui.workspace.unsaved)

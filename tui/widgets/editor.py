@@ -15,6 +15,7 @@ from tui.widgets.surface import Host
 
 _COMMENT_REACH = 200  # Lines that are searched for the start of a block comment.
 _ROWS_KEPT = 512
+_MARGIN = 2  # Columns for the cursor at the end of a row, and for the scroll bar.
 
 
 class Editor(TextArea):
@@ -23,6 +24,7 @@ class Editor(TextArea):
         height: 1fr;
         border: none;
         padding: 0;
+        overflow-y: scroll;
         scrollbar-size: 0 1;
         scrollbar-background: $background;
         scrollbar-color: $secondary;
@@ -45,7 +47,7 @@ class Editor(TextArea):
         row = min(row, self.document.line_count - 1)
         line, wrapped = self.document[row], self.wrapped_document
         self.cursor_location = row, len(line) - len(line.lstrip())
-        wrapped.wrap(width - self.gutter_width - 1, self.indent_width)
+        wrapped.wrap(width - self.gutter_width - _MARGIN, self.indent_width)
         self.set_scroll(0, max(0, wrapped.location_to_offset((row, 0)).y - rows_above))
         self.display = True
         self.screen.set_focus(self, scroll_visible=False)
@@ -65,7 +67,8 @@ class Editor(TextArea):
         if first <= row <= last or row == bracket or offset.y >= self.wrapped_document.height:
             return super().render_line(y)
         look = self._host.palette, self.outer_size.width, self.gutter_width, tuple(self._mistakes)
-        key = row, column, self.document[row], self._opening(row), look
+        breaks = tuple(self.wrapped_document.get_offsets(row))
+        key = row, column, self.document[row], breaks, self._opening(row), look
         if key not in self._plain_rows:
             self._plain_rows[key] = super().render_line(y)
         return self._plain_rows[key]
