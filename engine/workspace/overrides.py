@@ -105,8 +105,8 @@ def override_sampler(replay: Replay, field: str, text: str, events: Events = Non
 def describe_setting(record: type, field: str, value: Any) -> str:
     """A field's JSON value as a user would type it."""
     kind = dict(_fields(record)).get(field)
-    enums = (each for each in (kind, *get_args(kind)) if isinstance(each, EnumType))
-    names = (name for enum in enums for name, item in enum.__members__.items() if item == value)
+    enums: list[Any] = [each for each in (kind, *get_args(kind)) if isinstance(each, EnumType)]
+    names = (item.name for enum in enums for item in enum if item == value)
     return f"{field} = {next(names, None) or value_text(value)}"
 
 

@@ -21,7 +21,7 @@ import framestep
 from engine.capture.errors import CaptureError
 from framestep.cli import asking, browsing, comparing, debugging, files, looking, profile, running
 from framestep.cli.inputs import Input, takes_input
-from framestep.cli.output import NO, STATUS, UNUSABLE, tell
+from framestep.cli.output import NO, STATUS, UNUSABLE, tell, writing_results
 
 _DEFAULT_FILE = "demo"
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -100,20 +100,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = 0
     try:
         status = _run(words)
-        STATUS.wipe()
-        sys.stdout.flush()
+        with writing_results():
+            sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         return _INTERRUPTED
-    except BrokenPipeError:  # As under `| head`. Python would complain again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except SystemExit as exit:  # typer's answer to a closed pipe.
-        return int(exit.code or 0)
     except Exception as error:
         return _report(error)
-    return status
 
 
 def _run(words: list[str]) -> int:

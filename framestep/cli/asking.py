@@ -214,4 +214,5 @@ def _say_how_to_debug(event: int | None, invocation: "Invocation") -> None:
     from engine.workspace.options import invocation_words
 
     at = [] if event is None else ["--event", str(event)]
-    say(" ".join(["    debug", *at, *invocation_words(invocation)]))
+    flag, place, *rest = invocation_words(invocation)
+    say(" ".join(["    debug", flag, place, *at, *rest]))

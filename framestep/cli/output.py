@@ -1,8 +1,10 @@
 """Results go to stdout and messages to stderr. A capture's text reaches neither unescaped."""
 
+import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -47,9 +49,19 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def say(line: str = "") -> None:
+@contextmanager
+def writing_results() -> Iterator[None]:
+    """If the reader has gone, as `head` does, the command still runs on to its true exit status."""
     STATUS.wipe()
-    print(printable(line))
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say(line: str = "") -> None:
+    with writing_results():
+        print(printable(line))
 
 
 def say_text(text: str) -> None:
@@ -68,8 +80,8 @@ def say_json(value: Any) -> None:
 
     from engine.capture.fstep import strict_json
 
-    STATUS.wipe()
-    print(strict_json(to_builtins(value, enc_hook=_plain, str_keys=True), indent=2))
+    with writing_results():
+        print(strict_json(to_builtins(value, enc_hook=_plain, str_keys=True), indent=2))
 
 
 def say_files(paths: Sequence[Path], json: bool) -> None:

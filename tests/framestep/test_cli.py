@@ -425,17 +425,21 @@ def test_capture_converts_what_it_captured(run, monkeypatch, saved):
     assert (open_document("a.fstep").native, list(Path().iterdir())) == (True, [Path("a.fstep")])
 
 
-def test_a_closed_pipe_or_an_ascii_terminal_is_no_error(saved):
+@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--diff", "13"], 1)])
+def test_a_closed_pipe_changes_no_exit_status(run, saved, monkeypatch, flags, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w", buffering=1, encoding="ascii") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert run("state", saved, "--event", 9, *flags) == (status, "", "")
+
+
+def test_an_ascii_terminal_is_no_error(saved):
     command = [sys.executable, "-m", "framestep", "events", saved]
     plain = subprocess.run(
         command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, cwd=ROOT
     )
     assert (plain.returncode, plain.stderr) == (0, b"")
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=ROOT
-    ) as piped:
-        piped.stdout.close()
-        assert piped.stderr.read() == b""
 
 
 def test_diff_of_a_pixel_that_only_one_frame_shades(run, saved, scene):
