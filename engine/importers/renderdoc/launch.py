@@ -82,11 +82,11 @@ def _record(command: Sequence[str], folder: Path, frame: int, frames: int) -> li
 @contextmanager
 def _kept(log: Path) -> Iterator[BinaryIO]:
     """RenderDoc deletes its log whenever it is unloaded, unless another process has it locked."""
-    assert sys.platform == "linux"
-    import fcntl
-
     with log.open("w+b") as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
+        if sys.platform == "linux":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_SH)
         yield file
 
 
