@@ -7,13 +7,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple, TypeVar
 
-from hlsl.diagnostics import CompileError
 from hlsl.sources import DiskSources, Sources
-from hlsl.syntax.tokens import chunks
 
 _P = TypeVar("_P", bound=PurePath)
-_DIRECTIVE = re.compile(r"[^#]*#\s*(\w*)\s*(.*?)\s*", re.DOTALL)
-_FILE_NAME = re.compile(r'["<]([^">\n]+)[">]')
+_INCLUDE = re.compile(r'^[ \t\x80-\xff]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 
 
 class SourceTree(NamedTuple):
@@ -28,26 +25,9 @@ class SourceTree(NamedTuple):
         return relative_name(Path(path), self.root)
 
 
-def include_names(text: str, file: str = "") -> list[str]:
-    """Those that some choice of defines could reach: not in a comment, nor under `#if 0`."""
-    names, dead = [], 0  # `dead` is the depth of conditions, counted from an `#if 0`.
-    for name, rest in _directives(text, file):
-        if dead:
-            ends = name == "endif" or (dead == 1 and name.startswith("el"))
-            dead += name.startswith("if") - ends
-        if not dead and name in ("if", "elif") and rest == "0":
-            dead = 1
-        elif not dead and name == "include" and (found := _FILE_NAME.match(rest)):
-            names.append(found[1])
-    return names
-
-
-def _directives(text: str, file: str) -> list[tuple[str, str]]:
-    try:
-        lines = [chunk.text for chunk in chunks(text, file) if chunk.is_directive]
-    except CompileError:  # An open comment, which compiling will report.
-        return []
-    return [(found[1], found[2]) for found in map(_DIRECTIVE.fullmatch, lines) if found]
+def include_names(text: str) -> list[str]:
+    """Even those under `#if 0` or in a comment: a capture must hold what an edit may turn on."""
+    return _INCLUDE.findall(text)
 
 
 def included_files(main: str, sources: Sources, folders: Sequence[str] = ()) -> tuple[str, ...]:
@@ -55,7 +35,7 @@ def included_files(main: str, sources: Sources, folders: Sequence[str] = ()) -> 
     found = [main]
     for path in found:
         search = (posixpath.dirname(path), posixpath.dirname(main), *folders)
-        for name in include_names(sources.read(path), path):
+        for name in include_names(sources.read(path)):
             included = sources.resolve(name, search)
             if included is not None and included not in found:
                 found.append(included)

@@ -254,7 +254,7 @@ def test_a_number_is_never_cut_to_32_bits():
     assert recorder.buffer([-1, 0xFFFFFFFF]).size == 8
 
 
-def test_includes_are_found_in_any_encoding_but_not_in_dead_code():
+def test_includes_are_found_in_any_encoding_and_in_dead_code():
     recorder = Recorder()
     for name in "abcd":
         recorder.add_source(f"{name}.h", "")
@@ -262,4 +262,10 @@ def test_includes_are_found_in_any_encoding_but_not_in_dead_code():
     text += '#include "c.h"\n#else\n#include "d.h"\n#endif'
     recorder.add_source("main.hlsl", text.encode("utf-16"))
     shader = recorder.shader("main.hlsl", "main", Stage.PIXEL)
-    assert recorder.finish().shaders[shader.id].source.files == ("main.hlsl", "a.h", "d.h")
+    assert recorder.finish().shaders[shader.id].source.files == (
+        "main.hlsl",
+        "a.h",
+        "b.h",
+        "c.h",
+        "d.h",
+    )

@@ -130,25 +130,12 @@ def test_includes_and_defines(opened, tmp_path):
     assert pixel(frame.with_define("X", 4)) == [8] * 4
 
 
-def test_a_file_that_no_define_can_reach_is_read_only_once_an_edit_includes_it(opened, tmp_path):
-    for name in "off", "commented", "optional", "otherwise":
-        (tmp_path / f"{name}.h").write_text(f"#define K {len(name)}")
-    includes = """
-        #if 0 // Not now.
-        #ifdef A
-        #endif
-        #include "off.h"
-        #elif defined(OPTION)
-        #include "optional.h"
-        #else
-        #include "otherwise.h"
-        #endif
-        /*
-        #include "commented.h"
-        */"""
-    text = returning("K", includes)
-    frame = opened(text)
-    assert set(frame.sources) == {"a.hlsl", "optional.h", "otherwise.h", "framestep/cover.hlsl"}
+def test_a_saved_capture_holds_the_includes_that_an_edit_may_turn_on(opened, tmp_path):
+    (tmp_path / "off.h").write_text("#define K 3")
+    text = returning("K", '#if 0\n#include "off.h"\n#else\n#define K 1\n#endif')
+    opened(text).save(tmp_path / "saved.fstep")
+    (tmp_path / "off.h").unlink()
+    frame = framestep.open(tmp_path / "saved.fstep")
     assert pixel(frame.with_source("a.hlsl", text.replace("#if 0", "#if 1"))) == [3] * 4
 
 
