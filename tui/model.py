@@ -56,6 +56,7 @@ class Layer(NamedTuple):
     picture: Picture
     legend: Line = ()
     describe: Callable[[int, int], str] | None = None  # What it says of a pixel.
+    fine: NDArray[Any] | None = None  # True at pixels that scaling down must not lose.
 
 
 class Overlay(NamedTuple):

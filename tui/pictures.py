@@ -1,6 +1,7 @@
 """Brings images to the size at which they are shown."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from engine.capture.resources import Plane
 from engine.debug import viewing
@@ -32,8 +33,9 @@ def is_light(shown: Shown) -> bool:
 def visible_part(shown: Shown, look: Look, viewport: Viewport) -> Picture:
     (left, top), (width, height) = viewport.corner, viewport.extent
     window = np.s_[top : top + height, left : left + width]
-    if shown.layer:
-        return resized(shown.layer.picture[window], viewport.dots)
+    if layer := shown.layer:
+        fine = None if layer.fine is None else layer.fine[window]
+        return resized(layer.picture[window], viewport.dots, fine)
     return at_size(shown.values[window], look, viewport.dots)
 
 
@@ -41,8 +43,13 @@ def at_size(image: Image, look: Look, size: Point) -> Picture:
     return _enlarged(viewing.picture(viewing.shrink(image, *size), look), size)
 
 
-def resized(picture: Picture, size: Point) -> Picture:
+def resized(picture: Picture, size: Point, fine: NDArray[np.bool_] | None = None) -> Picture:
+    """A dot that has any `fine` pixels is the colour of those alone."""
     small = viewing.shrink(picture.astype(np.float32), *size)
+    if fine is not None:
+        weights = fine[..., None].astype(np.float32)
+        share, marked = viewing.shrink(weights, *size), viewing.shrink(picture * weights, *size)
+        np.divide(marked, share, out=small, where=share > 0)
     return _enlarged(np.rint(small).astype(np.uint8), size)
 
 

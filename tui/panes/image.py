@@ -171,7 +171,9 @@ class ImagePane(Pane):
             "stencil": view.plane is Plane.STENCIL,
             self.model.look.channels.upper(): self.model.look.channels != "rgb",
             f"{rounded(look.low)} to {rounded(look.high)}": (look.low, look.high) != (0, 1),
-            "sRGB encoded" if look.srgb else "not encoded": look.srgb != shown.srgb,
+            "sRGB encoded" if look.srgb else "not encoded": (
+                look.srgb != shown.srgb and not shown.layer
+            ),
             "pinned": self.model.view,
             "✗ needs skipped calls": shown.skipped,
         }

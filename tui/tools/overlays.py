@@ -17,6 +17,7 @@ from tui.text import rounded, swatch
 from tui.tools.cells import numbers
 
 _UNREACHED = 0.25  # How bright the image stays where a painted line did not run.
+_FINE = (Visualizer.HIGHLIGHT, Visualizer.WIREFRAME, Visualizer.SPECIAL, Visualizer.CLIPPING)
 
 Looking = Callable[[Shown], Look]
 
@@ -31,7 +32,8 @@ def visualizer(which: Visualizer, look: Looking) -> Overlay:
             key = found.legend[found.keys[y, x]] if found.keys[y, x] >= 0 else None
             return f"{key.label} · {key.pixels:,} pixels" if key else ""
 
-        return Layer(found.picture, legend or [("no pixel is marked", "dim")], describe)
+        fine = found.keys >= 0 if which in _FINE else None
+        return Layer(found.picture, legend or [("no pixel is marked", "dim")], describe, fine)
 
     return Overlay(which.value.replace("-", " "), draw)
 

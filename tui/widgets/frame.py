@@ -4,7 +4,7 @@ from tui.text import Line, Run, clip, width_of
 from tui.theme import Content
 from tui.widgets.surface import Host, Surface
 
-_ROUND, _HEAVY = "╭╮╰╯─│", "┏┓┗┛━┃"
+_ROUND, _HEAVY = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 _AROUND_A_TITLE = 6  # On each side: a corner, a rule and a space.
 
 
