@@ -249,13 +249,17 @@ class Analysis:
         elif type(value.detail) is marks.MemoryAccess and value.detail.space in _SPACES:
             self._memory(value, run)
         elif self._is_issued(value) and (kind := self._kind(value)):
-            name, operands = value.op.name.lower(), list(_inputs(value))
-            if (product := self._fused.get(value)) is not None:
-                name = "mad" if value.op is Op.ADD else "msub"
-                operands = [*product.operands, *(x for x in operands if x is not product)]
-            text = f"{name} {', '.join(map(self._name, operands))}"
-            result = f"{self._name(value)} = " * (self._uses[value] > 0)
-            self._add(run, kind, (result + text).rstrip(), value)
+            text = self._spelling(value)  # First, so that names are numbered as they are met.
+            self._add(run, kind, f"{self._name(value)} = " * (self._uses[value] > 0) + text, value)
+
+    def _spelling(self, value: Value) -> str:
+        name, operands = value.op.name.lower(), _inputs(value)
+        if value.op is Op.LOAD:
+            return f"load {self._name(operands[0])} + {value.detail}"
+        if (product := self._fused.get(value)) is not None:
+            name = "mad" if value.op is Op.ADD else "msub"
+            operands = [*product.operands, *(x for x in operands if x is not product)]
+        return f"{name} {', '.join(map(self._name, operands))}".rstrip()
 
     def _kind(self, value: Value) -> Kind | None:
         op = value.op

@@ -136,7 +136,7 @@ def _say_report(found: "Profile", scope: "Scope") -> None:
     if shaders := report.shader_rows(found, scope):
         say()
         headings = "Shader", "Stage", "File", "Instructions", "Lanes"
-        rows = ((*row[:5], "│", *row[5:]) for row in shaders)
+        rows = ((*row[: len(headings)], "│", *row[len(headings) :]) for row in shaders)
         say_table((*headings, "│", "Registers", "Occupancy", "Waves"), rows)
     say()
     say("Bottlenecks, modelled")

@@ -6,6 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 import captures
+from tests.engine.debug.frames import Frame
+from tests.engine.profile.frames import WHITE
 from tests.tui.driving import drive
 
 
@@ -20,6 +22,15 @@ async def test_the_timeline_zooms_and_follows_the_selection(size):
         assert "Floor" in user.pane("tool")
         await user.press("right", "right", "right", "right")
         assert "Floor" not in user.pane("tool")
+
+
+async def test_the_report_says_that_skipped_events_count_as_nothing():
+    frame = Frame()
+    frame.cover(WHITE)
+    frame.cover("float4 PSMain() : SV_Target { return missing; }", file="broken.hlsl")
+    async with drive(frame.finish()) as user:
+        await user.press("P")
+        assert "count as nothing: the frame has 1" in user.pane("tool")
 
 
 async def test_a_cpu_lane_shows_where_calls_were_timed():

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
 from engine.profile import tracing
+from engine.profile.profile import brief
 from engine.profile.tracing import Traced
 from engine.profile.waves import Bar
 from tui.model import Topic
@@ -40,7 +41,7 @@ def _load(query: Query) -> Report:
     return Report(
         f"Instructions of {query.event} {query.name_of(query.event)}",
         rows,
-        [(f"{'#':>4}{'Hits':>6}{'Issue':>7}{'Stall':>7}", "heading")],
+        [(f"{'#':>4}{'Hits':>7}{'Issue':>7}{'Stall':>7}", "heading")],
         footnote=f"hits are counted; cycles are modelled on {profile.gpu.name}",
         aside=lambda row, size: _waves(bars, size),
     )
@@ -56,11 +57,12 @@ def _listing(query: Query, traced: list[Traced]) -> Iterator[Row]:
             yield Row([(f" {line}: {text}", "comment")], visit, detail=f"{file}:{line}: {text}")
         for each in own:
             role = "changed" if each.issue + each.stall >= _HOT * whole else "number"
-            stall = f"{each.stall:.0f}" if each.stall else ""
+            issue = f"{each.issue:.1f}" if each.issue < 100 else brief(each.issue)
+            stall = brief(each.stall) if each.stall else ""
             cells = [
-                (f"{each.offset:>4}", "dim"),
-                (f"{each.hit_rate:>6.0%}", "" if each.hit_rate else "faint"),
-                (f"{each.issue:>7.{int(each.issue < 100)}f}{stall:>7}", role),
+                (f"{each.offset:>4} ", "dim"),
+                (f"{brief(100 * each.hit_rate):>5}%", "" if each.hit_rate else "faint"),
+                (f"{issue:>7}{stall:>7}", role),
                 (f" {each.instruction.text}", "" if each.hit_rate else "faint"),
             ]
             yield Row(cells, visit, detail=f"{each.instruction.kind} · {file}:{line}")
@@ -82,14 +84,14 @@ def _waves(bars: Sequence[Bar], size: Point) -> list[Line]:
             label = f"{simd:>3} " if slot == 0 else " " * _LABEL
             lines.append([(label, "dim"), *_slot(own, columns / end, columns)])
     stages = dict.fromkeys(each.stage.value for each in bars)
-    return [*lines, [*((f" {s}", STAGE_ROLES[s]) for s in stages), (" ┃ issue ─ wait", "dim")]]
+    return [*lines, [*((f" {s}", STAGE_ROLES[s]) for s in stages), (" ├ start ┃ issue", "dim")]]
 
 
 def _slot(bars: Sequence[Bar], scale: float, columns: int) -> list[Run]:
     cells: list[Run] = [(" ", "")] * columns
     for each in bars:
-        stretches = [(each.start, each.end, "─"), *((*issue, "┃") for issue in each.issues)]
-        for start, end, sign in stretches:
+        issues = ((*issue, "┃") for issue in each.issues)
+        for start, end, sign in ((each.start, each.end, "─"), *issues, (each.start, 0, "├")):
             first = min(int(start * scale), columns - 1)
             for column in range(first, min(max(first + 1, round(end * scale)), columns)):
                 cells[column] = sign, STAGE_ROLES[each.stage.value]

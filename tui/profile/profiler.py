@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary, proxy
 
 from engine.profile.gpu import load_gpu, shipped
-from engine.profile.profile import Profile, Scope, brief, profile_of, time_text
+from engine.profile.profile import Profile, Scope, brief, profile_of, share_text, time_text
 from engine.profile.timeline import write_chrome_trace
 from engine.profile.tracing import line_costs
 from engine.replay import Job
@@ -97,7 +97,8 @@ class Profiler:
 
     def choose_gpu(self) -> None:
         def answered(text: str) -> None:
-            self._choices.gpu = load_gpu(text.strip() or self._choices.gpu.name)
+            if name := text.strip():
+                self._choices.gpu = load_gpu(name)
             self._ui.say(f"Modelling {self._choices.gpu.name}")
             self._ui.tool.reload()
             self._ui.model.announce(Topic.VIEW)
@@ -172,11 +173,11 @@ def _column(profile: Profile, name: str) -> Column:
 
     if name == _TIME:
         return Column(_TITLES[name], 8, value, time_text)
-    return Column(_TITLES[name], len(_TITLES[name].ljust(5)) + 1, value, brief)
+    return Column(_TITLES[name], max(len(_TITLES[name]), 5) + 1, value, brief)
 
 
 def _gutter(shares: dict[tuple[str, int], float], file: str, line: int) -> Line:
     share = shares.get((file, line), 0)
-    text = "" if not share else "<1%" if share < 0.005 else f"{share:.0%}"
+    text = share_text(share) if share else ""
     role = "changed" if share >= _HOT else "dim"
     return [(text.rjust(4), role), (bar(share, 1), role)]

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from engine.profile import report
 from engine.profile.experiments import Outcome, run_experiments
-from engine.profile.profile import Profile, Scope, brief, profile_of, time_text
+from engine.profile.profile import Profile, Scope, brief, profile_of, share_text, time_text
 from engine.profile.report import Figure
 from engine.replay import Replay
 from tui.profile.choices import profile_for, scope_for
@@ -24,6 +24,9 @@ def _heading(text: str) -> list[Row]:
 def _load_report(query: Query) -> Report:
     profile, (scope, name) = profile_for(query), scope_for(query)
     rows = list(_bottlenecks(query, profile, scope)) or query.paragraph("It does no GPU work.")
+    if skipped := {each.event for each in query.replay.skipped()} - {None}:
+        note = f"Events that cannot be replayed count as nothing: the frame has {len(skipped):,}."
+        rows += query.paragraph(note, "warning")
     counted = _figures("Counted", report.counted_figures(profile, scope))
     modelled = _figures(f"Modelled on {profile.gpu.name}", report.modelled_figures(profile, scope))
     if query.size[0] >= 2 * _FIGURE_WIDTH:
@@ -49,7 +52,7 @@ def _bottlenecks(query: Query, profile: Profile, scope: Scope) -> Iterator[Row]:
     for each in report.ranking(profile, scope):
         major, go = each.share >= report.WORTH_ADVICE, selecting(each.worst_event)
         line = [
-            (f" {each.share:4.0%} ", "number"),
+            (f" {share_text(each.share):>4} ", "number"),
             (bar(each.share, 8), "changed" if major else "dim"),
             (f" {each.bottleneck:<16}", "strong" if major else ""),
             (f"{time_text(each.duration_ns):>9}", "number"),
@@ -90,7 +93,7 @@ def _load_experiments(query: Query) -> Report:
     for outcome in sorted(outcomes, key=lambda each: not each.moves):
         rows += _outcome(query, outcome)
     time = f"{time_text(profile.duration(scope))} modelled on {profile.gpu.name}"
-    heading = [(f" {'Experiment':<33}{'Change':>8}{'Model':>10}  Image error", "heading")]
+    heading = [(f" {'Experiment':<33}{'Change':>8}{'Model':>10}  Pixels changed", "heading")]
     return Report(f"Experiments on {name} · {time}", rows, heading)
 
 
@@ -128,8 +131,8 @@ REPORT = Tool(
 )
 EXPERIMENTS = Tool(
     "Experiments",
-    "The modelled time with one thing changed: first the experiments that move it. Those with an "
-    "image error are edits, and are replayed. {profile_scope} narrows them to a marker or event.",
+    "The modelled time with one thing changed: first the experiments that move it. Edits are "
+    "replayed, and give the error in the image. {profile_scope} narrows them to a marker or event.",
     _load_experiments,
     hints=("profile_scope", "profile"),
     fills=True,

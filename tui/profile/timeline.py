@@ -31,7 +31,7 @@ _TICKS = {
     TickKind.SURFACE_SYNC: "S",
     TickKind.SUBMISSION: "▲",
 }
-_LEVELS = " ▁▂▃▄▅▆▇█"
+_LEVELS = " ▁▂▃▄▅▆▇"  # A full block would run into the graph above.
 _MOST_ZOOM = 1 << 16
 _MARKER_DEPTH = 2
 
@@ -42,6 +42,17 @@ class _Span(NamedTuple):
     end: float
     role: str
     label: str = ""
+
+
+class _Lane(NamedTuple):
+    label: str
+    cells: Line
+    events: Sequence[int | None] = ()  # By column, for a click.
+
+    @property
+    def row(self) -> Row:
+        name = clip([(f" {self.label}", "dim")], _LABEL - 1)
+        return Row([*name, (" " * (_LABEL - width_of(name)), ""), *self.cells])
 
 
 class Timeline:
@@ -93,19 +104,17 @@ class Timeline:
             return Report("Timeline", query.paragraph("The frame does no GPU work."))
         shares = self._window(profile, query.event, columns)
         edges = shares * profile.duration()
-        rows, events = _selection(query, profile), {}
-        lanes = *_gpu_lanes(query, profile, edges), *_cpu_lanes(query, shares)
-        for label, cells, owners in (*lanes, *_graphs(profile, edges)):
-            name = clip([(f" {label}", "dim")], _LABEL - 1)
-            events[len(rows)] = owners
-            rows.append(Row([*name, (" " * (_LABEL - width_of(name)), ""), *cells]))
-        self._events = events
-        ruler = spread([(time_text(edges[0]), "dim")], [(time_text(edges[-1]), "dim")], columns)
+        lanes = [*_gpu_lanes(query, profile, edges), *_cpu_lanes(query, shares)]
+        self._events = {row: lane.events for row, lane in enumerate(lanes)}
+        rows = [lane.row for lane in lanes] + _selection(query, profile)
+        rows += [lane.row for lane in _graphs(profile, edges)]
         title = f"Timeline · {time_text(profile.duration())} modelled on {profile.gpu.name}"
-        return Report(title, rows, [(" " * _LABEL, ""), *ruler], footnote=f"×{self._zoom:g}")
+        footnote = f"×{self._zoom:g} · {time_text(edges[-1] - edges[0])} across"
+        return Report(title, rows, _Lane("", _ruler(edges)).row.line, footnote=footnote)
 
 
-_Lane = tuple[str, Line, Sequence[int | None]]
+def _ruler(edges: Floats) -> Line:
+    return spread([(time_text(edges[0]), "dim")], [(time_text(edges[-1]), "dim")], len(edges) - 1)
 
 
 def _gpu_lanes(query: Query, profile: Profile, edges: Floats) -> Iterator[_Lane]:
@@ -120,21 +129,21 @@ def _gpu_lanes(query: Query, profile: Profile, edges: Floats) -> Iterator[_Lane]
                 if tree.all[marker].depth == depth and (name := profile.name_of(marker))
             ]
             if markers:
-                yield "", *lane(markers)
+                yield _Lane("", *lane(markers))
         spans = [
             _Span(event, each.end - each.duration, each.end, _context_role(each.context))
             for event, each in timings.items()
             if each.queue == queue
         ]
-        yield timeline.queue_name(profile.capture, queue), *lane(spans)
-        yield "  syncs", *_ticks(profile, queue, edges)
+        yield _Lane(timeline.queue_name(profile.capture, queue), *lane(spans))
+        yield _Lane("  syncs", *_ticks(profile, queue, edges))
 
 
 def _graphs(profile: Profile, edges: Floats) -> Iterator[_Lane]:
     for name, shares in timeline.graphs(profile, edges).items():
-        levels = np.ceil(np.round(shares * 8, 2)).astype(int).tolist()
+        levels = np.ceil(np.round(shares * (len(_LEVELS) - 1), 2)).astype(int).tolist()
         role = STAGE_ROLES.get(name.removesuffix(" waves"), "note")
-        yield name, [("".join(_LEVELS[level] for level in levels), role)], ()
+        yield _Lane(name, [("".join(_LEVELS[level] for level in levels), role)])
 
 
 def _cpu_lanes(query: Query, shares: Floats) -> Iterator[_Lane]:
@@ -143,10 +152,9 @@ def _cpu_lanes(query: Query, shares: Floats) -> Iterator[_Lane]:
     edges = shares * (whole or 1)
     for thread, calls in lanes.items():
         spans = [_Span(*call, "string") for call in calls]
-        yield f"CPU {thread}", *_lane(spans, edges=edges, selected=query.event)
+        yield _Lane(f"CPU {thread}", *_lane(spans, edges=edges, selected=query.event))
     if lanes:
-        ends = [(time_text(edges[0]), "dim")], [(time_text(edges[-1]), "dim")]
-        yield "  as captured", spread(*ends, len(edges) - 1), ()
+        yield _Lane("  as captured", _ruler(edges))
 
 
 def _context_role(context: int | None) -> str:

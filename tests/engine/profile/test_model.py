@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from engine.capture.commands import Signal, Wait
 from engine.capture.errors import CaptureError
 from engine.capture.recorder.recorder import Recorder
 from engine.profile.caches import stack_distances
 from engine.profile.experiments import run_experiments
 from engine.profile.gpu import load_gpu
 from engine.profile.profile import profile_of
+from engine.profile.schedule import Schedule
 from engine.profile.timeline import graphs, write_chrome_trace
 from engine.profile.tracing import instructions, loads_of
 from engine.profile.waves import Wave, stretch
@@ -171,6 +174,18 @@ def test_queues_share_the_units_unless_a_fence_parts_them(tmp_path):
     write_chrome_trace(profile, tmp_path / "trace.json")
     trace = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert len({each["tid"] for each in trace if each["ph"] == "X"}) == 2
+
+
+def test_an_event_waits_for_each_of_its_fences():
+    profile, first, _ = two_queues(waits=True)
+    early, events = Wait(fence=1 << 20, value=1), list(profile.capture.events)
+    for number, event in enumerate(events):
+        if any(isinstance(each, Wait) for each in event.commands):
+            events[number] = replace(event, commands=(*event.commands, early))
+    events[0] = replace(events[0], commands=(*events[0].commands, Signal(early.fence, 1)))
+    capture = replace(profile.capture, events=tuple(events))
+    timings = Schedule(capture, profile.order, profile.costs, CONSOLE).timings
+    assert timings[max(timings)].start == first.end
 
 
 def test_experiments_report_progress_and_stop():
