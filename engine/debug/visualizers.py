@@ -83,8 +83,6 @@ class _Scene:
     whole_pass: bool
 
     def draw(self) -> Rehearsal:
-        if self.replay.capture.events[self.event].kind is not EventKind.DRAW:
-            raise DebugError(f"this visualizer needs a draw, and event {self.event} is not one")
         return self.replay.rehearse(self.event)
 
     def draws(self) -> Iterator[Rehearsal]:
@@ -126,6 +124,10 @@ def visualize(
 ) -> Overlay:
     """`whole_pass` makes the last four count the draws before this one too. The two that look at
     values alone work at any event; `look` gives their channels, and the range for clipping."""
+    replay.bound(event)  # It knows how to say that there is no such event.
+    is_draw = replay.capture.events[event].kind is EventKind.DRAW
+    if not is_draw and visualizer not in (Visualizer.SPECIAL, Visualizer.CLIPPING):
+        raise DebugError(f"this visualizer needs a draw, and event {event} is not one")
     image = replay.image(target, event, slice=layer)
     layers = list(_LAYERS[visualizer](_Scene(replay, event, image, look, layer, whole_pass)))
     keys = np.full(image.shape[:2], -1, np.int8)

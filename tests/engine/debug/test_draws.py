@@ -154,6 +154,11 @@ def test_visualizers(two_layers, visualizer, expected):
         assert (overlay.picture == key.color).all(axis=-1).sum() == key.pixels
 
 
+def test_a_visualizer_asks_for_a_draw_even_before_there_is_an_image(two_layers):
+    with pytest.raises(DebugError, match="needs a draw, and event 0 is not one"):
+        visualize(two_layers[0], 0, Visualizer.OVERDRAW)
+
+
 @pytest.mark.parametrize(
     ("call", "label"),
     [
