@@ -4,16 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from engine.capture.model import EventKind
 from engine.capture.resources import Texture, TextureView
 from engine.debug.viewing import Image, Look, Picture
+from engine.formats.dxgi import Format
+from engine.pipeline.texture.readback import decode_array
 from engine.replay import Job, Replay
 from engine.workspace.workspace import Workspace
+from hlsl.ir.interpreter import Interpreter
+from hlsl.ir.machine import Bytes, Machine
 from tui.tasks import Tasks
 from tui.text import Line
 from tui.widgets.viewport import Point
@@ -34,20 +40,33 @@ class Topic(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """The image on screen."""
+    """The image on screen. Its texels are decoded only as they are asked for."""
 
     view: TextureView
     texture: Texture
     name: str
-    values: Image
-    exact: NDArray[Any]  # The same, but integers stay integers.
+    format: Format  # That of the texels.
+    texels: Bytes
+    machine: Callable[[], Machine]
     srgb: bool
     skipped: list[int]  # Events that were not replayed, and on which it may depend.
     layer: "Layer | None" = None
 
     @property
     def size(self) -> Point:
-        return self.values.shape[1], self.values.shape[0]
+        return self.texels.shape[1], self.texels.shape[0]
+
+    @cached_property
+    def values(self) -> Image:
+        """All of them, which is work for a worker."""
+        return self.decode(self.texels)
+
+    def decode(self, texels: Bytes) -> Image:
+        return decode_array(self.machine(), self.format, texels).astype(np.float32, copy=False)
+
+    def exact(self, x: int, y: int, count: int = 1) -> NDArray[Any]:
+        """A few pixels of a row, with integers as integers. It waits for no other thread."""
+        return decode_array(Interpreter(), self.format, self.texels[y, x : x + count])
 
 
 class Layer(NamedTuple):

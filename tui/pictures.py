@@ -1,11 +1,13 @@
 """Brings images to the size at which they are shown."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.capture.resources import Plane
 from engine.debug import viewing
-from engine.debug.viewing import Image, Look, Picture
+from engine.debug.viewing import Decode, Look, Picture
 from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.workspace.comparison import ImageDifference
@@ -36,11 +38,11 @@ def visible_part(shown: Shown, look: Look, viewport: Viewport) -> Picture:
     if layer := shown.layer:
         fine = None if layer.fine is None else layer.fine[window]
         return resized(layer.picture[window], viewport.dots, fine)
-    return at_size(shown.values[window], look, viewport.dots)
+    return at_size(shown.texels[window], look, viewport.dots, shown.decode)
 
 
-def at_size(image: Image, look: Look, size: Point) -> Picture:
-    return _enlarged(viewing.picture(viewing.shrink(image, *size), look), size)
+def at_size(image: NDArray[Any], look: Look, size: Point, decode: Decode = np.asarray) -> Picture:
+    return _enlarged(viewing.picture(viewing.shrink(image, *size, decode), look), size)
 
 
 def resized(picture: Picture, size: Point, fine: NDArray[np.bool_] | None = None) -> Picture:

@@ -3,6 +3,7 @@
 An image is float32, height × width × 4. A picture is uint8, height × width × 3, ready to show.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,10 +16,12 @@ from engine.debug.errors import DebugError
 Image: TypeAlias = NDArray[np.float32]
 Picture: TypeAlias = NDArray[np.uint8]
 Color: TypeAlias = tuple[int, int, int]
+Decode: TypeAlias = Callable[[NDArray[Any]], Image]
 
 NAN_COLOR: Color = (255, 0, 255)
 INFINITY_COLOR: Color = (0, 255, 255)
 _CHANNELS = "rgba"
+_PIXELS_AT_ONCE = 1 << 21  # Their floats fit the largest array that is kept for use again.
 
 
 class Look(Struct, frozen=True):
@@ -75,26 +78,33 @@ def histogram(
     return Histogram(low, high, counts, below, above, nans, infinities)
 
 
-def shrink(image: Image, width: int, height: int) -> Image:
+def shrink(image: NDArray[Any], width: int, height: int, decode: Decode = np.asarray) -> Image:
     """Averages boxes of pixels. A box with a NaN in it is NaN, else one with an infinity is
-    infinite, so that a single bad pixel stays in sight. An image is never made larger."""
+    infinite, so that a single bad pixel stays in sight. An image is never made larger.
+
+    With `decode` it may be stored texels: all the floats of a large image take longer to find
+    room for than to work out."""
     rows, columns = _box_starts(image.shape[0], height), _box_starts(image.shape[1], width)
-    widths = np.diff(columns, append=image.shape[1])[:, None]
+    edges = np.append(rows, image.shape[0])
+    areas = np.outer(np.diff(edges), np.diff(columns, append=image.shape[1]))
+    count = max(1, _PIXELS_AT_ONCE // int(areas.sum(axis=1).max()))
+    parts = (edges[first : first + count + 1] for first in range(0, len(rows), count))
     with np.errstate(invalid="ignore", over="ignore"):
-        # Down the rows, reduceat is ten times as slow as summing each band.
-        means = [
-            _box_sums(band, columns) / (widths * len(band)) for band in np.split(image, rows[1:])
+        sums = [
+            _box_sums(np.split(decode(image[part[0] : part[-1]]), part[1:-1] - part[0]), columns)
+            for part in parts
         ]
-    return np.array(means, np.float32)
+    return np.asarray(np.concatenate(sums) / areas[..., None], np.float32)
 
 
-def _box_sums(band: Image, columns: NDArray[np.intp]) -> NDArray[Any]:
-    sums = np.add.reduceat(band.sum(0), columns)
-    if np.isfinite(sums).all():
-        return sums
+def _box_sums(bands: list[Image], columns: NDArray[np.intp]) -> NDArray[np.float64]:
+    # Down the rows, reduceat is ten times as slow as summing each band.
+    sums = np.add.reduceat(np.stack([band.sum(0) for band in bands]), columns, 1).astype(np.float64)
     # Large values may only have overflowed, and infinities of both signs add up to a false NaN.
-    sums = np.add.reduceat(band.sum(0, np.float64), columns)
-    sums[np.isnan(sums) & ~np.logical_or.reduceat(np.isnan(band).any(0), columns)] = np.inf
+    for row in np.flatnonzero(~np.isfinite(sums).all(axis=(1, 2))):
+        exact = np.add.reduceat(bands[row].sum(0, np.float64), columns)
+        had_nan = np.logical_or.reduceat(np.isnan(bands[row]).any(0), columns)
+        sums[row] = np.where(np.isnan(exact) & ~had_nan, np.inf, exact)
     return sums
 
 

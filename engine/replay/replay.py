@@ -14,6 +14,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding
 from engine.capture.model import Capture
 from engine.capture.resources import Subresource, Texture, TextureView
+from engine.formats.dxgi import Format
 from engine.pipeline.texture.readback import decode_array, display_array, read_texels
 from engine.replay import usage
 from engine.replay.bindings import constants_size
@@ -150,10 +151,21 @@ class Replay:
         sample: int = 0,
     ) -> Bytes:
         """Height × width × 4 bytes, as a screen would show them."""
+        texels = self.texels(resource, event, before=before, sample=sample)
+        return display_array(self.machine(), *texels)
+
+    def texels(
+        self,
+        resource: int | TextureView | None = None,
+        event: int | None = None,
+        *,
+        before: bool = False,
+        sample: int = 0,
+    ) -> tuple[Format, Bytes]:
+        """As they are stored: by row, column and byte. The array must not be written."""
         view, texture, data = self._shown(resource, event, before)
         part = Subresource(view.first_mip, view.first_slice, view.plane)
-        texels = read_texels(texture, data, part, format=view.format, sample=sample)
-        return display_array(self.machine(), *texels)
+        return read_texels(texture, data, part, format=view.format, sample=sample)
 
     def prepare(self, event: int) -> None:
         """Call it in idle time after selecting an event: it leaves little to do for debugging the

@@ -73,9 +73,9 @@ def _auto_range(ui: Framestep) -> None:
     if (model.look.low, model.look.high) != (0, 1):
         _set_range(ui, (0, 1))
     else:
-        values, channels = shown.values, ui.image.look(shown).channels
+        channels = ui.image.look(shown).channels
         ui.tasks.start(
-            "range", lambda job: viewing.auto_range(values, channels), partial(_set_range, ui)
+            "range", lambda job: viewing.auto_range(shown.values, channels), partial(_set_range, ui)
         )
 
 

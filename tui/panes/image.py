@@ -51,6 +51,7 @@ class ImagePane(Pane):
         self.canvas.on_reshape = self._paint
         self.readout = Lines(ui)
         self.viewport = Viewport()
+        self._values: list[np.generic] = []  # Under the cursor.
         self._painted = self.viewport  # That of the picture on screen.
         self.model.follow(self._load, Topic.EVENT, Topic.FRAME, Topic.VIEW)
         self.model.follow(self._paint, Topic.IMAGE)
@@ -82,6 +83,7 @@ class ImagePane(Pane):
     def _load(self) -> None:
         model = self.model
         event, chosen, sample, overlay = model.event, model.view, model.sample, model.overlay
+        machine = model.workspace.original.machine  # It must outlive the task's job.
 
         def work(job: Job) -> tuple[Shown | str, str]:
             replay = model.replay(job)
@@ -91,18 +93,10 @@ class ImagePane(Pane):
             if not isinstance(view, TextureView):
                 return "This event writes no texture. {resources} shows its buffers.", ""
             texture = texture_of(replay, view.resource)
-            exact = replay.values(chosen, event, sample=min(sample, texture.samples - 1))
-            values = exact.astype(np.float32, copy=False)
+            stored = replay.texels(chosen, event, sample=min(sample, texture.samples - 1))
             name, srgb = replay.capture.resource_name(view.resource), is_srgb(replay.capture, view)
-            shown = Shown(
-                view,
-                texture,
-                name,
-                values,
-                exact,
-                srgb,
-                replay.skipped_inputs(view.resource, event),
-            )
+            skipped = replay.skipped_inputs(view.resource, event)
+            shown = Shown(view, texture, name, *stored, machine, srgb, skipped)
             try:
                 return replace(shown, layer=overlay and overlay.draw(replay, event, shown)), ""
             except CaptureError as error:
@@ -114,6 +108,7 @@ class ImagePane(Pane):
                 self._blank(self.ui.keymap.fill(shown), "dim")
             else:
                 model.shown, model.size = shown, model.size or shown.size
+                self._show_cursor()
             model.announce(Topic.IMAGE)
             if problem:
                 self.ui.say(problem, "warning")
@@ -193,9 +188,11 @@ class ImagePane(Pane):
             return
         x, y = self.model.cursor
         self.canvas.point_at(self._painted.cell_of((x, y)))
-        color = viewing.picture(shown.values[y : y + 1, x : x + 1], self.look(shown))[0, 0].tolist()
+        pixel = shown.exact(x, y)
+        self._values = list(pixel[0, : 1 if is_grey(shown) else 4])
+        color = viewing.picture(pixel[None].astype(np.float32), self.look(shown))[0, 0].tolist()
         first: Line = [(f" {x},{y} ", "strong"), swatch(color), (" ", "")]
-        layer, exact = shown.layer, self._values(shown)
+        layer, exact = shown.layer, self._values
         about = layer.describe(x, y) if layer and layer.describe else ""
         if layer and (about or layer.legend):
             values = about or " ".join(rounded(each.item(), 3) for each in exact)
@@ -217,14 +214,10 @@ class ImagePane(Pane):
             ]
         self.readout.show(lines)
 
-    def _values(self, shown: Shown) -> list[np.generic]:
-        x, y = self.model.cursor
-        return list(shown.exact[y, x, : 1 if is_grey(shown) else 4])
-
     def summary(self) -> str:
         if not (shown := self.model.shown):
             return ""
-        values = ", ".join(map(format_leaf, self._values(shown)))
+        values = ", ".join(map(format_leaf, self._values))
         format = (shown.view.format or shown.texture.format).name
         return "{},{} = ({}) · {}×{} {}".format(*self.model.cursor, values, *shown.size, format)
 

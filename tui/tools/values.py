@@ -1,5 +1,7 @@
 """The image in numbers: a histogram, and a magnifier."""
 
+import numpy as np
+
 from engine.debug import viewing
 from engine.debug.readings import format_leaf
 from tui.model import Topic
@@ -40,17 +42,12 @@ def _magnifier(query: Query) -> Report:
     columns = _round(x, max(1, (query.size[0] - 8) // _CELL_COLUMNS), shown.size[0])
     channels, lines = viewing.channel_indices(query.look.channels), list[Line]()
     for row in _round(y, _MAGNIFIED_ROWS, shown.size[1]):
-        values = shown.values[row : row + 1, columns.start : columns.stop]
-        colors = viewing.picture(values, query.look)[0].tolist()
+        values = shown.exact(columns.start, row, len(columns))
+        colors = viewing.picture(values[None].astype(np.float32), query.look)[0].tolist()
         for channel in channels:
             label = str(row) if channel == channels[0] else ""
             line: list[Run] = [(f"{label:>5} ", "heading"), ("RGBA"[channel] + " ", "dim")]
-            for column, value, color in zip(
-                columns,
-                shown.exact[row, columns.start : columns.stop, channel],
-                colors,
-                strict=True,
-            ):
+            for column, value, color in zip(columns, values[:, channel], colors, strict=True):
                 role = "match" * ((column, row) == (x, y))
                 line += [swatch(color), (format_leaf(value).ljust(_CELL_COLUMNS - 1), role)]
             lines.append(line)

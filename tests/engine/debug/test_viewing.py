@@ -51,6 +51,13 @@ def test_one_nan_survives_shrinking():
     assert shrink(grey([1, 3, INF, -INF]), 2, 9)[0, :, 0].tolist() == [2, INF]
 
 
+def test_an_image_is_shrunk_in_parts_without_a_seam():
+    stored = np.repeat(np.arange(1000, dtype=np.uint16), 4500).reshape(1000, 4500, 1)
+    small = shrink(stored, 1, 100, lambda part: part.astype(np.float32) * 2)
+    assert small.ravel().tolist() == [9 + 20 * row for row in range(100)]
+    assert shrink(grey([3e38, 3e38]), 1, 1)[0, 0, 0] == np.float32(3e38)
+
+
 def test_buffers_take_their_types_from_their_use():
     source = """
     struct Item { float2 place; int tags[2]; };
