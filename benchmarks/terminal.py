@@ -21,7 +21,7 @@ _UP, _DOWN, _RIGHT, _LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
 _ESCAPE, _APPLY, _RUB_OUT, _ANYTHING = "\x1b", "\x13", "\x7f", "\x1b"
 _LEAVE_SCREEN = "\x1b[?1049l"
 _PICTURE = re.compile("▀|\x1b\\\\".encode())  # A half block, or the end of kitty's or sixel's data.
-_EDITS = 6
+_EDITS, _OPENINGS = 8, 5
 _WALKS, _WALK_LENGTH = 5, 6
 _TYPING_SECONDS = 0.05
 _PAUSE_SECONDS = 0.3
@@ -37,6 +37,13 @@ def press(terminal: Terminal, keys: Iterable[str]) -> Iterator[Answer]:
     for key in keys:
         output = terminal.exchange(key, _ANYTHING, _PAUSE_SECONDS)
         yield Answer(output.ms_to(len(output.data) - 1), len(output.data))
+
+
+def open_and_close(terminal: Terminal, key: str) -> Iterator[Answer]:
+    """Only the opening is timed: a lone Esc is first waited on, in case more follows it."""
+    for _ in range(_OPENINGS):
+        yield from press(terminal, key)
+        terminal.exchange(_ESCAPE, _ANYTHING)
 
 
 def press_while_replaying(
@@ -92,7 +99,9 @@ def use(terminal: Terminal, draws: Sequence[int]) -> Iterator[tuple[str, Iterabl
     yield "Moving the focus", press(terminal, "1235" * 3 + "2")
     yield "Moving in a list", press(terminal, [_DOWN, _UP] * 6)
     yield "Zooming a pane, or back", press(terminal, "z" * 8)
-    terminal.exchange("3e", "editing")
+    yield "Opening the palette", open_and_close(terminal, ":")
+    yield "Opening the editor", open_and_close(terminal, "e")
+    terminal.exchange("e", "editing")
     yield "Typing in the editor", press(terminal, [*"float", *_RUB_OUT * 5])
     terminal.exchange(_ESCAPE, _ANYTHING)
     terminal.exchange("4", _ANYTHING)
