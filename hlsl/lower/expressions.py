@@ -266,13 +266,16 @@ class Expressions(ABC):
         return [target.wrapped(values[0])] if type(target) is BitField else values
 
     def _update(self, node: tree.Update) -> Leaves:
-        target, old = self.place(node.target), list[Value]()
+        """The target is found and read only after the right side, as in an assignment."""
+        found: list[tuple[Place, Leaves]] = []
 
-        def read_once() -> Leaves:
-            old[:] = old or self.read(target, node.target)
-            return old
+        def read_target() -> Leaves:
+            place = self.place(node.target)
+            found.append((place, self.read(place, node.target)))
+            return found[-1][1]
 
-        values = self.with_held(read_once, node.value)
+        values = self.with_held(read_target, node.value)
+        [(target, old)] = found
         self.b.span = node.span
         target.write(self.context, kinds_of(node.target.type), values)
         if node.gives_old:

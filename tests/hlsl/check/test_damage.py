@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from hlsl.diagnostics import CompileError
+from hlsl.syntax import macros
 from tests.hlsl.check.shaders import TOUR, errors, pixel_shader, program
 
 PIECES = re.findall(r"\w+|\s+|.", TOUR)
@@ -64,7 +65,8 @@ TOO_MUCH = {
 
 
 @pytest.mark.parametrize("case", TOO_MUCH)
-def test_limits(case):
+def test_limits(case, monkeypatch):
+    monkeypatch.setattr(macros, "MAX_EXPANDED_TOKENS", 200_000)
     declarations, body, message = TOO_MUCH[case]
     assert message in errors(pixel_shader(declarations, body))[0].message
 

@@ -89,6 +89,7 @@ def test_accepted(declarations):
         ("n = 0; return pair(next(), next());", [2, 1]),
         ("n = 0; return double2(next(), mad(next(), 10, next()));", [1, 32]),
         ("switch (int n = v(4)) { case 4: return n; } return 0;", [4, 4]),
+        ("int i = v(1); int2 a = 0; a[i--] += i; return a;", [0, 1]),
         ("int2 half = v(int2(3, 4)); return (half) - 1;", [2, 3]),
         ("bool2 b = v(bool2(1, 0)); return double2(dot(b, b) / 2, mul(b.x, b.x) / 2);", [0.5, 0.5]),
         ("const uint k = countbits((int64_t)-1); return double2(k, sizeof k);", [64, 4]),
