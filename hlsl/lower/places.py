@@ -265,6 +265,10 @@ class Store(ABC):
     def update(self, context: Context, place: Addressed, kind: Scalar, operation: Atomic) -> Value:
         return Place.update(place, context, kind, operation)
 
+    def lone_stride(self, addresses: Sequence[int]) -> int:
+        """The stride of an array whose only element has these addresses."""
+        return 0
+
     @property
     def dependencies(self) -> Sequence[Value]:
         return ()
@@ -299,7 +303,8 @@ class Addressed(Place):
 
     def index(self, index: Value, count: int, size: int) -> Place:
         starts = self.addresses[: 4 * size : size]  # Only a swizzle can be uneven, and it is short.
-        strides = {after - before for before, after in pairwise(starts)} or {0}
+        strides = {after - before for before, after in pairwise(starts)}
+        strides = strides or {self.store.lone_stride(self.addresses)}
         if len(strides) > 1 or min(strides) < 0:
             return Place.index(self, index, count, size)
         offset, valid = index * min(strides), self.valid

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from hlsl.check import tree
+from hlsl.check.layout import REGISTER
 from hlsl.check.types import Resource
 from hlsl.ir.debug_info import (
     Cell,
@@ -190,6 +191,9 @@ class ConstantBuffer(Store):
         if place.offset is None and context.is_static(self.handle):
             context.footprint.fixed.update(values)
         return values
+
+    def lone_stride(self, addresses: Sequence[int]) -> int:
+        return (max(addresses) // REGISTER - min(addresses) // REGISTER + 1) * REGISTER
 
     @property
     def dependencies(self) -> Sequence[Value]:

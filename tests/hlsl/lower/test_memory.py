@@ -53,6 +53,12 @@ def test_constant_buffer_packing_and_indexing():
     assert results(declarations, body, C=words) == [1035, 1046, 1037, 1040]
 
 
+def test_an_index_past_a_constant_array_of_one_element_reads_on():
+    declarations = "struct S { uint4 a; uint b; }; cbuffer C { S only[1]; };"
+    body = "result[id.x] = only[id.x].b;"
+    assert results(declarations, body, C=uints(*range(24))) == [4, 12, 20, 0]
+
+
 def test_an_index_past_a_structured_buffer_never_wraps_into_it():
     body = "result[id.x] = source[id.x << 30] + 1; result[0x40000000] = 9;"
     assert results("StructuredBuffer<uint> source;", body, source=uints(5)) == [6, 1, 1, 1]
