@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby, product, takewhile, zip_longest
+from itertools import groupby, pairwise, product, takewhile, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from engine.capture import commands
-from engine.capture.edits import SkipEvent
+from engine.capture.edits import ReplaceOutput, SkipEvent
 from engine.capture.model import EventKind
 from engine.capture.resources import BufferView, Plane, Sampler, Texture, TextureView
 from engine.capture.values import Member
@@ -99,31 +99,40 @@ def _first_differing(pairs: Sequence[_Pair], tolerance: float) -> _Pair | None:
         return [replay.bound(event).targets for replay, event in pair] if draws else pair[0].event
 
     for _, members in groupby(pairs, pass_of):
-        for part in _stretches(_suspects(list(members))):
-            if differs(part[-1]):
-                return part[bisect_left(part, True, hi=len(part) - 1, key=differs)]
+        run = list(members)
+        for alike, look in pairwise([-1, *_looks(run)]):
+            if differs(run[look]):
+                return run[bisect_left(run, True, alike + 1, look, key=differs)]
     return None
 
 
-def _suspects(run: list[_Pair]) -> list[_Pair]:
+def _looks(run: list[_Pair]) -> list[int]:
+    """Where to compare a pass: at the first few suspects, at as many of the rest, and at its end."""
+    suspects = _suspects(run)
+    first, rest = suspects[:_LOOKS_IN_A_PASS], suspects[_LOOKS_IN_A_PASS:]
+    return sorted({*first, *rest[:: len(rest) // _LOOKS_IN_A_PASS + 1], len(run) - 1})
+
+
+def _suspects(run: list[_Pair]) -> Sequence[int]:
     """Of a long pass, the draws that can be the first to differ: its first, which shows what came
-    before, and those that change the targets differently. Digests do not cover UAVs."""
+    before, those that change the targets differently, and those whose result is replaced.
+    Digests do not cover UAVs."""
     if len(run) <= _LOOKS_IN_A_PASS:
-        return run
+        return range(len(run))
     sides = [(side[0].replay, [each.event for each in side]) for side in zip(*run, strict=True)]
     rehearsals = (each for replay, draws in sides for each in replay.rehearsals(draws))
     if any(map(writes_memory, rehearsals)):
-        return run
+        return range(len(run))
     ours, theirs = (digests(*side) for side in sides)
-    return [pair for at, pair in enumerate(run) if not at or ours[at] != theirs[at]]
+    replaced = {0}.union(*(_after_replacements(*side) for side in sides))
+    return [at for at in range(len(run)) if at in replaced or ours[at] != theirs[at]]
 
 
-def _stretches(run: list[_Pair]) -> Iterator[list[_Pair]]:
-    """The first few one by one, and then the rest in as many parts."""
-    yield from ([pair] for pair in run[:_LOOKS_IN_A_PASS])
-    rest = run[_LOOKS_IN_A_PASS:]
-    stride = len(rest) // _LOOKS_IN_A_PASS + 1
-    yield from (rest[start : start + stride] for start in range(0, len(rest), stride))
+def _after_replacements(replay: Replay, draws: list[int]) -> Iterator[int]:
+    rank = replay.session.timeline.rank
+    for edit in replay.edits:
+        if isinstance(edit, ReplaceOutput):
+            yield bisect_left(draws, rank(edit.event), key=rank)
 
 
 def _uses(pair: _Pair) -> Iterator[tuple[Use, Use]]:
