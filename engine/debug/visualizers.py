@@ -27,6 +27,7 @@ from engine.debug.viewing import (
     channel_indices,
     picture,
 )
+from engine.pipeline.programs import tests_within
 from engine.replay import Replay
 from engine.replay.rehearsal import Rehearsal
 from hlsl.abi import Level, Method
@@ -159,11 +160,16 @@ def _wireframe(scene: _Scene) -> Iterator[Layer]:
     yield "front edges", _YELLOW, _has(met, Met.FRONT)
 
 
-def _test(failed: Met, passed: Met) -> Callable[[_Scene], Iterator[Layer]]:
+def _test(name: str, failed: Met, passed: Met) -> Callable[[_Scene], Iterator[Layer]]:
     def layers(scene: _Scene) -> Iterator[Layer]:
-        met = measured(scene.draw(), Measure.MET, scene.layer)
+        draw = scene.draw()
+        state = draw.programs[draw.calls[draw.start].program].pipeline.depth_stencil
+        is_on = getattr(tests_within(state, draw.framebuffer), name)
+        met = measured(draw, Measure.MET, scene.layer)
         yield "failed", _RED, _has(met, failed)
-        yield "passed", _GREEN, _has(met, passed)
+        yield "passed", _GREEN, _has(met, passed) & is_on
+        if not is_on:
+            yield "not tested", _BLUE, _has(met, passed)
 
     return layers
 
@@ -270,8 +276,8 @@ def _mip_level(scene: _Scene) -> Iterator[Layer]:
 _LAYERS: dict[Visualizer, Callable[[_Scene], Iterator[Layer]]] = {
     Visualizer.HIGHLIGHT: _highlight,
     Visualizer.WIREFRAME: _wireframe,
-    Visualizer.DEPTH_TEST: _test(Met.DEPTH_FAILED, Met.DEPTH_PASSED),
-    Visualizer.STENCIL_TEST: _test(Met.STENCIL_FAILED, Met.STENCIL_PASSED),
+    Visualizer.DEPTH_TEST: _test("depth_test", Met.DEPTH_FAILED, Met.DEPTH_PASSED),
+    Visualizer.STENCIL_TEST: _test("stencil_test", Met.STENCIL_FAILED, Met.STENCIL_PASSED),
     Visualizer.BACK_FACE: _back_face,
     Visualizer.VIEWPORT: _viewport,
     Visualizer.SPECIAL: _special,

@@ -105,7 +105,7 @@ def _fragment(program: Program, framebuffer: Framebuffer, observer: Observer) ->
         has_stencil=framebuffer.stencil is not None,
         samples=framebuffer.samples,
         blends=blends_of(pipeline, len(colors)),
-        depth_stencil=_within(pipeline.depth_stencil, framebuffer),
+        depth_stencil=tests_within(pipeline.depth_stencil, framebuffer),
         depth_clip=pipeline.rasterizer.depth_clip,
         alpha_to_coverage=pipeline.alpha_to_coverage,
         sample_mask=pipeline.sample_mask,
@@ -116,7 +116,7 @@ def _fragment(program: Program, framebuffer: Framebuffer, observer: Observer) ->
     )
 
 
-def _within(state: DepthStencil, framebuffer: Framebuffer) -> DepthStencil:
+def tests_within(state: DepthStencil, framebuffer: Framebuffer) -> DepthStencil:
     """The state as far as the bound planes allow it."""
     if framebuffer.read_only_stencil:
         front, back = (replace(face, write_mask=0) for face in (state.front, state.back))

@@ -14,6 +14,7 @@ from engine.debug.queries import default_invocation, find_first, paint
 from engine.debug.visualizers import Visualizer, visualize
 from engine.debug.why_nothing import why_nothing
 from engine.formats.dxgi import Format
+from engine.workspace.stand_ins import stand_in
 from tests.engine.debug.frames import FILE, Frame, line_of
 
 SHADER = """
@@ -136,7 +137,7 @@ def two_layers():
     [
         ("highlight", {"covered, not written": 18, "written": 30}),
         ("depth-test", {"failed": 18, "passed": 30}),
-        ("stencil-test", {"passed": 48}),
+        ("stencil-test", {"not tested": 48}),
         ("back-face", {"a front face": 48}),
         ("viewport-scissor", {"cut by the scissor": 16, "drawn": 48}),
         ("nan-inf-negative", {"negative": 7, "NaN": 1}),
@@ -152,6 +153,22 @@ def test_visualizers(two_layers, visualizer, expected):
     assert {key.label: key.pixels for key in overlay.legend if key.pixels} == expected
     for key in overlay.legend:
         assert (overlay.picture == key.color).all(axis=-1).sum() == key.pixels
+
+
+@pytest.mark.parametrize(
+    ("depth", "visualizer", "label"),
+    [
+        (Format.D32_FLOAT_S8X24_UINT, "stencil-test", "passed"),
+        (Format.D32_FLOAT, "stencil-test", "not tested"),
+        (Format.D32_FLOAT, "depth-test", "not tested"),
+    ],
+)
+def test_only_a_test_that_is_made_is_passed(depth, visualizer, label):
+    frame = Frame(depth=depth)
+    frame.bind(b0=[1.0] * 4)
+    event = frame.cover(SHADER, depth_stencil=DepthStencil(depth_test=False, stencil_test=True))
+    legend = visualize(frame.replay(), event, Visualizer(visualizer)).legend
+    assert {key.label: key.pixels for key in legend if key.pixels} == {label: 64}
 
 
 def test_a_visualizer_asks_for_a_draw_even_before_there_is_an_image(two_layers):
@@ -261,6 +278,22 @@ def test_a_difference_that_the_next_draw_covers():
     replay = frame.replay()
     edited = replay.with_edits([OverrideConstant("Paint", 0, bytes(4), (events[50],))])
     assert first_divergence(replay, edited).event_a == events[50]
+
+
+@pytest.mark.parametrize("covered", [False, True])
+def test_a_replaced_output_within_a_long_pass(covered, tmp_path):
+    frame = Frame()
+    frame.bind(b0=[1.0] * 4)
+    events = [frame.cover(SHADER)]
+    frame.set_scissors((0, 0, 8, 8) if covered else (0, 0, 1, 1))
+    events += [frame.draw(3) for _ in range(40)]
+    replay = frame.replay()
+    image = replay.image().copy()
+    image[7, 7] += 4
+    np.save(tmp_path / "other.npy", image)
+    edited = replay.with_edits([stand_in(replay, events[20], None, tmp_path / "other.npy")])
+    found = first_divergence(replay, edited)
+    assert (found.event_a, found.largest) == (events[20], 4)
 
 
 def test_negative_integers_in_a_buffer_are_not_taken_for_equal_nans():
