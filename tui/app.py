@@ -1,7 +1,6 @@
 """The app: it lays the panes out, and hands each key to an action."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -13,7 +12,7 @@ from textual.widget import Widget
 
 from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
-from engine.capture.findings import Invocation, Pixel
+from engine.capture.findings import Invocation
 from engine.capture.resources import TextureView
 from engine.replay import Job
 from engine.workspace.config import Config
@@ -38,11 +37,11 @@ from tui.text import Run
 from tui.theme import THEMES, Palette
 from tui.tools import agreement
 from tui.tools.buffer import buffer_tool
+from tui.trail import Trail
 from tui.widgets.lines import Lines
 from tui.widgets.prompt import Choice, Prompt, Question
 
 _TICK_SECONDS = 0.15
-_MAX_TRAIL = 100
 
 
 class _Backdrop(Screen[None]):
@@ -101,7 +100,7 @@ class Framestep(App[None], inherit_bindings=False):
         self.zoomed = False
         self.message: tuple[str, str] = ("", "")
         self.agreement: Run = ("", "")
-        self.trail: deque[Callable[[], None]] = deque(maxlen=_MAX_TRAIL)  # Ways back.
+        self.trail = Trail(self)
         self._opened_at = event, invocation
         self._browsing = True
         self._places: dict[Widget, Region | None] = {}
@@ -115,22 +114,12 @@ class Framestep(App[None], inherit_bindings=False):
         yield from (self.header, *self.panes.values(), self.status, self.prompt, self.footer)
 
     def on_mount(self) -> None:
-        workspace, (event, invocation) = self.workspace, self._opened_at
+        workspace = self.workspace
         self.footer.on_pick = self._footer_clicked
         self.model.follow(self._replayed, Topic.FRAME)
         self.model.follow(self.arrange, Topic.IMAGE, Topic.PAUSE)
         recoveries = workspace.keep_state()
-        position = workspace.position
-        if event is None and invocation is None:
-            resuming.restore_place(self, position)
-        self.once_replayed(partial(resuming.restore_marks, self, position))
-        if invocation:
-            self.model.pixel = (
-                (invocation.x, invocation.y) if isinstance(invocation, Pixel) else None
-            )
-            self.once_replayed(partial(self.start_debugging, subjects.exactly(invocation, event)))
-        elif event is None and not recoveries:
-            self.once_replayed(partial(resuming.restore_debugger, self, position))
+        resuming.begin(self, *self._opened_at, unsaved_work=bool(recoveries))
         self.once_replayed(partial(agreement.measure, self))
         self.turn_to("source" if workspace.document.shader_file else "events")
         workspace.watch(
@@ -144,7 +133,7 @@ class Framestep(App[None], inherit_bindings=False):
             resuming.offer(self, recoveries[0])
 
     def on_unmount(self) -> None:
-        self.source.keep_draft()
+        self.source.editor.keep_draft()
         self.tasks.close()
         self._keep_position()
 
@@ -167,7 +156,7 @@ class Framestep(App[None], inherit_bindings=False):
             self.say(explain(error), "error")
 
     def perform(self, id: str) -> None:
-        self.source.keep_draft()
+        self.source.editor.keep_draft()
         if obstacle := ACTIONS[id].obstacle(self):
             self.say(self.keymap.fill(obstacle), "warning")
         else:
@@ -205,7 +194,7 @@ class Framestep(App[None], inherit_bindings=False):
         self.turn_to("source")
 
     def follow(self, link: ShaderLink | ResourceLink) -> None:
-        self.remember()
+        self.trail.remember()
         if isinstance(link, ShaderLink):
             self.source.show_shader(link.shader)
             self.turn_to("source")
@@ -214,33 +203,6 @@ class Framestep(App[None], inherit_bindings=False):
             self.turn_to("image")
         else:
             self.tool.show(buffer_tool(link.view))
-
-    def remember(self) -> None:
-        """Makes this the place that going back leads to."""
-        model, tool, row, pane = self.model, self.tool.tool, self.tool.rows.cursor, self.pane
-        event, view, pixel, file, line = (
-            model.event,
-            model.view,
-            model.pixel,
-            model.file,
-            model.line,
-        )
-
-        def go_back() -> None:
-            model.select(event)
-            if view != model.view:
-                model.show_view(view)
-            if pixel:
-                model.point_at(pixel)
-            if file:
-                model.show_line(file, line)
-            if tool is None:
-                self.tool.close()
-            elif tool is not self.tool.tool:
-                self.tool.show(tool, row)
-            self.turn_to(pane.KEY)
-
-        self.trail.append(go_back)
 
     def send(self, sequence: str) -> None:
         """Straight to the terminal. It must be our own, never a capture's."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
+from engine.capture.findings import Invocation, Pixel
 from engine.debug.debugger import Breakpoint
 from engine.workspace.journal import Position, Recovery, SavedBreakpoint
 from engine.workspace.wording import counted
@@ -21,7 +23,7 @@ def position_of(ui: Framestep) -> Position:
     return Position(
         model.event,
         model.file,
-        ui.source.editor.cursor_location[0] + 1 if ui.source.editing else model.line,
+        ui.source.editor.line if ui.source.editing else model.line,
         model.pixel,
         pause.trace.invocation if pause else None,
         pause.step.index if pause else 0,
@@ -30,20 +32,35 @@ def position_of(ui: Framestep) -> Position:
     )
 
 
-def restore_marks(ui: Framestep, position: Position) -> None:
+def begin(
+    ui: Framestep, event: int | None, invocation: Invocation | None, *, unsaved_work: bool
+) -> None:
+    """Where the command line says, else where the last run left off."""
+    position = ui.workspace.position
+    ui.once_replayed(partial(_restore_marks, ui, position))
+    if invocation:
+        ui.model.pixel = (invocation.x, invocation.y) if isinstance(invocation, Pixel) else None
+        ui.once_replayed(partial(ui.start_debugging, subjects.exactly(invocation, event)))
+    elif event is None:
+        _restore_place(ui, position)
+        if not unsaved_work:
+            ui.once_replayed(partial(_restore_debugger, ui, position))
+
+
+def _restore_marks(ui: Framestep, position: Position) -> None:
     saved = position.breakpoints
     ui.debugging.breakpoints = tuple(Breakpoint(b.file, b.line, b.condition, b.hits) for b in saved)
     ui.debugging.watches = position.watches
 
 
-def restore_place(ui: Framestep, position: Position) -> None:
+def _restore_place(ui: Framestep, position: Position) -> None:
     """Before the frame is ready. The capture may have changed since."""
     if position.event is not None and 0 <= position.event < len(ui.workspace.capture.events):
         ui.model.select(position.event)
         ui.model.pixel, ui.model.file, ui.model.line = position.pixel, position.file, position.line
 
 
-def restore_debugger(ui: Framestep, position: Position) -> None:
+def _restore_debugger(ui: Framestep, position: Position) -> None:
     if position.invocation and position.event == ui.model.event:
         find = subjects.exactly(position.invocation, position.event)
         ui.start_debugging(find, subjects.at_step(position.step))
@@ -53,19 +70,19 @@ def offer(ui: Framestep, recovery: Recovery) -> None:
     def recover() -> None:
         ui.debugging.stop()
         ui.workspace.recover(recovery)
-        restore_place(ui, recovery.position)
+        _restore_place(ui, recovery.position)
         ui.once_replayed(resume)
         ui.model.edited()
 
     def discard() -> None:
         ui.workspace.discard(recovery)
-        restore_marks(ui, Position())
+        _restore_marks(ui, Position())
         ui.model.pixel = None
         ui.model.select(last_work(ui.workspace))
 
     def resume() -> None:
-        restore_marks(ui, recovery.position)
-        restore_debugger(ui, recovery.position)
+        _restore_marks(ui, recovery.position)
+        _restore_debugger(ui, recovery.position)
         if recovery.drafts:
             path = (
                 ui.model.file if ui.model.file in recovery.drafts else next(iter(recovery.drafts))

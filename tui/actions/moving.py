@@ -5,8 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from engine.replay import Job
 from tui.actions.needs import FRAME
 from tui.actions.registry import Need, Section, action
+from tui.widgets.prompt import Choice
 
 if TYPE_CHECKING:
     from tui.app import Framestep
@@ -54,12 +56,12 @@ def _open(ui: Framestep) -> None:
     ui.pane.open()
 
 
-_TRAIL = Need(lambda ui: ui.trail, "There is nothing to go back to")
+_TRAIL = Need(lambda ui: ui.trail.places, "There is nothing to go back to")
 
 
 @action("back", Section.MOVING, "Go back", "backspace", "back", _TRAIL)
 def _back(ui: Framestep) -> None:
-    ui.trail.pop()()
+    ui.trail.go_back()
 
 
 @action("search", Section.MOVING, "Filter the events, or search the pane", "/", "search")
@@ -84,6 +86,19 @@ action("all_calls", Section.MOVING, "List all calls, or GPU work alone", "a", "a
 action("queue", Section.MOVING, "List the events of one queue", "Q", "queue", FRAME)(
     lambda ui: ui.events.choose_queue()
 )
-action("files", Section.MOVING, "Open a source file", "f", "files", FRAME)(
-    lambda ui: ui.source.choose_file()
-)
+
+
+@action("files", Section.MOVING, "Open a source file", "f", "files", FRAME)
+def _files(ui: Framestep) -> None:
+    own = ui.source.shader.files if ui.source.shader else ()
+
+    def choices(job: Job) -> list[Choice]:
+        sources, listed = ui.model.replay(job).sources(), []
+        for path in sorted(sources, key=lambda path: (path not in own, path)):
+            source = sources[path]
+            marks = {"this shader": path in own, "edited": source.edited, "lifted": source.lifted}
+            detail = " · ".join(mark for mark, holds in marks.items() if holds)
+            listed.append(Choice(path, partial(ui.source.open_file, path), detail))
+        return listed
+
+    ui.choose_later("Open", choices)

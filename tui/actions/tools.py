@@ -13,7 +13,7 @@ from engine.workspace.wording import counted
 from tui import subjects
 from tui.actions.needs import DRAW, EDITS, FRAME, IMAGE, PAUSED, SOURCE
 from tui.actions.registry import Section, action
-from tui.model import SHADING, Overlay
+from tui.model import SHADING
 from tui.tools import overlays
 from tui.tools.agreement import AGREEMENT
 from tui.tools.diff import DIFF
@@ -32,14 +32,9 @@ from tui.tools.why_nothing import WHY_NOTHING
 from tui.widgets.prompt import Choice, Question
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from tui.app import Framestep
 
 _SECTION = Section.TOOLS
-
-# More choices for the visualizer key, each made when the list is shown.
-OVERLAYS: list[Callable[[Framestep], Overlay]] = []
 
 
 def opening(tool: Tool) -> Effect:
@@ -104,10 +99,10 @@ def _lanes(ui: Framestep) -> None:
 def _visualize(ui: Framestep) -> None:
     listed = [overlays.visualizer(each, ui.image.look) for each in Visualizer]
     listed += overlays.comparisons(ui.workspace, ui.image.look) * bool(ui.workspace.edits)
-    listed += [make(ui) for make in OVERLAYS]
+    choices = [Choice(each.name, partial(ui.model.show_overlay, each)) for each in listed]
     none = [Choice("none", partial(ui.model.show_overlay, None))] * bool(ui.model.overlay)
     ui.choose(
-        "Visualize", none + [Choice(o.name, partial(ui.model.show_overlay, o)) for o in listed]
+        "Visualize", [*none, *choices, Choice("cost heat map", partial(ui.perform, "heat_map"))]
     )
 
 

@@ -218,7 +218,7 @@ class EventsPane(ListPane):
 
     def go_to(self) -> None:
         def answered(text: str) -> None:
-            self.ui.remember()
+            self.ui.trail.remember()
             self.model.select(self.event_in(text))
 
         self.ui.ask(Question("Go to event", answered))

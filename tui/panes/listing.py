@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import ceil
@@ -17,7 +17,7 @@ from engine.workspace.workspace import Workspace
 from hlsl.diagnostics import Diagnostic, Severity
 from hlsl.span import Span
 from hlsl.syntax.highlight import Kind, highlight
-from tui.text import Line, wrap
+from tui.text import Line, Run, wrap
 
 _TAB = "    "
 _LEAST_WIDTH = 12
@@ -138,6 +138,24 @@ def problems_of(workspace: Workspace) -> list[Diagnostic]:
             Diagnostic(Severity.ERROR, Span(stopped.file, stopped.line or 1, 0, 0), stopped.message)
         ]
     return list(status.diagnostics)
+
+
+def remarks_on(
+    listing: Listing, workspace: Workspace, fill: Callable[[str], str], *, editing: bool
+) -> Iterator[Run]:
+    """What goes under the file. The editor has no room for problems between its lines."""
+    problems = problems_of(workspace)
+    for problem in problems:
+        file, line = problem.span[:2]
+        if editing or file != listing.path:
+            where = f"line {line}" if file == listing.path else f"{file}:{line}"
+            yield f"▲ {where}: {problem.message}", problem.severity.value
+    if workspace.status.problem and not problems:
+        yield f"▲ {workspace.status.problem}", "error"
+    if listing.path in workspace.drafts and not editing:
+        yield fill("Typed text is not applied: {edit} resumes, {apply} applies"), "warning"
+    if listing.lifted:
+        yield "Lifted from bytecode: the first lines say why", "note"
 
 
 def entry_place(workspace: Workspace, shader: ShaderInfo) -> tuple[str, int] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
@@ -149,6 +149,14 @@ class ListPane(Pane):
     def search(self) -> None:
         hint = "Text or a regular expression. The same again finds the next."
         self.ui.ask(Question("Search", self.find, self.sought, hint))
+
+    def ask_number(self, of: str, go_to: Callable[[int], None]) -> None:
+        def answered(text: str) -> None:
+            if len(numbers := subjects.numbers_in(text)) != 1:
+                raise CaptureError(f"A {of} is one number")
+            go_to(numbers[0])
+
+        self.ui.ask(Question(f"Go to {of}", answered))
 
     def find(self, text: str) -> None:
         self.sought, pattern, rows = text, filter_pattern(text), self.rows

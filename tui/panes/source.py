@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -20,17 +19,17 @@ from hlsl.diagnostics import Severity
 from hlsl.options import Stage
 from tui import subjects
 from tui.model import Topic
-from tui.panes.listing import Listing, Row, entry_place, listing_of, problems_of
+from tui.panes.drafting import DraftEditor
+from tui.panes.listing import Listing, Row, entry_place, listing_of, problems_of, remarks_on
 from tui.panes.pane import ListPane
 from tui.text import Line, width_of, wrap
-from tui.widgets.editor import Editor
 from tui.widgets.lines import Lines
-from tui.widgets.prompt import Choice, Question
 
 if TYPE_CHECKING:
     from tui.app import Framestep
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+_ELSEWHERE = "{next_draw} goes to the next draw, and {files} opens any file."
 _MAX_NOTE_LINES = 4
 _FRAME_COLUMNS = 3  # The border and the scroll bar.
 
@@ -49,9 +48,7 @@ class SourcePane(ListPane):
         super().__init__(ui)
         self.listing: Listing | None = None
         self.shader: ShaderInfo | None = None
-        self.editor = Editor(ui)
-        self.editing: str | None = None  # The file in the editor.
-        self._loaded = ""  # The applied text that the editor's own comes from.
+        self.editor = DraftEditor(ui, ui.workspace)
         self._notes = Lines(ui)
         self._rows: list[Row] = []
         self._laid_out: tuple[Listing | None, int] = (None, 0)
@@ -79,6 +76,10 @@ class SourcePane(ListPane):
         return "debug", "edit", "breakpoint", "run_to_cursor", "files", "search", "edit_outside"
 
     @property
+    def editing(self) -> bool:
+        return self.editor.path is not None
+
+    @property
     def stage(self) -> Stage | None:
         return self.shader.stage if self.shader else None
 
@@ -96,7 +97,7 @@ class SourcePane(ListPane):
         self.ui.turn_to("source")
 
     def open_file(self, file: str) -> None:
-        self.ui.remember()
+        self.ui.trail.remember()
         self.visit(file, 1)
 
     def show_shader(self, number: int) -> None:
@@ -152,42 +153,19 @@ class SourcePane(ListPane):
             self.model.tasks.cancel("source")
             self.listing = None
             why = self.shader.note if self.shader else "No shader is bound at this event."
-            self.notice(
-                why
-                + self.ui.keymap.fill(
-                    "\n\n{next_draw} goes to the next draw, and {files} opens any file."
-                )
-            )
+            self.notice(f"{why}\n\n{self.ui.keymap.fill(_ELSEWHERE)}")
             self._annotate()
             return
 
         def done(listing: Listing) -> None:
             self.listing = listing
             self._lay_out()
-            self._refresh_editor(listing)
+            self.editor.catch_up(listing)
 
         def work(job: Job) -> Listing:
             return listing_of(self.ui.workspace, self.model.replay(job), path, shaders)
 
         self.model.tasks.start("source", work, done, self.failed)
-
-    def choose_file(self) -> None:
-        own = self.shader.files if self.shader else ()
-
-        def choices(job: Job) -> list[Choice]:
-            sources = self.model.replay(job).sources()
-            listed = []
-            for path in sorted(sources, key=lambda path: (path not in own, path)):
-                marks = {
-                    "this shader": path in own,
-                    "edited": sources[path].edited,
-                    "lifted": sources[path].lifted,
-                }
-                detail = " · ".join(mark for mark, holds in marks.items() if holds)
-                listed.append(Choice(path, partial(self.open_file, path), detail))
-            return listed
-
-        self.ui.choose_later("Open", choices)
 
     # Showing it.
 
@@ -226,32 +204,11 @@ class SourcePane(ListPane):
         name = (
             PurePosixPath(listing.path).name + " ●" * listing.edited + " (lifted)" * listing.lifted
         )
-        self.entitle(" · ".join(filter(None, (name, about))), "editing" * bool(self.editing))
+        self.entitle(" · ".join(filter(None, (name, about))), "editing" * self.editing)
         width = max(self.size.width, 20)
-        lines = [part for note in self._remarks(listing) for part in wrap([note], width, 2)]
+        remarks = remarks_on(listing, self.ui.workspace, self.ui.keymap.fill, editing=self.editing)
+        lines = [part for note in remarks for part in wrap([note], width, 2)]
         self._notes.show(lines[:_MAX_NOTE_LINES])
-
-    def _remarks(self, listing: Listing) -> list[tuple[str, str]]:
-        workspace, remarks = self.ui.workspace, []
-        for problem in problems_of(workspace):
-            file, line = problem.span[:2]
-            if self.editing or file != listing.path:
-                where = f"line {line}" if file == listing.path else f"{file}:{line}"
-                remarks.append((f"▲ {where}: {problem.message}", problem.severity.value))
-        if workspace.status.problem and not problems_of(workspace):
-            remarks.append((f"▲ {workspace.status.problem}", "error"))
-        if listing.path in workspace.drafts and not self.editing:
-            remarks.append(
-                (
-                    self.ui.keymap.fill(
-                        "Typed text is not applied: {edit} resumes, {apply} applies"
-                    ),
-                    "warning",
-                )
-            )
-        if listing.lifted:
-            remarks.append(("Lifted from bytecode: the first lines say why", "note"))
-        return remarks
 
     def _gutter_width(self) -> int:
         return width_of(self._gutter(self.listing, 1, False)) if self.listing else 0
@@ -344,12 +301,7 @@ class SourcePane(ListPane):
         self.open_file(found)
 
     def go_to(self) -> None:
-        def answered(text: str) -> None:
-            if len(numbers := subjects.numbers_in(text)) != 1:
-                raise CaptureError("A line is one number")
-            self.place(self._index_of(numbers[0]))
-
-        self.ui.ask(Question("Go to line", answered))
+        self.ask_number("line", lambda line: self.place(self._index_of(line)))
 
     def debug(self) -> None:
         self.ui.start_debugging(subjects.of_event(self.model, self.stage))
@@ -357,39 +309,16 @@ class SourcePane(ListPane):
     # Editing it.
 
     def start_editing(self) -> None:
-        self.editing = path = self.model.file or ""
-        self._loaded = self.ui.workspace.text(path)
-        text, rows = self.ui.workspace.drafts.get(path, self._loaded), self.rows
-        self.editor.open(text, self.model.line - 1, rows.cursor - rows.top, self.size.width)
+        model, rows = self.model, self.rows
+        self.editor.begin(model.file or "", model.line, rows.cursor - rows.top, self.size.width)
         rows.display = False
         if self.listing:
-            self._refresh_editor(self.listing)
+            self.editor.catch_up(self.listing)
         self._annotate()
 
     def stop_editing(self) -> None:
         if self.editing:
-            self.keep_draft()
-            self.model.line = self.editor.cursor_location[0] + 1
-            self.editing = None
-            self.rows.display, self.editor.display = True, False
-            self.screen.set_focus(None)
+            self.model.line = self.editor.line
+            self.editor.end()
+            self.rows.display = True
         self._lay_out()
-
-    def keep_draft(self) -> None:
-        if path := self.editing:
-            text = self.editor.text
-            changed = text not in (self._loaded, self.ui.workspace.text(path))
-            self.ui.workspace.set_draft(path, text if changed else None)
-
-    def on_text_area_changed(self) -> None:
-        self.ui.guard(self.keep_draft)
-
-    def _refresh_editor(self, listing: Listing) -> None:
-        """Takes text that was applied from elsewhere, unless the user has typed over the old."""
-        if self.editing == listing.path:
-            if self.editor.text == self._loaded != listing.text:
-                place = self.editor.cursor_location
-                self.editor.load_text(listing.text)
-                self.editor.move_cursor(place)
-            self._loaded = listing.text
-            self.editor.mark([problem.span for problem in listing.problems])

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
-from engine.capture.errors import CaptureError
 from engine.replay import Job
 from tui import subjects
 from tui.model import Topic
@@ -17,7 +16,6 @@ from tui.panes.pane import ListPane
 from tui.text import Line
 from tui.tools.tool import Effect, Query, Report, Row, Tool
 from tui.widgets.lines import Lines
-from tui.widgets.prompt import Question
 
 if TYPE_CHECKING:
     from tui.app import Framestep
@@ -192,7 +190,7 @@ class ToolPane(ListPane):
 
     def _follow(self, effect: Effect | None) -> None:
         if effect:
-            self.ui.remember()
+            self.ui.trail.remember()
             effect(self.ui)
 
     def open(self) -> None:
@@ -211,9 +209,4 @@ class ToolPane(ListPane):
             super().drop()
 
     def go_to(self) -> None:
-        def answered(text: str) -> None:
-            if len(numbers := subjects.numbers_in(text)) != 1:
-                raise CaptureError("A row is one number, from 0")
-            self.place(numbers[0])
-
-        self.ui.ask(Question("Go to row", answered))
+        self.ask_number("row", self.place)

@@ -6,14 +6,10 @@ from typing import TYPE_CHECKING
 
 from tui.actions.needs import FRAME, IMAGE
 from tui.actions.registry import Section, action
-from tui.actions.tools import OVERLAYS
-from tui.tools.diff import SECTIONS
 
 if TYPE_CHECKING:
-    from engine.replay import Replay
     from tui.app import Framestep
     from tui.profile.profiler import Profiler
-    from tui.tools.tool import Query, Row
 
 _SECTION = Section.TOOLS
 
@@ -22,12 +18,6 @@ def _profiler(ui: Framestep) -> Profiler:
     from tui.profile.profiler import profiler_of
 
     return profiler_of(ui)
-
-
-def _cost_changes(query: Query, original: Replay) -> list[Row]:
-    from tui.profile.reports import change_rows
-
-    return change_rows(query, original)
 
 
 action("profile", _SECTION, "Profile: bottlenecks and counters", "P", "profile", FRAME)(
@@ -60,5 +50,3 @@ action("gpu", _SECTION, "Choose the GPU to model", "", "", FRAME)(
 action("export_trace", _SECTION, "Export the timeline for Perfetto", "", "", FRAME)(
     lambda ui: _profiler(ui).export_trace()
 )
-OVERLAYS.append(lambda ui: _profiler(ui).heat_map())
-SECTIONS.append(_cost_changes)

@@ -22,17 +22,14 @@ from tui.tools.gallery import gallery
 from tui.tools.tool import Query, Report, Row, Tool
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from tui.app import Framestep
 
 _ROLES = {"+": "good", "-": "error", "@": "dim"}
 
-# Further rows for the diff, given the query and the original's replay.
-SECTIONS: list[Callable[[Query, Replay], list[Row]]] = []
-
 
 def _load(query: Query) -> Report:
+    from tui.profile.reports import change_rows  # The profiler is too slow to import at start-up.
+
     workspace, replay = query.workspace, query.replay
     original = workspace.original.with_job(replay.job)
     view = query.shown.view if query.shown else None
@@ -43,7 +40,7 @@ def _load(query: Query) -> Report:
     if found.image:
         rows += _image_rows(found.image, query)
     rows += _parting_rows(original, query, found.image)
-    rows += [row for section in SECTIONS for row in section(query, original)]
+    rows += change_rows(query, original)
     for edit in workspace.edits:
         remove = partial(_remove, edit)
         rows += [Row(()), Row([(f" {describe_edit(edit)}", "heading")], remove=remove)]
