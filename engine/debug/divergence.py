@@ -107,7 +107,7 @@ def _first_differing(pairs: Sequence[_Pair], tolerance: float) -> _Pair | None:
 
 
 def _looks(run: list[_Pair]) -> list[int]:
-    """Where to compare a pass: at the first few suspects, at as many of the rest, and at its end."""
+    """Where to compare a pass: at the first few suspects, as many of the rest, and its end."""
     suspects = _suspects(run)
     first, rest = suspects[:_LOOKS_IN_A_PASS], suspects[_LOOKS_IN_A_PASS:]
     return sorted({*first, *rest[:: len(rest) // _LOOKS_IN_A_PASS + 1], len(run) - 1})
