@@ -35,7 +35,7 @@ from tui.tasks import Tasks, explain
 from tui.terminal import KITTY_HIDE, Graphics
 from tui.text import Run
 from tui.theme import THEMES, Palette
-from tui.tools import agreement
+from tui.tools import agreement, source_tree
 from tui.tools.buffer import buffer_tool
 from tui.trail import Trail
 from tui.widgets.lines import Lines
@@ -65,6 +65,7 @@ class Framestep(App[None], inherit_bindings=False):
     source: SourcePane
     image: ImagePane
     tool: ToolPane
+    trail: Trail
 
     def __init__(
         self,
@@ -128,7 +129,9 @@ class Framestep(App[None], inherit_bindings=False):
             poll=self.config.poll,
         )
         if workspace.local.active:
-            self.say("; ".join(workspace.local.warnings()), "warning")
+            warnings = "; ".join(workspace.local.warnings())
+            remark = self.keymap.fill(source_tree.opening_remark(workspace.local))
+            self.say(warnings or remark, "warning" if warnings else "note")
         if recoveries:
             resuming.offer(self, recoveries[0])
 
@@ -333,9 +336,9 @@ class Framestep(App[None], inherit_bindings=False):
     def _show_bars(self) -> None:
         width = self.size.width
         self.header.show([bars.header(self, width)])
-        self.footer.show([bars.footer(bars.hints(self, width))])
         self.status.show(bars.status_lines(self, width))
         self.arrange()
+        self.footer.show([bars.footer(bars.hints(self, width))])
 
     def _tick(self) -> None:
         """Only after something has happened, or while a task runs: an idle app does nothing."""

@@ -29,7 +29,7 @@ def header(ui: Framestep, width: int) -> Line:
     facts: list[tuple[int, Run]] = [
         (0, (workspace.name, "strong")),
         (4, ("{}×{}".format(*size) if size else "", "")),
-        (3, (counted(ui.events.draws, "draw") if ui.events.listed else "", "")),
+        (3, (counted(ui.events.draws, "draw") if ui.events.draws else "", "")),
         (1, (f"✗ {skipped:,} skipped" if skipped else "", "warning")),
         (2, ("", "") if workspace.edits else ui.agreement),  # It is the unedited frame's.
     ]
@@ -84,20 +84,29 @@ def hints(ui: Framestep, width: int) -> list[Hint]:
     wanted = [
         *_STEPPING * (not on_tool),
         *ui.pane.hints()[:2],
+        *_out_of_sight(ui),
         *_AFTER_EDITING * bool(ui.workspace.edits or ui.workspace.drafts),
         *["agreement"] * bool(ui.model.skipped and ui.pane is ui.events),
     ]
     wanted += [*ui.pane.hints(), *["save"] * ui.workspace.unsaved, *_ANYWHERE]
-    busy = {"cancel": "cancel"} if ui.tasks.progress and not ui.tool.tool else {}
+    urgent = {"cancel": "cancel"} if ui.tasks.progress and not ui.tool.tool else {}
+    urgent |= {"maximize": "all panes"} if ui.zoomed else {}
     listed = [
-        hint(id, busy.get(id, ""))
-        for id in dict.fromkeys([*busy, *wanted])
+        hint(id, urgent.get(id, ""))
+        for id in dict.fromkeys([*urgent, *wanted])
         if ui.keymap.keys[id] and not ACTIONS[id].obstacle(ui)
     ]
     last = [hint(id) for id in _ALWAYS[width < 100 :]]
     room = width - width_of(footer(last))
     ends = accumulate(width_of(footer([each])) for each in listed)
     return [*(each for each, end in zip(listed, ends, strict=True) if end <= room), *last]
+
+
+def _out_of_sight(ui: Framestep) -> list[str]:
+    """In a narrow terminal, nothing else tells that there are more panes."""
+    if ui.zoomed or ui.pane is ui.tool:
+        return []
+    return [pane.KEY for pane in (ui.tool, ui.source, ui.events) if not pane.display]
 
 
 def footer(listed: Sequence[Hint]) -> Line:

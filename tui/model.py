@@ -50,6 +50,7 @@ class Shown:
     machine: Callable[[], Machine]
     srgb: bool
     skipped: list[int]  # Events that were not replayed, and on which it may depend.
+    sample: int
     layer: "Layer | None" = None
 
     @property

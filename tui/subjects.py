@@ -73,6 +73,13 @@ def of_event(model: Model, stage: Stage | None) -> Find:
     return find
 
 
+def why_a_vertex(debugger: Debugger) -> str | None:
+    """For when a pixel was wanted."""
+    if isinstance(debugger.trace.invocation, Vertex):
+        return f"The draw shades no pixel, so this is its {debugger.trace.title}"
+    return None
+
+
 def at_line(file: str | None, line: int | None) -> Move:
     def move(debugger: Debugger) -> str | None:
         if not (file and line) or debugger.step.span[:2] == (file, line):

@@ -64,6 +64,7 @@ async def test_step_edit_diff_save_and_reopen_the_demo(tmp_path):
         changed = np.count_nonzero((before != after).any(axis=-1))
         assert f"{changed:,} of 921,600 pixels changed" in user.pane("tool")
         assert "+static const float kExposure = 0.5;" in user.pane("tool")
+        assert "greatest change" in user.pane("tool")
         assert "they first part at tonemap.hlsl" in user.pane("tool")
 
         await user.press("W", "enter")
@@ -214,6 +215,7 @@ async def test_saving_asks_before_it_replaces_a_file(tmp_path):
 async def test_a_real_pix_capture(corpus):
     async with drive(corpus / "wpix" / "sprite-01.wpix") as user:
         assert "✓ matches screenshot" in user.screen
+        assert "Source Object3d.PS" in user.pane("pipeline")
         await user.press("d")
         assert "Object3d.PS.hlsl · pixel" in user.pane("source")
         await user.press("]")

@@ -66,6 +66,7 @@ async def test_history_lists_each_write_and_debugs_the_chosen_one(user):
     await user.press("4")
     await user.answer("g", "10,3")
     await user.press("h")
+    assert user.app.tool.summary().endswith("output 20 0.5 0 1")
     assert "→ 20 0.5 0 1" in user.screen and "cleared" in user.pane("tool")
     await user.press("shift+right")
     assert "History of 11,3" in user.pane("tool")
@@ -123,6 +124,7 @@ async def test_the_viewer_zooms_and_shows_channels_ranges_and_numbers(user, tmp_
     await user.press("H")
     assert "1 NaN" in user.pane("tool") and "1022" in user.pane("tool")
     await user.do("export the image")
+    assert "without the range, channels" in user.screen
     await user.rush(*"out.npy", "enter")
     assert np.load(tmp_path / "out.npy")[0, 7].tolist() == [14, 0.5, 0, 1]
 
@@ -183,6 +185,7 @@ async def test_overrides_state_diff_and_undo(user):
     await user.press("escape", "u")
     assert user.model.shown.values[0, 10, :2].tolist() == [30, 0.5]
     await user.press("D", "end", "delete")
+    assert "No edit is left" in user.pane("tool")
     assert user.model.shown.values[0, 10, 0] == 20
     await user.do("override pipeline state")
     await user.rush(*"cull=sideways", "enter")
@@ -208,6 +211,7 @@ async def test_the_source_tree_shows_what_matched(tmp_path):
         assert user.model.shown.values[0, 10, 0] == 12
         await user.do("source tree")
         assert f"{path} ● differs" in user.pane("tool")
+        assert str(tmp_path / "tree") in user.app.tool.summary()
 
 
 async def test_integers_are_shown_with_every_digit():
@@ -215,4 +219,5 @@ async def test_integers_are_shown_with_every_digit():
     r.clear_uav(r.texture(4, 4, Format.R32_UINT), (2**24 + 1, 0, 0, 0))
     async with drive(r.finish()) as user:
         await user.press("M")
+        assert "0 draws" not in user.screen
         assert "R 16777217" in user.pane("image") and "16777217" in user.pane("tool")

@@ -111,7 +111,7 @@ def _run_until(ui: Framestep) -> None:
 
 
 @action("breakpoint", _SECTION, "Set or clear a breakpoint", "b f9", "break", SOURCE)
-def toggle_breakpoint(ui: Framestep) -> None:
+def _breakpoint(ui: Framestep) -> None:
     place = ui.source.running_place()
     new = None if ui.debugging.breakpoint_at(*place) else Breakpoint(*place)
     ui.debugging.set_breakpoint(*place, new)

@@ -6,7 +6,7 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
@@ -60,13 +60,21 @@ def _edit_outside(ui: Framestep) -> None:
     with tempfile.TemporaryDirectory(prefix="framestep-") as folder:
         stem = "".join(c for c in PurePosixPath(path).stem if c.isascii() and c.isalnum())
         copy = Path(folder, f"{stem[:40] or 'shader'}.hlsl")
-        copy.write_text(workspace.drafts.get(path) or workspace.text(path), "utf-8")
+        copy.write_text(workspace.drafts.get(path, workspace.text(path)), "utf-8")
         status = _in_foreground(ui, [*command, str(copy)])
         text = decode(copy.read_bytes())
     if status:
         workspace.set_draft(path, None if text == workspace.text(path) else text)
         raise CaptureError(f"{command[0]} ended with status {status}, so nothing was applied")
-    ui.changed(workspace.edit_source(path, text))
+    _apply_texts(ui, {path: text})
+
+
+def _apply_texts(ui: Framestep, texts: Mapping[str, str]) -> None:
+    changed = [path for path, text in texts.items() if ui.workspace.edit_source(path, text)]
+    ui.changed(bool(changed))
+    files = ui.workspace.local.files
+    if any(path in files and files[path].match.local for path in changed):
+        ui.say(ui.keymap.fill("Applied here only: {write_back} writes it to your file"), "note")
 
 
 def _in_foreground(ui: Framestep, command: list[str]) -> int:
@@ -88,8 +96,7 @@ def _in_foreground(ui: Framestep, command: list[str]) -> int:
 
 @action("apply", _SECTION, "Apply the edit and replay", "ctrl+s", "apply", _NEWS)
 def _apply(ui: Framestep) -> None:
-    drafts = ui.workspace.drafts.items()
-    ui.changed(sum(ui.workspace.edit_source(path, text) for path, text in drafts) > 0)
+    _apply_texts(ui, ui.workspace.drafts)
     ui.model.announce(Topic.MARKS)
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,6 +19,7 @@ from engine.workspace.workspace import FileConflict
 from hlsl.folders import user_folder
 from tui.actions.needs import EDITS, FRAME, IMAGE, SOURCE
 from tui.actions.registry import ACTIONS, Section, action
+from tui.tools.overlays import visualizer_choices
 from tui.widgets.prompt import Choice, Question
 
 if TYPE_CHECKING:
@@ -90,7 +93,7 @@ def _export_image(ui: Framestep) -> None:
         contents.view = shown.view
         contents.save_image(path)
 
-    hint = ".png as displayed; .exr or .npy for the exact values"
+    hint = ".png without the range, channels or visualizer; .exr or .npy for the exact values"
     _write_as(ui, "Export image as", Path(f"event-{event}.png"), write, hint)
 
 
@@ -112,7 +115,8 @@ def _copy_command(ui: Framestep) -> None:
         words += invocation_words(pause.trace.invocation)
     elif ui.model.pixel:
         words += ["--pixel", "{},{}".format(*ui.model.cursor)]
-    _copy(ui, shlex.join(words), " (unsaved edits are not in it)" * ui.workspace.unsaved)
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    _copy(ui, join(words), " (unsaved edits are not in it)" * ui.workspace.unsaved)
 
 
 @action("copy_text", _SECTION, "Copy the row or value under the cursor", "Y")
@@ -139,9 +143,13 @@ def _palette(ui: Framestep) -> None:
     listed = sorted(
         ACTIONS.values(), key=lambda a: (bool(a.obstacle(ui)), a.section is Section.MOVING)
     )
-    ui.choose(
-        "Do", [Choice(a.title, partial(ui.perform, a.id), ui.keymap.names(a.id)) for a in listed]
-    )
+    choices = [
+        Choice(a.title, partial(ui.perform, a.id), ui.keymap.names(a.id), f"{a.id} {a.label}")
+        for a in listed
+    ]
+    if ui.model.shown:
+        choices += (Choice(f"Visualize: {c.label}", c.pick) for c in visualizer_choices(ui))
+    ui.choose("Do", choices)
 
 
 @action("cancel", _SECTION, "Cancel, or close what is open", "escape", "close")
@@ -151,7 +159,7 @@ def _cancel(ui: Framestep) -> None:
     elif ui.source.editing:
         ui.source.stop_editing()
     elif ui.tool.tool:
-        ui.tool.close()
+        ui.tool.dismiss()
     elif ui.tasks.interrupt():
         return
     elif ui.zoomed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from textual.keys import Keys
 
 from engine.capture.errors import CaptureError
+from tui.text import Line, plain
 
 if TYPE_CHECKING:
     from tui.app import Framestep
@@ -85,14 +87,21 @@ class Keymap:
 
     def name(self, id: str) -> str:
         """How to tell the user to run an action."""
-        return next(map(key_name, self.keys[id]), f":{ACTIONS[id].title}")
+        if keys := self.keys[id]:
+            return key_name(keys[0])
+        return f"{self.names('palette').partition(' ')[0]} “{id.replace('_', ' ')}”"
 
     def names(self, id: str) -> str:
         return " ".join(map(key_name, self.keys[id]))
 
     def fill(self, text: str) -> str:
         """Puts keys in place of `{action id}`."""
-        return text.format_map({id: self.name(id) for id in ACTIONS}) if "{" in text else text
+        return plain(self.line(text)) if "{" in text else text
+
+    def line(self, text: str, role: str = "") -> Line:
+        """As `fill`, with keys in their own style: a lone letter is easily lost in a sentence."""
+        parts = enumerate(re.split(r"\{(\w+)\}", text))
+        return [(self.name(part), "key") if n % 2 else (part, role) for n, part in parts]
 
 
 def key_name(key: str) -> str:

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
 from engine.debug import queries
-from engine.debug.visualizers import Visualizer
 from engine.replay import Job
 from engine.workspace.wording import counted
 from tui import subjects
 from tui.actions.needs import DRAW, EDITS, FRAME, IMAGE, PAUSED, SOURCE
 from tui.actions.registry import Section, action
-from tui.model import SHADING
 from tui.tools import overlays
 from tui.tools.agreement import AGREEMENT
 from tui.tools.diff import DIFF
@@ -81,13 +79,19 @@ def _usage(ui: Framestep) -> None:
 
 @action("state_diff", _SECTION, "Diff the state of two events", "K", "compare", FRAME)
 def _state_diff(ui: Framestep) -> None:
-    events = ui.workspace.capture.events
-    earlier = next((n for n in range(ui.model.event - 1, -1, -1) if events[n].kind in SHADING), 0)
+    other = ui.events.nearest_work(-1)
+    other = ui.events.nearest_work(1) if other is None else other
 
     def answered(text: str) -> None:
         ui.tool.show(state_diff_tool(ui.events.event_in(text)))
 
-    ui.ask(Question(f"Compare event {ui.model.event} with event", answered, str(earlier)))
+    ui.ask(
+        Question(
+            f"Compare event {ui.model.event} with event",
+            answered,
+            "" if other is None else str(other),
+        )
+    )
 
 
 @action("lanes", _SECTION, "An expression across the quad, wave or group", "l", "lanes", PAUSED)
@@ -97,12 +101,17 @@ def _lanes(ui: Framestep) -> None:
 
 @action("visualize", Section.IMAGE, "Choose a visualizer", "v", "visualize", IMAGE)
 def _visualize(ui: Framestep) -> None:
-    listed = [overlays.visualizer(each, ui.image.look) for each in Visualizer]
-    listed += overlays.comparisons(ui.workspace, ui.image.look) * bool(ui.workspace.edits)
-    choices = [Choice(each.name, partial(ui.model.show_overlay, each)) for each in listed]
+    choices = overlays.visualizer_choices(ui)
     none = [Choice("none", partial(ui.model.show_overlay, None))] * bool(ui.model.overlay)
     ui.choose(
-        "Visualize", [*none, *choices, Choice("cost heat map", partial(ui.perform, "heat_map"))]
+        "Visualize",
+        [
+            *none,
+            *choices,
+            Choice(
+                "cost heat map", partial(ui.perform, "heat_map"), "modelled cycles at each pixel"
+            ),
+        ],
     )
 
 

@@ -172,11 +172,13 @@ class EventsPane(ListPane):
 
         model.tasks.start("skipped", lambda job: skipped_events(model.replay(job), tree), plain)
 
-    def step_work(self, direction: int) -> None:
+    def nearest_work(self, direction: int) -> int | None:
         events, start = self.ui.workspace.capture.events, self.model.event + direction
         ahead = range(start, len(events)) if direction > 0 else range(start, -1, -1)
-        found = next((n for n in ahead if events[n].kind in SHADING), None)
-        if found is None:
+        return next((n for n in ahead if events[n].kind in SHADING), None)
+
+    def step_work(self, direction: int) -> None:
+        if (found := self.nearest_work(direction)) is None:
             raise CaptureError(
                 f"There is no {'later' if direction > 0 else 'earlier'} draw or dispatch"
             )

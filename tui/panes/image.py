@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,7 @@ from tui.model import Shown, Topic
 from tui.panes.pane import Pane
 from tui.pictures import is_grey, is_light, visible_part
 from tui.tasks import CANCELLED, explain
-from tui.text import Line, rounded, swatch, width_of
+from tui.text import Line, Run, rounded, swatch, width_of
 from tui.widgets.canvas import Canvas, Encoded, encode
 from tui.widgets.lines import Lines
 from tui.widgets.prompt import Question
@@ -31,6 +32,8 @@ from tui.widgets.viewport import Point, Viewport
 
 if TYPE_CHECKING:
     from tui.app import Framestep
+
+_MAX_LEGEND_LINES = 3
 
 
 class ImagePane(Pane):
@@ -62,7 +65,7 @@ class ImagePane(Pane):
         yield self.readout
 
     def on_mount(self) -> None:
-        self._blank("Replaying…" if self.ui.workspace.capture.events else "No events", "dim")
+        self._notice("Replaying…" if self.ui.workspace.capture.events else "No events")
 
     def hints(self) -> Sequence[str]:
         return "debug", "history", "zoom_in", "visualize", "resources", "view_options", "maximize"
@@ -73,11 +76,17 @@ class ImagePane(Pane):
         channels = "r" if look.channels == "rgb" and is_grey(shown) else look.channels
         return structs.replace(look, channels=channels, srgb=is_light(shown) != look.srgb)
 
-    def _blank(self, why: str, role: str = "error") -> None:
+    def _failed(self, why: str) -> None:
+        self._blank([(why, "error")])
+
+    def _notice(self, text: str) -> None:
+        self._blank(self.ui.keymap.line(text, "dim"))
+
+    def _blank(self, why: Line) -> None:
         self.model.shown = None
         self.model.tasks.cancel("paint")
         self.entitle("Image")
-        self.canvas.show(None, [[(why, role)]])
+        self.canvas.show(None, [why])
         self.readout.show([(), ()])
 
     def _load(self) -> None:
@@ -93,10 +102,11 @@ class ImagePane(Pane):
             if not isinstance(view, TextureView):
                 return "This event writes no texture. {resources} shows its buffers.", ""
             texture = texture_of(replay, view.resource)
-            stored = replay.texels(chosen, event, sample=min(sample, texture.samples - 1))
+            held = min(sample, texture.samples - 1)
+            stored = replay.texels(chosen, event, sample=held)
             name, srgb = replay.capture.resource_name(view.resource), is_srgb(replay.capture, view)
             skipped = replay.skipped_inputs(view.resource, event)
-            shown = Shown(view, texture, name, *stored, machine, srgb, skipped)
+            shown = Shown(view, texture, name, *stored, machine, srgb, skipped, held)
             try:
                 return replace(shown, layer=overlay and overlay.draw(replay, event, shown)), ""
             except CaptureError as error:
@@ -105,7 +115,7 @@ class ImagePane(Pane):
         def done(result: tuple[Shown | str, str]) -> None:
             shown, problem = result
             if isinstance(shown, str):
-                self._blank(self.ui.keymap.fill(shown), "dim")
+                self._notice(shown)
             else:
                 model.shown, model.size = shown, model.size or shown.size
                 self._show_cursor()
@@ -115,11 +125,11 @@ class ImagePane(Pane):
 
         def failed(why: str) -> None:
             if why != CANCELLED:
-                self._blank(why)
+                self._failed(why)
             elif overlay:
                 model.show_overlay(None)
             else:
-                self._blank(self.ui.keymap.fill("Cancelled. {resources} shows an image."), "dim")
+                self._notice("Cancelled. {resources} shows an image.")
 
         if model.ready:
             model.tasks.cancel("prepare")
@@ -146,7 +156,7 @@ class ImagePane(Pane):
             self._show_cursor()
             self.call_after_refresh(self._prepare)
 
-        self.model.tasks.start("paint", work, done, self._blank)
+        self.model.tasks.start("paint", work, done, self._failed)
 
     def _prepare(self) -> None:
         """Gets ready to debug the event, or to go back from it. Whatever fails here will fail
@@ -190,29 +200,19 @@ class ImagePane(Pane):
         self.canvas.point_at(self._painted.cell_of((x, y)))
         pixel = shown.exact(x, y)
         self._values = list(pixel[0, : 1 if is_grey(shown) else 4])
-        color = viewing.picture(pixel[None].astype(np.float32), self.look(shown))[0, 0].tolist()
-        first: Line = [(f" {x},{y} ", "strong"), swatch(color), (" ", "")]
-        layer, exact = shown.layer, self._values
+        layer = shown.layer
         about = layer.describe(x, y) if layer and layer.describe else ""
+        if layer and about:
+            color = layer.picture[y, x]
+        else:
+            color = viewing.picture(pixel[None].astype(np.float32), self.look(shown))[0, 0]
+        lead: Line = [(f" {x},{y} ", "strong"), swatch(color.tolist()), (" ", "")]
         if layer and (about or layer.legend):
-            values = about or " ".join(rounded(each.item(), 3) for each in exact)
-            self.readout.show([[*first, (values, "")], [(" ", ""), *layer.legend]])
-            return
-        words = [
-            [(f"{c} ", "dim"), (format_leaf(v) + " ", "")]
-            for c, v in zip("RGBA", exact, strict=False)
-        ]
-        lines: list[Line] = [first, [(" " * width_of(first), "")]]
-        on_one_line = sum(map(width_of, [first, *words])) <= self.size.width
-        for index, word in enumerate(words):
-            row = int(index > 1 and not on_one_line)
-            lines[row] = [*lines[row], *word]
-        if max(map(width_of, lines)) > self.size.width:
-            lines = [
-                [*first, *words[0]],
-                [(" ", ""), *((format_leaf(v) + " ", "") for v in exact[1:])],
-            ]
-        self.readout.show(lines)
+            values = about or " ".join(rounded(each.item(), 3) for each in self._values)
+            legend = _legend_lines(tuple(layer.legend), self.size.width)
+            self.readout.show([[*lead, (values, "")], *legend[:_MAX_LEGEND_LINES]])
+        else:
+            self.readout.show(_channel_lines(lead, self._values, self.size.width))
 
     def summary(self) -> str:
         if not (shown := self.model.shown):
@@ -256,3 +256,35 @@ class ImagePane(Pane):
                     raise CaptureError(f"A pixel is X,Y within {width}×{height}")
 
         self.ui.ask(Question("Go to pixel", answered, "{},{}".format(*self.model.cursor)))
+
+
+@lru_cache(maxsize=1)
+def _legend_lines(legend: tuple[Run, ...], width: int) -> list[Line]:
+    """A label stays on the line of its swatches."""
+    lines: list[Line] = [[(" ", "")]]
+    entry: list[Run] = []
+    for run in legend:
+        entry.append(run)
+        if isinstance(run[1], str):
+            if len(lines[-1]) > 1 and width_of([*lines[-1], *entry]) > width + 1:
+                lines.append([(" ", "")])
+            lines[-1], entry = [*lines[-1], *entry], []
+    return lines
+
+
+def _brief(value: np.generic) -> str:
+    return min(format_leaf(value), "≈" + rounded(value.item(), 3), key=len)
+
+
+def _channel_lines(lead: Line, values: Sequence[np.generic], width: int) -> list[Line]:
+    """Two lines, in the first arrangement that fits. Every value keeps its channel's name."""
+    for spell in (format_leaf, _brief):
+        runs: list[Run] = []
+        for channel, value in zip("RGBA", values, strict=False):
+            runs += (f"{channel} ", "dim"), (f"{spell(value)} ", "")
+        for on_first, indent in (4, 0), (2, width_of(lead)), (2, 1), (1, 1):
+            first, rest = runs[: 2 * on_first], runs[2 * on_first :]
+            lines: list[Line] = [[*lead, *first], [(" " * indent, ""), *rest]]
+            if max(map(width_of, lines)) <= width + 1:  # The last space may be lost.
+                return lines
+    return lines

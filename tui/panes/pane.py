@@ -80,7 +80,7 @@ class Pane(Frame):
         self.ui.image.zoom(steps)
 
     def debug(self) -> None:
-        self.ui.start_debugging(subjects.of_event(self.model, None))
+        self.ui.start_debugging(subjects.of_event(self.model, None), subjects.why_a_vertex)
 
     def override(self) -> None:
         self.ui.pipeline.choose_override()

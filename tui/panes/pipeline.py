@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from engine.capture.errors import CaptureError
 from engine.replay import Job
 from engine.workspace.events import filter_pattern
-from engine.workspace.nodes import Node, ResourceLink
+from engine.workspace.nodes import Node, ResourceLink, ShaderLink
 from engine.workspace.state import state_tree
 from tui.model import Topic
 from tui.panes.pane import TreePane
@@ -68,16 +68,12 @@ class PipelinePane(TreePane[Node]):
     def line_at(self, index: int) -> Line:
         branch = self.branches[index]
         node, top = branch.node, len(branch.path) == 1
-        role = (
-            "error"
-            if node.problem
-            else "accent"
-            if node.link
-            else "dim"
-            if node.expand
-            else "number"
-        )
-        text = "! " * node.problem + node.text
+        if node.problem:
+            text, role = f"! {node.text}", "error"
+        elif isinstance(node.link, ShaderLink):  # Its folders would leave no room for its name.
+            text, role = node.text.rpartition("/")[2], "accent"
+        else:
+            text, role = node.text, "accent" if node.link else "dim" if node.expand else "number"
         return [branch.lead, (node.label, "strong" * top), ("  ", ""), (text, role)]
 
     def text_at(self, index: int) -> str:

@@ -41,6 +41,7 @@ class ToolPane(ListPane):
         self._aside = Lines(ui)
         self._aside.styles.width = 0
         self._came_from = "events"
+        self._covered: tuple[Tool, int, str] | None = None  # With its row, and who had the focus.
         self._loaded_for = 0  # The pane's width.
         self.rows.tint = lambda index: self.rows.cursor_tint(index, "selected" * self._acts(index))
         for topic in Topic:
@@ -77,6 +78,10 @@ class ToolPane(ListPane):
         )
 
     def show(self, tool: Tool, cursor: int | None = None) -> None:
+        if not (tool.covers and self.tool):
+            self._covered = None
+        elif not self.tool.covers:
+            self._covered = self.tool, self.rows.cursor, self.ui.pane.KEY
         if self.ui.pane is not self:
             self._came_from = self.ui.pane.KEY
         self.tool, self.report, self.rows.left = tool, None, 0
@@ -87,8 +92,16 @@ class ToolPane(ListPane):
         self.ui.turn_to("tool")
         self.reload(cursor)
 
+    def dismiss(self) -> None:
+        if self._covered:
+            tool, row, pane = self._covered
+            self.show(tool, row)
+            self.ui.turn_to(pane)
+        else:
+            self.close()
+
     def close(self) -> None:
-        self.tool = self.report = None
+        self.tool = self.report = self._covered = None
         self.rows.show(0)
         self.model.tasks.cancel("tool")
         self.ui.turn_to(self._came_from if self.ui.pane is self else self.ui.pane.KEY)

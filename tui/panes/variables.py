@@ -37,11 +37,11 @@ _COLOR_WORDS = (
 _NAME_COLUMNS = 14
 _IDLE = """Nothing is being debugged.
 
-{debug}\tdebug this event or pixel
-{history}\thistory of the pixel
-{findings}\tfind NaNs and races
-{edit}\tedit the shader
-{palette}\tall commands"""
+{debug}  debug this event or pixel
+{history}  history of the pixel
+{findings}  find NaNs and races
+{edit}  edit the shader
+{palette}  all commands"""
 
 
 class Heading(NamedTuple):
@@ -143,7 +143,7 @@ class VariablesPane(TreePane[Item]):
             self.show(list(flatten(_headings(pause), _SHAPE, self.opened)))
             self._bring_change_into_sight()
         else:
-            self.rows.show(0, 0, [_hint(line) for line in self.ui.keymap.fill(_IDLE).split("\n")])
+            self.rows.show(0, 0, [self.ui.keymap.line(line, "dim") for line in _IDLE.split("\n")])
         self._show_stack()
 
     def _bring_change_into_sight(self) -> None:
@@ -237,11 +237,6 @@ def _headings(pause: Pause) -> list[Item]:
     stack = [Level(*each) for each in enumerate(pause.step.stack)]
     headings = [Heading("Watches", pause.watches), *groups, Heading("Call stack", stack)]
     return [heading for heading in headings if heading.items]
-
-
-def _hint(text: str) -> Line:
-    key, tab, meaning = text.partition("\t")
-    return [(f"{key}  ", "key"), (meaning, "dim")] if tab else [(text, "dim")]
 
 
 def _component(vector: Reading, number: int) -> str:

@@ -18,6 +18,7 @@ from engine.workspace.wording import counted
 from tui import subjects
 from tui.model import Topic
 from tui.pictures import at_size, difference_picture
+from tui.text import rounded
 from tui.tools.gallery import gallery
 from tui.tools.tool import Query, Report, Row, Tool
 
@@ -31,6 +32,9 @@ def _load(query: Query) -> Report:
     from tui.profile.reports import change_rows  # The profiler is too slow to import at start-up.
 
     workspace, replay = query.workspace, query.replay
+    title = f"Diff with original · {counted(len(workspace.edits), 'edit')}"
+    if not workspace.edits:
+        return Report(title, query.paragraph("No edit is left: the frame is as captured.", "dim"))
     original = workspace.original.with_job(replay.job)
     view = query.shown.view if query.shown else None
     found = diff_with_original(original, replay, workspace.edits, query.event, view)
@@ -46,7 +50,7 @@ def _load(query: Query) -> Report:
         rows += [Row(()), Row([(f" {describe_edit(edit)}", "heading")], remove=remove)]
         if isinstance(edit, ReplaceSource):
             rows += _source_rows(edit.path, found.sources.get(edit.path, ""))
-    return Report(f"Diff with original · {counted(len(workspace.edits), 'edit')}", rows)
+    return Report(title, rows)
 
 
 def _image_rows(images: ImageDifference, query: Query) -> list[Row]:
@@ -59,6 +63,7 @@ def _image_rows(images: ImageDifference, query: Query) -> list[Row]:
     text = f"{images.changed:,} of {counted(images.mask.size, 'pixel')} changed ({share})"
     if bounds := images.bounds:
         text += f", within {bounds[0]},{bounds[1]} to {bounds[2] - 1},{bounds[3] - 1}"
+        text += f". Yellow is the greatest change, {rounded(images.difference.max().item())}"
     return [*gallery(pictures, images.mask.shape, query), *query.paragraph(text, "strong")]
 
 
@@ -110,6 +115,6 @@ DIFF = Tool(
     "name drops it. {visualize} shows the original or the difference at full size.",
     _load,
     (Topic.IMAGE, Topic.PIXEL),
-    ("undo", "save"),
+    ("undo", "redo", "save"),
     fills=True,
 )

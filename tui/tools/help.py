@@ -17,7 +17,10 @@ def help_tool(keymap: Keymap, subject: str, about: str) -> Tool:
         return rows_of(wrap(line, width, _KEY_COLUMNS + 4))
 
     def load(query: Query) -> Report:
-        rows = [*query.paragraph(subject, "heading"), *query.paragraph(keymap.fill(about))]
+        rows = [
+            *query.paragraph(subject, "heading"),
+            *rows_of(wrap(keymap.line(f" {about}"), query.size[0], 1)),
+        ]
         for section in Section:
             rows += [Row(()), *query.paragraph(section, "heading")]
             listed = (each for each in ACTIONS.values() if each.section is section)
@@ -31,4 +34,5 @@ def help_tool(keymap: Keymap, subject: str, about: str) -> Tool:
         (),
         ("page_down",),
         fills=True,
+        covers=True,
     )

@@ -28,20 +28,24 @@ def _load(shown: Shown, sample: int, query: Query) -> Report:
     found = pixel_history(query.replay, x, y, shown.view, sample=sample)
     channels, digits = (1, None) if is_grey(shown) else (4, 3)
 
+    def story(entry: Entry) -> str:
+        outputs = "  ".join(numbers(value, None) for value in entry.outputs.values())
+        return entry.text + f" · output {outputs}" * bool(outputs)
+
     def cells(entry: Entry) -> list[Line | Run]:
         written = entry.fate is Fate.WRITTEN
-        outputs = "  ".join(numbers(value, None) for value in entry.outputs.values())
         return [
             (str(entry.event), "dim"),
             (query.name_of(entry.event).partition(" · ")[0][:20], ""),
             (f"{'✓' if written else '✗'} {entry.fate}", "good" if written else "warning"),
             colour(entry.after[:channels], query.look, digits) if written else (),
-            (entry.text + f" · output {outputs}" * bool(outputs), "dim"),
+            (story(entry), "dim"),
         ]
 
     def detail(entry: Entry) -> str:
         before, after = (numbers(each[:channels], None) for each in (entry.before, entry.after))
-        return f"{before} → {after}" if entry.fate is Fate.WRITTEN else entry.text
+        change = f"{before} → {after} · " * (entry.fate is Fate.WRITTEN)
+        return change + story(entry)
 
     titles: list[Line | Run] = [(t, "heading") for t in ("", "Event", "Fate", "After", "")]
     start: list[Line | Run] = [

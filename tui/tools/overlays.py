@@ -1,6 +1,10 @@
 """What can lie over the image: the visualizers, the comparisons, and a painted expression."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,14 +19,39 @@ from tui.model import Layer, Overlay, Shown
 from tui.pictures import difference_picture
 from tui.text import rounded, swatch
 from tui.tools.cells import numbers
+from tui.widgets.prompt import Choice
+
+if TYPE_CHECKING:
+    from tui.app import Framestep
 
 _UNREACHED = 0.25  # How bright the image stays where a painted line did not run.
 _FINE = (Visualizer.HIGHLIGHT, Visualizer.WIREFRAME, Visualizer.SPECIAL, Visualizer.CLIPPING)
+_ABOUT = {
+    Visualizer.HIGHLIGHT: "what the draw wrote, and covered in vain",
+    Visualizer.WIREFRAME: "its edges, with no tests",
+    Visualizer.DEPTH_TEST: "where it passed and failed",
+    Visualizer.STENCIL_TEST: "where it passed and failed",
+    Visualizer.BACK_FACE: "where it has only back faces",
+    Visualizer.VIEWPORT: "the rectangles, and what is cut off",
+    Visualizer.SPECIAL: "those values in the image",
+    Visualizer.CLIPPING: "values outside the range shown",
+    Visualizer.OVERDRAW: "fragments that passed, in the pass so far",
+    Visualizer.QUAD_USE: "how many lanes of four were useful",
+    Visualizer.TRIANGLE_SIZE: "the area of the top primitive",
+    Visualizer.MIP_LEVEL: "the mip that the first sample reads",
+}
 
 Looking = Callable[[Shown], Look]
 
 
-def visualizer(which: Visualizer, look: Looking) -> Overlay:
+def visualizer_choices(ui: Framestep) -> list[Choice]:
+    look, edited = ui.image.look, bool(ui.workspace.edits)
+    listed = [(_visualizer(each, look), _ABOUT[each]) for each in Visualizer]
+    listed += [(each, "") for each in _comparisons(ui.workspace, look) if edited]
+    return [Choice(o.name, partial(ui.model.show_overlay, o), about) for o, about in listed]
+
+
+def _visualizer(which: Visualizer, look: Looking) -> Overlay:
     def draw(replay: Replay, event: int, shown: Shown) -> Layer:
         found = visualize(replay, event, which, target=shown.view, look=look(shown))
         present = [key for key in found.legend if key.pixels]
@@ -38,10 +67,10 @@ def visualizer(which: Visualizer, look: Looking) -> Overlay:
     return Overlay(which.value.replace("-", " "), draw)
 
 
-def comparisons(workspace: Workspace, look: Looking) -> list[Overlay]:
+def _comparisons(workspace: Workspace, look: Looking) -> list[Overlay]:
     def before(replay: Replay, event: int, shown: Shown) -> viewing.Image:
         view = shown.view if workspace.original.capture is replay.capture else None
-        return workspace.original.with_job(replay.job).image(view, event)
+        return workspace.original.with_job(replay.job).image(view, event, sample=shown.sample)
 
     def original(replay: Replay, event: int, shown: Shown) -> Layer:
         values = before(replay, event, shown)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from engine.workspace.local_sources import LocalFile
+from engine.workspace.local_sources import LocalFile, LocalSources
+from engine.workspace.wording import counted
 from tui.text import Run
 from tui.tools.cells import aligned
 from tui.tools.tool import Query, Report, Row, Tool
@@ -16,10 +17,20 @@ if TYPE_CHECKING:
 _NONE = "No source tree is in use. Start framestep with --shader-dir DIR to work from one."
 
 
+def opening_remark(local: LocalSources) -> str:
+    """Why the frame starts with edits. `{name}` stands for that action's key."""
+    count = sum(file.differs for file in local.files.values())
+    text = f"The source tree differs in {counted(count, 'file')}, applied as edits: "
+    return (text + "{diff} shows how, and {source_tree} lists the files") * bool(count)
+
+
 def _load(query: Query) -> Report:
     files = sorted(query.workspace.local.files.items())
     lines = aligned([(path, ""), _state(file), (_where(file), "dim")] for path, file in files)
-    rows = [Row(line, partial(_visit, path)) for line, (path, _) in zip(lines, files, strict=True)]
+    rows = [
+        Row(line, partial(_visit, path), detail=_where(file))
+        for line, (path, file) in zip(lines, files, strict=True)
+    ]
     return Report("Source tree", rows or query.paragraph(_NONE, "dim"))
 
 
@@ -33,7 +44,11 @@ def _where(file: LocalFile) -> str:
     match = file.match
     if match.candidates:
         return "settle it with --source-map: " + ", ".join(map(str, match.candidates))
-    return f"{match.local} ({match.how} match)" if match.local else ""
+    return (
+        f"{match.local} ({match.how} match)"
+        if match.local
+        else "no local file matches, so it is as captured"
+    )
 
 
 def _visit(path: str, ui: Framestep) -> None:

@@ -87,6 +87,7 @@ class Tool:
     zoom: Callable[[Framestep, int], object] | None = None
     clicked: Callable[[Framestep, int, int], object] | None = None  # With the row and column.
     fills: bool = False  # It takes all the room that it can, when it has the focus.
+    covers: bool = False  # Closing it brings back the tool that was open.
     has_aside: bool = False
     resource: int | None = None  # The one that it shows.
 

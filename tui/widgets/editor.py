@@ -33,7 +33,7 @@ class Editor(TextArea):
     """
 
     def __init__(self, host: Host) -> None:
-        super().__init__(show_line_numbers=True)
+        super().__init__(show_line_numbers=True, highlight_cursor_line=False)  # It hides colours.
         self.cursor_blink = False  # An idle screen sends nothing.
         self.display = False
         self._host = host

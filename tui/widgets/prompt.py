@@ -19,6 +19,7 @@ class Choice(NamedTuple):
     label: str
     pick: Callable[[], object]
     detail: str = ""
+    aliases: str = ""  # Other words that find it.
 
 
 class Question(NamedTuple):
@@ -128,13 +129,16 @@ class Prompt(Vertical):
         found = [
             choice
             for choice in choices
-            if all(word in f"{choice.label} {choice.detail}".casefold() for word in typed.split())
+            if all(
+                word in f"{choice.label} {choice.detail} {choice.aliases}".casefold()
+                for word in typed.split()
+            )
         ]
         self.matches = sorted(found, key=lambda each: not each.label.casefold().startswith(typed))
         self.list.show(len(found), 0, [[("Nothing matches", "dim")]])
 
     def _line_at(self, index: int) -> Line:
-        label, _, detail = self.matches[index]
+        label, _, detail, _ = self.matches[index]
         lead = " ▶ " if index == self.list.cursor else "   "
         width = min(self.list.columns - 1, 100)
         return spread([(lead, "accent"), (label, "")], [(detail, "dim")], width)
