@@ -1,5 +1,7 @@
 """What an entry point or a watch expression can reach. Reaching a function checks its body."""
 
+from collections.abc import Iterator
+
 from hlsl.check.scope import Routine, Uses
 from hlsl.check.statements import check_body
 from hlsl.check.tree import Storage, Variable
@@ -15,14 +17,11 @@ class Reach:
         self.unit = unit
         self.routines: list[Routine] = []
         self.resources: set[Variable] = set()
-        self.statics: list[Variable] = []
         self.diagnostics: list[Diagnostic] = []
         self._depths: dict[Variable | Routine, int] = {}
         self._open: dict[Variable | Routine, None] = {}
         self._visit_all(uses)
-        # Globals start in the order of the source, since one initializer may change another global.
-        position = {variable: index for index, variable in enumerate(unit.statics)}
-        self.statics.sort(key=position.__getitem__)
+        self.statics = list(self._statics_in_order(uses))
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -57,9 +56,27 @@ class Reach:
         if used.storage is Storage.RESOURCE:
             self.resources.add(used)
         elif used in self.unit.statics:
-            self.statics.append(used)
             return self.unit.statics[used]
         return {}
+
+    def _statics_in_order(self, uses: Uses) -> Iterator[Variable]:
+        """Globals start in the order of the source, since one initializer may change another
+        global. A function's own come just before whatever first needs them."""
+        statics, own = self.unit.statics, self.unit.static_locals
+        left = {used for used in self._depths if isinstance(used, Routine) or used in own}
+
+        def locals_of(uses: Uses) -> Iterator[Variable]:
+            for used in filter(left.__contains__, uses):
+                left.remove(used)
+                if isinstance(used, Routine):
+                    yield from locals_of(used.uses)
+                else:
+                    yield from (*locals_of(statics[used]), used)
+
+        for static in statics:
+            if static in self._depths and static not in own:
+                yield from (*locals_of(statics[static]), static)
+        yield from locals_of(uses)
 
     def _fail(self, span: Span, message: str) -> None:
         self.diagnostics.append(Diagnostic(Severity.ERROR, span, message))

@@ -25,7 +25,9 @@ void halve(inout float x) { x /= 2; }
 int pick(int list[6], int i) { return list[i]; }
 int pick_after_clearing(int list[6], inout int other[6], int i) { other[i] = 0; return list[i]; }
 int first(int x) { static const int seen = x; return seen; }
+int seven() { static int own = 7; return own; }
 int tick() { static int ticks = 5; return ticks++; }
+static int first_tick = tick();
 """
 
 CASES = {
@@ -74,6 +76,8 @@ CASES = {
         *(1, 0),
     ),
     "static local": ("int a = tick(); return tick() - a;", 1),
+    "static local behind a global": ("return first_tick;", 5),
+    "static local behind another": ("static int n = seven(); return n;", 7),
     "static local from a parameter": ("return int2(first(v(3)), first(9));", 3, 3),
     "table": ("return float3(table[v(4)], table[v(6)], table[v(-1)]);", 14, 0, 0),
     "vector index": ("float3 p = 1; p[v(1)] = 5; p[v(3)] = 9; return p;", 1, 5, 1),
