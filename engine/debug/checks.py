@@ -148,7 +148,8 @@ class SpecialOutputs(Reporter):
 
 
 class Uninitialized(Reporter):
-    """Reads of variables and groupshared memory that have not been written."""
+    """Reads of variables and groupshared memory that have not been written. For an output, the
+    detail says whether it lacks more than alpha."""
 
     def __init__(self, probe: Probe) -> None:
         super().__init__(probe)
@@ -169,7 +170,8 @@ class Uninitialized(Reporter):
                 if slot in self._flags:
                     self._flags[slot].set(False)
         elif isinstance(detail, marks.MaybeUnset):
-            self.report(reduce(or_, (~self._flags[slot].get() for slot in detail.slots)))
+            unset = [~self._flags[slot].get() for slot in detail.slots]
+            self.report(reduce(or_, unset), reduce(or_, unset[:3]).to(U32))
         elif isinstance(detail, marks.Copied):
             written = [self._flags[slot].get() for slot in detail.slots]
             for copy, flag in zip(detail.copies, written, strict=True):

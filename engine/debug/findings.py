@@ -130,7 +130,8 @@ def _uninitialized(sighting: Sighting, shader: Reflection, _: object) -> tuple[S
     read = sighting.site.detail
     if not (isinstance(read, marks.MaybeUnset) and read.is_output):
         return Severity.ERROR, f"{read.name} is read before it has been given a value"
-    may_go_unread = shader.stage is Stage.VERTEX and read.name != POSITION
+    is_vertex = shader.stage is Stage.VERTEX
+    may_go_unread = read.name != POSITION if is_vertex else not sighting.detail
     message = f"the output {read.name}, or a part of it, has not been given a value"
     return Severity.WARNING if may_go_unread else Severity.ERROR, message
 

@@ -150,7 +150,7 @@ class MaybeUnset:
 
     name: str
     slots: tuple[Variable, ...]
-    is_output: bool = False  # It leaves the shader, and the name is its semantic.
+    is_output: bool = False  # All of an output, in order. The name is its semantic.
 
 
 @dataclass(eq=False, slots=True)

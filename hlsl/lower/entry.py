@@ -173,8 +173,9 @@ class _Shader:
             place = lowerer.variables.place(port.variable) if port.variable else result
             type_ = port.variable.type if port.variable else program.entry.result
             leaves, own = place.read(self.context, kinds_of(type_)), place.pick(port.slots)
-            if type(own) is Registers and (holes := own.doubtful(self.context)):
-                self.context.mark(MaybeUnset(port.parameter.label, tuple(holes), is_output=True))
+            if type(own) is Registers and own.doubtful(self.context):
+                slots = tuple(own.variables)
+                self.context.mark(MaybeUnset(port.parameter.label, slots, is_output=True))
             outputs += [
                 leaves[slot].to(abi.port_type(port.parameter.scalar)) for slot in port.slots
             ]

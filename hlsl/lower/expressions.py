@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any, cast
 
 from hlsl.check import tree
 from hlsl.check.types import Numeric, Resource
 from hlsl.ir import debug_info
 from hlsl.ir.nodes import Value
-from hlsl.ir.types import U32
+from hlsl.ir.types import BOOL, U32
 from hlsl.lower import intrinsics, methods
 from hlsl.lower.context import Context, is_constant
 from hlsl.lower.describe import placement
@@ -35,6 +36,9 @@ from hlsl.lower.variables import Variables, is_unbounded
 from hlsl.reflection import Scalar
 
 _MAX_SPECULATED_NODES = 24  # Up to here, computing both sides of a choice beats branching.
+# By operation and operand: what the first operand is where that one is used.
+_USED_WHEN = dict.fromkeys([("&", 1), ("and", 1), ("select", 1)], True)
+_USED_WHEN |= dict.fromkeys([("|", 1), ("or", 1), ("select", 2)], False)
 _MAX_LEAVES = 1 << 16
 _PARTS = (tree.Name, tree.Select, tree.Swizzle)
 _HARMLESS = frozenset(
@@ -224,7 +228,8 @@ class Expressions(ABC):
         if _is_held(node.left):  # In `x += f()`, x is read after the call.
             right, left = self.evaluate(node.right), self.evaluate(node.left)
         else:
-            left, right = self.evaluate(node.left), self.evaluate(node.right)
+            left = self.evaluate(node.left)
+            right = self._operand(node.right, left, _USED_WHEN.get((node.operator, 1)))
         self.b.span = node.span
         results = list(map(BINARY[node.operator], left, right))
         if results[0].type.is_float:
@@ -232,6 +237,15 @@ class Expressions(ABC):
                 results = convert_all(results, kinds)
             self.context.mark_operation(node.operator, (left, right), results)
         return results
+
+    def _operand(self, node: tree.Expression, tests: Leaves, when: bool | None) -> Leaves:
+        """Every lane evaluates it, but if `when` is given it is used only where `tests` equal that.
+        So `found && t < 1` is no read of an unset `t`, even where `&&` does not short-circuit."""
+        is_guarded = self.context.marking and when is not None and tests[0].type is BOOL
+        if not (is_guarded and _is_cheap(node)):
+            return self.evaluate(node)
+        with self.context.guarded(reduce(or_, (test if when else ~test for test in tests))):
+            return self.evaluate(node)
 
     def _conditional(self, node: tree.Conditional) -> Leaves:
         b, condition = self.b, self.scalar(node.condition)
@@ -296,6 +310,9 @@ class Expressions(ABC):
         for argument in node.arguments[target is not None :][::order]:
             if isinstance(argument, tree.Output):
                 outputs.append((argument, self.place(argument.target)))
+            elif order == 1 and arguments:
+                when = _USED_WHEN.get((node.name, len(arguments)))
+                arguments.append(self._operand(argument, arguments[0], when))
             else:
                 arguments.append(self.evaluate(argument))
         arguments, outputs = arguments[::order], outputs[::order]

@@ -66,22 +66,35 @@ def test_a_vertex_shader_is_checked_too():
     assert summary(frame) == [("nan", "error", 3, Vertex(4))]
 
 
+STRUCT_OUTPUT = """struct Out {{ float4 o : SV_Target; }};
+Out PSMain(Corner c) {{ Out r; r.o.{} = 1; if (c.position.x < 7) r.o = 1; return r; }}"""
+
+
 @pytest.mark.parametrize(
-    "source",
+    ("source", "severity"),
     [
-        "void PSMain(Corner c, out float4 o : SV_Target) { if (c.position.x < 7) o = 1; }",
-        """struct Out { float4 o : SV_Target; };
-        Out PSMain(Corner c) { Out r; r.o.rgb = 1; if (c.position.x < 7) r.o.a = 1; return r; }""",
+        ("void PSMain(Corner c, out float4 o : SV_Target) { if (c.position.x < 7) o=1; }", "error"),
+        (STRUCT_OUTPUT.format("rga"), "error"),
+        (STRUCT_OUTPUT.format("rgb"), "warning"),  # Many targets have no alpha, or mask it.
     ],
 )
-def test_an_output_that_is_not_written(source):
+def test_an_output_that_is_not_written(source, severity):
     frame = Frame()
     frame.cover(source)
     [finding] = shader_findings(frame.replay())
-    assert (finding.kind, finding.severity) == ("uninitialized", "error")
+    assert (finding.kind, finding.severity) == ("uninitialized", severity)
     assert finding.message == (
         "the output SV_TARGET0, or a part of it, has not been given a value (pixel 7,0 and 7 more)"
     )
+
+
+def test_older_operators_use_only_the_side_that_decides():
+    frame = Frame()
+    source = """float4 PSMain(Corner c) : SV_Target {
+        float t; bool found = c.position.x > 3; if (found) t = 1;
+        return float4(found ? t : 0, found && t > 0, !found || t > 0, 1); }"""
+    frame.cover(source, flags=["-HV", "2018"])
+    assert summary(frame) == []
 
 
 HEAD = """
@@ -149,6 +162,20 @@ CASES = {
         """float t; P p = either(id), q = half_made(id); q.b = 3;
         data[id] = p.a + q.b + (find(id, t) ? t : 0);""",
         None,
+    ),
+    "holes that are computed but not chosen": (
+        """float t; bool found = find(id, t);
+        data[id] = select(found, t, 0) + select(!found, 0, t);
+        data[id] += and(found, t > 1) + or(!found, t > 1);""",
+        None,
+    ),
+    "hole that is chosen": (
+        "float t; bool found = find(id, t);\ndata[id] = select(found, 0, t);",
+        ("uninitialized", "error", 2, 5),
+    ),
+    "hole that decides": (
+        "float t; bool found = find(id, t);\ndata[id] = or(found, t > 1);",
+        ("uninitialized", "error", 2, 5),
     ),
     "folded NaN": ("float zero = 0, x = zero / zero;\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
     "folded intrinsic": ("float x = sqrt(-1.0);\ndata[id] = x * 2;", ("nan", "error", 1, 0)),
