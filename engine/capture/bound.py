@@ -16,6 +16,7 @@ from engine.capture.resources import Address, BufferView, Descriptor
 from hlsl.options import Stage
 
 # What lies beyond these limits is not bound. Validation reports it.
+MAX_TARGETS = 8
 MAX_VERTEX_BUFFERS = 32
 MAX_VIEWPORTS = 16
 MAX_ROOT_PARAMETERS = 64

@@ -2,6 +2,7 @@
 
 from enum import IntEnum, IntFlag
 
+from engine.capture.bound import MAX_TARGETS
 from engine.pipeline import handles
 from hlsl.abi import BINDING
 from hlsl.ir.builder import Builder
@@ -21,7 +22,6 @@ PIXEL = 1 << SUBPIXEL_BITS
 # In subpixels. Products of differences stay below 2**53, so edge functions are exact in doubles.
 GUARD_BAND = 1 << 23
 
-MAX_TARGETS = 8
 DEPTH_SURFACE, STENCIL_SURFACE = MAX_TARGETS, MAX_TARGETS + 1
 _SURFACES = (U32, MAX_TARGETS + 2)
 

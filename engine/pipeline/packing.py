@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.capture.bound import MAX_VIEWPORTS
+from engine.capture.bound import MAX_TARGETS, MAX_VIEWPORTS
 from engine.capture.commands import Rect, Viewport
 from engine.formats.table import Kind, info
 from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
-from engine.pipeline.layouts import GUARD_BAND, MAX_TARGETS, PIXEL
+from engine.pipeline.layouts import GUARD_BAND, PIXEL
 from engine.pipeline.outline import outline_routine
 from engine.pipeline.rects import NOWHERE
 from engine.pipeline.topology import PATTERNS

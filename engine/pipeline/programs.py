@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.pipelines import Cull, DepthStencil
 from engine.pipeline.blend import blends_of
 from engine.pipeline.fragment import FragmentVariant, build_fragment_stage
 from engine.pipeline.inputs import Framebuffer, Program
-from engine.pipeline.layouts import MAX_TARGETS, PROGRAM, Outcode
+from engine.pipeline.layouts import PROGRAM, Outcode
 from engine.pipeline.observer import Observer
 from engine.pipeline.vertex import VertexVariant, build_vertex_stage, output_rows, vertex_rows
 from hlsl.ir.machine import Routine

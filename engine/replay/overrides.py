@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import fields, replace
 
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.edits import (
     DisableEarlyDepth,
     Edit,
@@ -24,7 +25,6 @@ from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Record
 from engine.capture.resources import Sampler
 from engine.pipeline.blend import blends_of
-from engine.pipeline.layouts import MAX_TARGETS
 from engine.replay.segments import Segment
 from engine.replay.timeline import Timeline
 from hlsl.options import Stage

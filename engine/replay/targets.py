@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.commands import SetTargets
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.resources import Plane, Texture, TextureView
@@ -11,7 +12,6 @@ from engine.formats.dxgi import Format
 from engine.formats.table import info
 from engine.pipeline.blend import blends_of
 from engine.pipeline.inputs import MAX_TARGET_SIZE, Framebuffer, Surface
-from engine.pipeline.layouts import MAX_TARGETS
 from engine.pipeline.texture.stored import TextureError, Viewed, surface, viewed
 from engine.replay.resources import Resources
 from engine.replay.work import CannotRun

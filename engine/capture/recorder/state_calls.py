@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from engine.capture import commands
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.commands import Command, Rect, SlotBinding, Viewport
 from engine.capture.pipelines import (
     ComputePipeline,
@@ -46,7 +47,6 @@ Target = TextureHandle | TextureView
 Place = BufferHandle | Address
 
 _T = TypeVar("_T")
-_MAX_TARGETS = 8
 _ROOT_CALLS: dict[type, str] = {
     RootTable: "set_root_table",
     RootConstants: "set_root_constants",
@@ -120,7 +120,7 @@ class StateCalls(ABC):
         self, *colors: Target | None, depth: Target | None = None, viewport: bool = True
     ) -> int:
         """Also sets the viewport and scissor to cover the targets, unless `viewport` is False."""
-        self._device.require(len(colors) <= _MAX_TARGETS, f"bind at most {_MAX_TARGETS} targets")
+        self._device.require(len(colors) <= MAX_TARGETS, f"bind at most {MAX_TARGETS} targets")
         views = [None if item is None else target_view(item) for item in (*colors, depth)]
         for view in filter(None, views[:-1]):
             self._require_colour(view, "pass it as depth=")

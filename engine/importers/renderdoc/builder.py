@@ -7,15 +7,13 @@ from msgspec.structs import replace
 
 from engine.capture.commands import Command, IndirectKind, Skipped
 from engine.capture.errors import CaptureError
-from engine.capture.model import Capture, Event, Queue
+from engine.capture.model import CPU_QUEUE, Capture, Event, Queue
 from engine.capture.pipelines import Pipeline, Shader, SourceFile
 from engine.capture.resources import Buffer, Resource, Texture
 from engine.importers.file import MAX_EVENTS
 from engine.importers.renderdoc.recording import Chunk, Data, Node, Recording
 
-MAX_TARGETS = 8
 MAX_SUBRESOURCES = 1 << 16  # Of one texture, counting each sample.
-CPU = 0
 INDIRECT_BYTES = {IndirectKind.DRAW: 16, IndirectKind.DRAW_INDEXED: 20, IndirectKind.DISPATCH: 12}
 
 Commands = Iterable[Command]
@@ -74,7 +72,7 @@ class Builder:
     def set_up(self, chunk: Chunk, handler: Handler) -> None:
         """Runs a call from before the frame, which is listed only if it fails."""
         if commands := self._translate(chunk, handler):
-            self.add(Chunk(chunk.name, {}), commands, CPU)
+            self.add(Chunk(chunk.name, {}), commands, CPU_QUEUE)
 
     def call(self, chunk: Chunk, handler: Handler, queue: int) -> None:
         self.add(chunk, self._translate(chunk, handler), queue)

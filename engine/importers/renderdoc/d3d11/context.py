@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from engine.capture import commands
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.commands import Command, IndirectArgument, IndirectKind, Rect, SlotBinding
 from engine.capture.pipelines import Slot
 from engine.capture.resources import (
@@ -18,7 +19,7 @@ from engine.capture.resources import (
 )
 from engine.formats.dxgi import Format
 from engine.importers import direct3d
-from engine.importers.renderdoc.builder import INDIRECT_BYTES, MAX_TARGETS, Commands, Unsupported
+from engine.importers.renderdoc.builder import INDIRECT_BYTES, Commands, Unsupported
 from engine.importers.renderdoc.contents import word
 from engine.importers.renderdoc.d3d11.pipelines import Combination, Pipelines
 from engine.importers.renderdoc.d3d11.resources import REMAINING, Resources, View

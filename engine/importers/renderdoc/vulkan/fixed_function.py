@@ -6,6 +6,7 @@ fields of a stencil face or of an attachment have that face or index after a dot
 
 from collections.abc import Callable, Iterator
 
+from engine.capture.bound import MAX_TARGETS
 from engine.capture.pipelines import (
     Blend,
     BlendFactor,
@@ -22,7 +23,6 @@ from engine.capture.pipelines import (
     Topology,
 )
 from engine.formats.dxgi import Format
-from engine.importers.renderdoc.builder import MAX_TARGETS
 from engine.importers.renderdoc.recording import Node
 from engine.importers.renderdoc.vulkan.values import COMPARISONS, find_format
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from engine.capture import commands
 from engine.capture.commands import Command
 from engine.capture.errors import CaptureError
-from engine.capture.model import Capture, Queue
-from engine.importers.renderdoc.builder import CPU, Commands, Handler, Unsupported, ignore, refuse
+from engine.capture.model import CPU_QUEUE, Capture, Queue
+from engine.importers.renderdoc.builder import Commands, Handler, Unsupported, ignore, refuse
 from engine.importers.renderdoc.recording import Chunk, Node, Recording
 from engine.importers.renderdoc.vulkan.command_buffer import (
     CommandBuffer,
@@ -118,8 +118,8 @@ class _Frame:
                 self._builder.call(chunk, handler, self._queue(chunk))
 
     def _queue(self, chunk: Chunk) -> int:
-        queue: int = chunk.fields.get("queue", CPU)
-        if queue != CPU:
+        queue: int = chunk.fields.get("queue", CPU_QUEUE)
+        if queue != CPU_QUEUE:
             self._builder.queues.setdefault(queue, Queue())
         return queue
 
@@ -150,7 +150,7 @@ class _Frame:
         """Older releases record what was presented only here."""
         if chunk.fields.get("image") in self._builder.textures and not self._has_presented:
             chunk.name = "vkQueuePresentKHR"
-            self._builder.call(chunk, self._present, CPU)
+            self._builder.call(chunk, self._present, CPU_QUEUE)
 
 
 def _unrecorded(call: Node) -> None:
