@@ -304,7 +304,8 @@ class Expressions(ABC):
         return -1 if call in self.usage.order_matters and self.context.program.unit.is_dxil else 1
 
     def _intrinsic(self, node: tree.Intrinsic) -> Leaves:
-        arguments, outputs = [], []
+        arguments: list[Leaves] = []
+        outputs = []
         target = self.place(node.arguments[0]) if node.name in intrinsics.ATOMICS else None
         order = 1 if node.is_operator else self.argument_order(node)
         for argument in node.arguments[target is not None :][::order]:
