@@ -79,7 +79,7 @@ class Keyboard:
         if action and (
             action.section in _ON_SELECTION or (action.id == "go_to" and ui.pane is ui.image)
         ):
-            lanes += [*_SELECTION_LANES, *["replay"] * (not ui.model.ready)]
+            lanes += [*_SELECTION_LANES, *["replay"] * (not ui.model.opened)]
             lanes += ["image"] * (not ui.model.shown)
         return any(map(ui.tasks.busy, lanes))
 

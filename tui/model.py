@@ -93,6 +93,7 @@ class Model:
         self.tasks = tasks
         self.event = last_work(workspace) if event is None else event
         self.replays = 0
+        self.opened = False  # As `ready`, but only once the panes have been told.
         self.skipped: dict[int, str] = {}
         self.view: TextureView | None = None  # None follows the event.
         self.sample = 0
@@ -175,9 +176,13 @@ class Model:
         self.tasks.start(
             "replay",
             lambda job: self.workspace.refresh(job, event),
-            lambda status: self.announce(Topic.FRAME),
+            lambda status: self._replayed(),
             activity="Replaying",
         )
+
+    def _replayed(self) -> None:
+        self.opened = True
+        self.announce(Topic.FRAME)
 
 
 def last_work(workspace: Workspace) -> int:

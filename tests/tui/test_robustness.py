@@ -2,17 +2,21 @@
 
 import re
 import threading
+import time
 from functools import partial
 
 import pytest
 from msgspec.structs import replace
+from textual.events import Key
 
 from engine.capture.errors import CaptureError
 from engine.workspace.config import Config
 from engine.workspace.document import Document
+from engine.workspace.workspace import Workspace
 from framestep import Format, Recorder
 from tests.tui.driving import drive
 from tui.actions import ACTIONS, Keymap
+from tui.app import Framestep
 from tui.tools.tool import Tool
 from tui.widgets.surface import Surface
 
@@ -168,3 +172,18 @@ async def test_rows_that_were_kept_are_the_rows_that_would_be_painted():
             assert [list(row.simplify()) for row in kept] == [
                 list(row.simplify()) for row in user.strips
             ], key
+
+
+async def test_a_key_waits_until_the_panes_have_heard_of_the_first_frame(monkeypatch):
+    apps, refresh = [], Workspace.refresh
+
+    def lingering(*arguments):
+        status = refresh(*arguments)
+        apps[0].post_message(Key("e", "e"))
+        time.sleep(0.3)
+        return status
+
+    monkeypatch.setattr(Framestep, "on_load", lambda app: apps.append(app), raising=False)
+    monkeypatch.setattr(Workspace, "refresh", lingering)
+    async with drive("nan") as user:
+        assert user.app.source.editing, user.message
