@@ -44,6 +44,7 @@ class Node:
     problem: bool = False  # Something is missing or wrong, and `text` says what.
     starts_open: bool = False
     summarized: bool = False  # `text` says all that is usually wanted of the children.
+    kind: type = object  # A leaf's, before its value was made plain.
 
     @cached_property
     def children(self) -> list["Node"]:
@@ -69,7 +70,9 @@ def group(
 
 
 def leaf(key: str, value: Any, label: str = "", **fields: Any) -> Node:
-    return Node(key, label or title(key), value_text(value), plain(value), **fields)
+    return Node(
+        key, label or title(key), value_text(value), plain(value), kind=type(value), **fields
+    )
 
 
 def record_nodes(record: Struct, setter: Callable[[str], Setter] | None = None) -> Iterator[Node]:

@@ -53,7 +53,7 @@ def test_a_legend_breaks_between_its_entries():
 
 def test_keys_stand_out_in_a_sentence_and_the_keyless_lead_to_the_palette():
     assert ("t", "key") in Keymap().line("{resources} shows it")
-    assert Keymap({"palette": "f2"}).fill("{write_back}") == "F2 “write back”"
+    assert Keymap({"palette": "f2"}).fill("{write_back}") == "“F2 write back”"
 
 
 async def test_a_small_screen_leads_to_what_it_hides():
@@ -81,15 +81,18 @@ async def test_a_source_tree_and_a_multisampled_target(tmp_path):
     capture = recorded()[0].capture
     [path] = capture.files
     (tmp_path / "tree").mkdir()
-    (tmp_path / "tree" / path).write_text(SHADER.replace("n * 2", "n * 3"))
+    (tmp_path / "tree" / path).write_text(
+        "\n" * 26 + SHADER.replace("n * 2", "n * 3") + "\n" * 9 + "// Below."
+    )
     document = open_document(capture, OpenOptions([tmp_path / "tree"]))
     async with drive(document) as user:
         assert "The source tree differs in 1 file" in user.message
+        assert "// Below." in user.pane("source")  # The entry point is not left at the bottom.
         await user.answer("V", "sample 3")
         await user.answer("v", "difference")
         assert "■ by 3 " in user.pane("image")
         await user.rush("e", " ", "ctrl+s")
-        assert "“write back” writes it to your file" in user.message
+        assert "“: write back” writes it to your file" in user.message
 
 
 async def test_a_draw_without_pixels_says_why_a_vertex_is_debugged():

@@ -74,7 +74,7 @@ def _apply_texts(ui: Framestep, texts: Mapping[str, str]) -> None:
     ui.changed(bool(changed))
     files = ui.workspace.local.files
     if any(path in files and files[path].match.local for path in changed):
-        ui.say(ui.keymap.fill("Applied here only: {write_back} writes it to your file"), "note")
+        ui.say(ui.keymap.fill("Applied here only. {write_back} writes it to your file"), "note")
 
 
 def _in_foreground(ui: Framestep, command: list[str]) -> int:

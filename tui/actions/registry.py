@@ -89,7 +89,7 @@ class Keymap:
         """How to tell the user to run an action."""
         if keys := self.keys[id]:
             return key_name(keys[0])
-        return f"{self.names('palette').partition(' ')[0]} “{id.replace('_', ' ')}”"
+        return f"“{self.names('palette').partition(' ')[0]} {id.replace('_', ' ')}”"
 
     def names(self, id: str) -> str:
         return " ".join(map(key_name, self.keys[id]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from enum import Enum
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -120,8 +121,10 @@ class PipelinePane(TreePane[Node]):
         setter = node.set
         assert setter
         value = "" if node.expand else node.text.strip("()")
+        names = node.kind.__members__ if issubclass(node.kind, Enum) else ()
+        hint = f"One of {', '.join(names)}" * bool(names)
         self.ui.ask(
-            Question(node.label, lambda text: self.ui.apply(lambda job: setter(text)), value)
+            Question(node.label, lambda text: self.ui.apply(lambda job: setter(text)), value, hint)
         )
 
     def find(self, text: str) -> None:

@@ -158,8 +158,10 @@ class SourcePane(ListPane):
             return
 
         def done(listing: Listing) -> None:
-            self.listing = listing
+            before, self.listing = self.listing, listing
             self._lay_out()
+            if not before or before.path != path:
+                self.rows.centre()
             self.editor.catch_up(listing)
 
         def work(job: Job) -> Listing:

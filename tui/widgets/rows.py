@@ -59,6 +59,9 @@ class Rows(Surface):
         top = min(max(top, self.cursor + margin + 1 - height), self.cursor - margin)
         self._scroll(top if height else 0)
 
+    def centre(self) -> None:
+        self._scroll(self.cursor - self._height // 2)
+
     def _scroll(self, top: int) -> None:
         self.top = max(0, min(top, self.count - self._height))
         self.redraw()
