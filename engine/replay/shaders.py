@@ -115,6 +115,8 @@ class Shaders:
         if found.reflection or found.broken:
             return found
         why = f"Its source does not compile: {found.note}"
+        if not shader.bytecode:
+            return dataclasses.replace(found, note=why)
         fallback = self._lift(number, shader, why, found.diagnostics, job)
         return fallback if fallback.lifted else dataclasses.replace(found, note=fallback.note)
 

@@ -105,6 +105,7 @@ def diff_with_original(
     edits: Edits,
     event: int | None = None,
     view: TextureView | None = None,
+    sample: int = 0,
 ) -> OriginalDiff:
     """`edits` may be newer than `edited`, which is the last frame that compiled."""
     sources = {
@@ -114,7 +115,7 @@ def diff_with_original(
     # A bare shader's resources may be numbered anew by an edit.
     chosen = view if original.capture is edited.capture else None
     images = [
-        replay.values(chosen, event)
+        replay.values(chosen, event, sample=sample)
         for replay in (original, edited)
         if isinstance(chosen or replay.default_view(event), TextureView)
     ]

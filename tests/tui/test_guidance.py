@@ -91,6 +91,9 @@ async def test_a_source_tree_and_a_multisampled_target(tmp_path):
         await user.answer("V", "sample 3")
         await user.answer("v", "difference")
         assert "■ by 3 " in user.pane("image")
+        await user.press("D")
+        assert "16 of 16 pixels changed" in user.pane("tool")  # Sample 0 is as it was.
+        await user.press("escape")
         await user.rush("e", " ", "ctrl+s")
         assert "“: write back” writes it to your file" in user.message
 

@@ -60,7 +60,10 @@ async def test_scope_gpu_heat_map_and_export(tmp_path):
         assert "modelled on desktop" in user.screen
         await user.do("Cost heat map")
         assert "cycles" in user.pane("image")
+        (tmp_path / "t.json").write_text("mine")
         await user.do("Export the timeline")
         await user.rush(*["backspace"] * 10, *str(tmp_path / "t.json"), "enter")
+        assert (tmp_path / "t.json").read_text() == "mine"
+        await user.rush(*"Replace it", "enter")
     trace = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     assert {"Grain", "surface sync", "ALU"} <= {each["name"] for each in trace}

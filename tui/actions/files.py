@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import subprocess
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,52 +14,17 @@ from engine.capture.errors import CaptureError
 from engine.replay import Job
 from engine.workspace.options import invocation_words
 from engine.workspace.pictures import Contents
-from engine.workspace.workspace import FileConflict
 from hlsl.folders import user_folder
 from tui.actions.needs import EDITS, FRAME, IMAGE, SOURCE
 from tui.actions.registry import ACTIONS, Section, action
 from tui.tools.overlays import visualizer_choices
-from tui.widgets.prompt import Choice, Question
+from tui.widgets.prompt import Choice
+from tui.writing import require_new, write_as
 
 if TYPE_CHECKING:
     from tui.app import Framestep
 
 _SECTION = Section.FILES
-_Write = Callable[[Job, Path, bool], object]  # The flag allows it to replace a file.
-
-
-def _write_as(ui: Framestep, label: str, usual: Path, write: _Write, hint: str = "") -> None:
-    """Asks where, and asks again before it replaces another's file."""
-
-    def attempt(path: Path, overwrite: bool) -> None:
-        def work(job: Job) -> str | None:
-            try:
-                write(job, path, overwrite)
-            except FileConflict as conflict:
-                return str(conflict)
-            return None
-
-        def done(conflict: str | None) -> None:
-            if conflict is None:
-                ui.say(f"Wrote {path}", "good")
-                return
-            choices = [
-                Choice("Choose another name", partial(_write_as, ui, label, path, write, hint)),
-                Choice("Replace it", partial(attempt, path, True)),
-            ]
-            ui.ask(Question("Replace?", hint=conflict, choices=choices))
-
-        ui.tasks.start("files", work, done, activity="Writing", queued=True)
-
-    def answered(text: str) -> None:
-        attempt(Path(text or usual).expanduser(), False)
-
-    ui.ask(Question(label, answered, str(usual), hint))
-
-
-def _require_new(path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise FileConflict(f"{path} exists")
 
 
 @action("save", _SECTION, "Save the capture and its edits as .fstep", "W", "save")
@@ -68,7 +32,7 @@ def _save(ui: Framestep) -> None:
     def write(job: Job, path: Path, overwrite: bool) -> None:
         ui.workspace.save(path, overwrite=overwrite)
 
-    _write_as(ui, "Save as", ui.workspace.save_path, write)
+    write_as(ui, "Save as", ui.workspace.save_path, write)
 
 
 @action("export_patch", _SECTION, "Export the source edits as a patch", "", "", EDITS)
@@ -76,10 +40,10 @@ def _export_patch(ui: Framestep) -> None:
     def write(job: Job, path: Path, overwrite: bool) -> None:
         if not (patch := ui.workspace.patch()):
             raise CaptureError("No source file has been edited")
-        _require_new(path, overwrite)
+        require_new(path, overwrite)
         write_atomically(path, patch)
 
-    _write_as(ui, "Export patch as", Path(ui.workspace.save_path.with_suffix(".patch").name), write)
+    write_as(ui, "Export patch as", Path(ui.workspace.save_path.with_suffix(".patch").name), write)
 
 
 @action("export_image", _SECTION, "Export the image", "", "", IMAGE)
@@ -88,13 +52,13 @@ def _export_image(ui: Framestep) -> None:
     assert shown
 
     def write(job: Job, path: Path, overwrite: bool) -> None:
-        _require_new(path, overwrite)
+        require_new(path, overwrite)
         contents = Contents(model.replay(job), shown.view.resource, event, sample=model.sample)
         contents.view = shown.view
         contents.save_image(path)
 
     hint = ".png without the range, channels or visualizer; .exr or .npy for the exact values"
-    _write_as(ui, "Export image as", Path(f"event-{event}.png"), write, hint)
+    write_as(ui, "Export image as", Path(f"event-{event}.png"), write, hint)
 
 
 @action("write_back", _SECTION, "Write this file back to the source tree", "", "", SOURCE)

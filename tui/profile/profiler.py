@@ -21,6 +21,7 @@ from tui.profile.reports import EXPERIMENTS, REPORT
 from tui.profile.timeline import Timeline
 from tui.text import Line, bar
 from tui.widgets.prompt import Choice, Question
+from tui.writing import require_new, write_as
 
 if TYPE_CHECKING:
     from tui.app import Framestep
@@ -107,15 +108,11 @@ class Profiler:
         self._ui.ask(Question("GPU", answered, hint=f"{', '.join(shipped())} or a TOML file"))
 
     def export_trace(self) -> None:
-        def answered(text: str) -> None:
-            self._ui.tasks.start(
-                "trace",
-                lambda job: write_chrome_trace(self._work(job), Path(text).expanduser()),
-                lambda _: self._ui.say(f"Wrote {text}"),
-                activity="Profiling",
-            )
+        def write(job: Job, path: Path, overwrite: bool) -> None:
+            require_new(path, overwrite)
+            write_chrome_trace(self._work(job), path)
 
-        self._ui.ask(Question("Write the trace to", answered, "trace.json"))
+        write_as(self._ui, "Write the trace to", Path("trace.json"), write)
 
     def toggle_costs(self) -> None:
         self._shows_costs = not self._shows_costs

@@ -36,8 +36,8 @@ def _load(query: Query) -> Report:
     if not workspace.edits:
         return Report(title, query.paragraph("No edit is left: the frame is as captured.", "dim"))
     original = workspace.original.with_job(replay.job)
-    view = query.shown.view if query.shown else None
-    found = diff_with_original(original, replay, workspace.edits, query.event, view)
+    view, sample = (query.shown.view, query.shown.sample) if query.shown else (None, 0)
+    found = diff_with_original(original, replay, workspace.edits, query.event, view, sample)
     rows = []
     if problem := workspace.status.problem:
         rows += query.paragraph(f"▲ The images are of the last good frame: {problem}", "error")
