@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import select
 import shlex
 import struct
@@ -35,8 +36,13 @@ class Output:
         """Until that byte had come."""
         return next(ms for length, ms in self._arrivals if length > position)
 
-    def ms_to_first(self, text: str) -> float:
-        return self.ms_to(self.data.index(text.encode()))
+    def find(self, pattern: str) -> re.Match[bytes] | None:
+        return re.search(pattern.encode(), self.data)
+
+    def ms_to_first(self, pattern: str) -> float:
+        found = self.find(pattern)
+        assert found, f"{pattern!r} never came"
+        return self.ms_to(found.start())
 
 
 class Terminal:
@@ -77,11 +83,11 @@ class Terminal:
         os.close(self._ours)
 
     def exchange(self, keys: str = "", until: str = "", quiet: float = 0.3) -> Output:
-        """Reads until the text has come, and then until nothing more does."""
+        """Reads until the pattern has come, and then until nothing more does."""
         output = Output()
         os.write(self._ours, keys.encode())
         while True:
-            waiting = until.encode() not in output.data
+            waiting = not output.find(until)
             if not select.select([self._ours], [], [], _PATIENCE_SECONDS if waiting else quiet)[0]:
                 if waiting:
                     raise TimeoutError(f"{until!r} never came: {output.data[-400:]!r}")

@@ -19,7 +19,8 @@ from benchmarks.timing import empty_cache, print_table
 
 _UP, _DOWN, _RIGHT, _LEFT = "\x1b[A", "\x1b[B", "\x1b[C", "\x1b[D"
 _ESCAPE, _APPLY, _RUB_OUT, _ANYTHING = "\x1b", "\x13", "\x7f", "\x1b"
-_LEAVE_SCREEN = "\x1b[?1049l"
+_LEAVE_SCREEN = "1049l"
+_STEP_COUNT = r"m\d+/\d+ "
 _PICTURE = re.compile("▀|\x1b\\\\".encode())  # A half block, or the end of kitty's or sixel's data.
 _EDITS, _OPENINGS = 8, 5
 _WALKS, _WALK_LENGTH = 5, 6
@@ -107,7 +108,7 @@ def use(terminal: Terminal, draws: Sequence[int]) -> Iterator[tuple[str, Iterabl
     terminal.exchange("4", _ANYTHING)
     yield "Moving the pixel cursor", press(terminal, [_RIGHT, _LEFT] * 6)
     serials = itertools.count()
-    yield "A step, during a replay", press_while_replaying(terminal, "nN", "▶", serials)
+    yield "A step, during a replay", press_while_replaying(terminal, "nN", _STEP_COUNT, serials)
     cursor = press_while_replaying(terminal, [_RIGHT, _LEFT], "■", serials)
     yield "The cursor, during a replay", cursor
 
