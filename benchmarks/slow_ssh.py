@@ -16,7 +16,7 @@ _LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def slow_ssh(round_trip: float) -> Iterator[list[str]]:
-    """Gives the ssh command that runs its last argument on the far side, for one connection."""
+    """Gives the ssh command that runs its last argument on the far side."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server((_LOOPBACK, 0)) as relay:
         host_key, user_key = Path(folder, "host"), Path(folder, "user")
         for key in host_key, user_key:
@@ -60,7 +60,12 @@ def slow_ssh(round_trip: float) -> Iterator[list[str]]:
 
 
 def _relay(listener: socket.socket, port: int, delay: float) -> None:
-    ends = listener.accept()[0], socket.create_connection((_LOOPBACK, port))
+    with suppress(OSError):  # The listener is closed in the end.
+        while True:
+            _join((listener.accept()[0], socket.create_connection((_LOOPBACK, port))), delay)
+
+
+def _join(ends: tuple[socket.socket, socket.socket], delay: float) -> None:
     for source, destination in ends, ends[::-1]:
         destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         in_flight = queue.SimpleQueue[tuple[float, bytes]]()
