@@ -61,6 +61,10 @@ class Debugging:
         model.follow(self._frame_changed, Topic.FRAME)
         model.follow(self._event_changed, Topic.EVENT)
 
+    @property
+    def retracing(self) -> bool:
+        return self._model.tasks.busy(_RETRACING)
+
     def start(self, find: Callable[[Replay], Trace], first: Move = lambda debugger: None) -> None:
         def work(job: Job) -> Pause:
             self._debugger = None

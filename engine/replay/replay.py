@@ -137,9 +137,9 @@ class Replay:
         rect: Rect | None = None,
     ) -> NDArray[Any]:
         """As `image`, but integers stay integers: a float holds only 24 of their bits."""
-        view, texture, data = self._shown(resource, event, before)
-        part = Subresource(view.first_mip + mip, view.first_slice + slice, view.plane)
-        texels = read_texels(texture, data, part, format=view.format, sample=sample, rect=rect)
+        texels = self.texels(
+            resource, event, before=before, mip=mip, slice=slice, sample=sample, rect=rect
+        )
         return decode_array(self.machine(), *texels)
 
     def displayed(
@@ -160,12 +160,15 @@ class Replay:
         event: int | None = None,
         *,
         before: bool = False,
+        mip: int = 0,
+        slice: int = 0,
         sample: int = 0,
+        rect: Rect | None = None,
     ) -> tuple[Format, Bytes]:
         """As they are stored: by row, column and byte. The array must not be written."""
         view, texture, data = self._shown(resource, event, before)
-        part = Subresource(view.first_mip, view.first_slice, view.plane)
-        return read_texels(texture, data, part, format=view.format, sample=sample)
+        part = Subresource(view.first_mip + mip, view.first_slice + slice, view.plane)
+        return read_texels(texture, data, part, format=view.format, sample=sample, rect=rect)
 
     def prepare(self, event: int) -> None:
         """Call it in idle time after selecting an event: it leaves little to do for debugging the

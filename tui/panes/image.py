@@ -162,7 +162,7 @@ class ImagePane(Pane):
         """Gets ready to debug the event, or to go back from it. Whatever fails here will fail
         again, and be shown, if it is asked for."""
         model, event = self.model, self.model.event
-        if not any(map(model.tasks.busy, ("image", "retrace"))):
+        if not (model.tasks.busy("image") or self.ui.debugging.retracing):
             model.tasks.start(
                 "prepare", lambda job: model.replay(job).prepare(event), failed=lambda why: None
             )
