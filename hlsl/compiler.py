@@ -1,10 +1,11 @@
 """From source files to IR: the compiler's front door."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hlsl.check.check import check, exclusively
 from hlsl.check.tree import Program
+from hlsl.classes import dataclass
 from hlsl.diagnostics import Diagnostic
 from hlsl.ir.debug_info import DebugInfo
 from hlsl.ir.nodes import Function

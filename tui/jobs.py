@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from logging.handlers import RotatingFileHandler
 from typing import Any, TypeVar
 
 from engine.capture.errors import CaptureError
 from engine.replay import Job, Progress
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError
 from hlsl.folders import user_folder
 from hlsl.ir.machine import Cancelled

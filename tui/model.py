@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from itertools import chain
@@ -19,6 +18,7 @@ from engine.pipeline.texture.readback import decode_array
 from engine.replay import Job, Replay
 from engine.replay.analysis.caveats import Caveats
 from engine.workspace.workspace import Workspace
+from hlsl.classes import dataclass
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes, Machine
 from tui.jobs import Jobs

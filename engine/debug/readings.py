@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from itertools import islice
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from engine.capture.values import dtype_of
 from engine.debug.float_words import holds_floats
+from hlsl.classes import dataclass
 from hlsl.reflection import ArrayLayout, Field, Layout, NumericLayout, Scalar, StructLayout
 
 # A number with the exact bits that the shader holds, the description of a resource, or None for

@@ -6,7 +6,6 @@ so that the rasteriser can load whole tiles. A compressed texture holds its bloc
 after them their decoded texels, which are what the sampler reads.
 """
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Protocol
 
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from engine.formats.dxgi import Format
 from engine.formats.table import FormatInfo, info
+from hlsl.classes import dataclass
 
 ROW_ALIGNMENT = 16
 HEIGHT_ALIGNMENT = 8

@@ -1,12 +1,13 @@
 """What each format holds. A format's name spells out its channels, so the table is read from it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
 from engine.formats.dxgi import Format
+from hlsl.classes import dataclass
 
 
 class Kind(StrEnum):

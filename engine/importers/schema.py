@@ -25,11 +25,13 @@ schema is `exact`, a chunk need not list what follows its last useful field.
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from pathlib import Path
 from struct import Struct, calcsize
 from typing import Any, Protocol
+
+from hlsl.classes import dataclass
 
 DROPPED, JOINED = "_", "."
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from engine.pipeline.observer import Observer
 from engine.pipeline.ordering.speculation import Units, run_in_order
 from engine.pipeline.programs import specialised
 from hlsl.abi import GROUP_COUNT, compute_arguments, shader_signature
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Machine, Routine
 from hlsl.ir.nodes import Function

@@ -1,13 +1,14 @@
 """What the pipeline is given to draw: bound state, resolved to the machine's handles."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from engine.capture.commands import Draw, Rect, Viewport
 from engine.capture.pipelines import GraphicsPipeline, Topology
 from engine.capture.record import Float4
 from engine.formats.dxgi import Format
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Routine
 from hlsl.options import Stage
 from hlsl.reflection import Reflection

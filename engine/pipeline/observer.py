@@ -6,9 +6,9 @@ of `handles.OBSERVED`. Fragments at one pixel are seen in order, by one thread.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import Signature

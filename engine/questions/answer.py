@@ -1,12 +1,13 @@
 """What every answer has: its caveats, a verdict, and a form for JSON."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from msgspec import to_builtins
 
 from engine.replay.analysis.caveats import CaveatKind, Caveats, skipped_events
 from engine.workspace.wording import counted, first_few
+from hlsl.classes import dataclass
 
 _WITHOUT_LOSS = (CaveatKind.GUESSED, CaveatKind.UNPROVEN)
 

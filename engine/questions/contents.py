@@ -1,12 +1,13 @@
 """What a texture or a buffer holds after an event."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.capture.resources import BufferView, TextureView
 from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveat, CaveatKind
 from engine.workspace.resource_files.pictures import Contents
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,10 +1,10 @@
 """The part of a diff that compares what two frames cost."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats, merged
+from hlsl.classes import dataclass
 
 if TYPE_CHECKING:
     from engine.profile.changes import Change

@@ -8,7 +8,6 @@ and shows the `Pause` that comes back, which is a value that any thread may keep
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -22,6 +21,7 @@ from engine.debug.stepping.trace import Group, Step, Trace
 from engine.questions.answer import Answer, describe_caveats
 from engine.questions.trace import Traced, trace
 from engine.replay import Replay
+from hlsl.classes import dataclass
 
 Move = Callable[[Debugger], str | None]  # It may return something to tell the user.
 

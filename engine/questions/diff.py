@@ -1,7 +1,7 @@
 """How two frames differ: where first, in one image or buffer, at one pixel, and in cost."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from engine.workspace.edits.editing import edited_texts
 from engine.workspace.edits.undo import Edits, describe_edit
 from engine.workspace.resource_files.pictures import find_resource
 from engine.workspace.sources.patch import source_diff
+from hlsl.classes import dataclass
 
 if TYPE_CHECKING:
     from engine.profile.gpu import Gpu

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import count
 from typing import Any
 
@@ -18,6 +18,7 @@ from engine.debug.origins.origin import Kind, Origin
 from engine.debug.origins.parting import Parting, first_branch, partings
 from engine.questions.answer import Answer
 from engine.replay import Replay
+from hlsl.classes import dataclass
 
 BUDGET = 1000  # Values.
 VALUES_FOR_A_RUN = 25  # The budget also allows one wave or group to be run again for so many.

@@ -1,13 +1,12 @@
 """The first invocation of a draw or dispatch for which a condition holds at one line."""
 
-from dataclasses import dataclass
-
 from engine.capture.findings import Invocation
 from engine.debug.draws.paint_and_find import find_first
 from engine.questions.answer import Answer
 from engine.questions.inputs import inputs_of
 from engine.replay import Replay
 from engine.workspace.edits.editing import find_source
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

@@ -1,6 +1,5 @@
 """What is wrong with a frame."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import asdict
@@ -10,6 +9,7 @@ from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import CaveatKind
 from engine.workspace.findings import all_findings
+from hlsl.classes import dataclass
 
 _AT_LEAST = {
     None: (),

@@ -1,7 +1,6 @@
 """Several frames of a program side by side, and the one that stands out."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -14,6 +13,7 @@ from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats, skipped_events
 from engine.replay.analysis.cpu_time import ThreadTime, thread_times
+from hlsl.classes import dataclass
 
 SPIKE = 1.5  # Times the median of the other frames.
 

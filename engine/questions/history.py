@@ -1,12 +1,12 @@
 """Everything that touched a pixel."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from engine.capture.resources import TextureView
 from engine.debug.draws.pixel_history import Entry, pixel_history
 from engine.questions.answer import Answer
 from engine.replay import Replay
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

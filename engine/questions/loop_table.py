@@ -1,7 +1,6 @@
 """A loop as a table: expressions across, and iterations down."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from engine.questions.answer import Answer
 from engine.questions.debug_session import DebugSession, Pause
 from engine.questions.trace import Traced
 from engine.replay import Job
+from hlsl.classes import dataclass
 
 _USUAL_COLUMNS = 8
 

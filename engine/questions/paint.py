@@ -1,6 +1,6 @@
 """An expression's value at one line, over a whole draw or dispatch."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from engine.questions.inputs import inputs_of
 from engine.questions.looks import ValueRange, look_at
 from engine.replay import Replay
 from engine.workspace.edits.editing import find_source
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

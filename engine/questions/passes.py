@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 from engine.capture import commands
@@ -17,6 +17,7 @@ from engine.replay.analysis.caveats import CaveatKind, Caveats, merged, of_file
 from engine.replay.analysis.state import How, Use
 from engine.workspace.trees.events import EventTree
 from engine.workspace.trees.passes import DEPTH_ONLY, Pass, PassKind, find_passes, size_of
+from hlsl.classes import dataclass
 
 _ATTACHED = (How.TARGET, How.DEPTH)
 

@@ -1,7 +1,5 @@
 """Which event made a pixel."""
 
-from dataclasses import dataclass
-
 from engine.capture.resources import TextureView
 from engine.debug.draws.pixel_history import horizon_of, latest_writes
 from engine.debug.errors import DebugError
@@ -9,6 +7,7 @@ from engine.debug.inspect.texels import place_in
 from engine.questions.answer import Answer
 from engine.questions.trace import explained
 from engine.replay import Replay
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

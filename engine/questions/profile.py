@@ -1,6 +1,6 @@
 """What a frame, a marker or an event costs."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from engine.profile.experiments import Outcome, run_experiments
@@ -13,6 +13,7 @@ from engine.questions.inputs import inputs_of
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats, merged
 from engine.workspace.trees.events import EventTree
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

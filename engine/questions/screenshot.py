@@ -9,7 +9,7 @@ an area: a frame never agrees if a solid patch of it is far off.
 import io
 import math
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import CaveatKind, Caveats, merged
 from engine.workspace.comparison import ImageDifference, compare_images
+from hlsl.classes import dataclass
 
 # Differences are in 255ths, and ratios of signal to noise in decibels.
 _TOLERANCE = 2

@@ -1,6 +1,5 @@
 """What is bound at an event, and how that differs at another."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from engine.questions.answer import Answer
@@ -11,6 +10,7 @@ from engine.replay.analysis.state import How
 from engine.workspace.nodes import Change, Node, differences
 from engine.workspace.trees.bindings import lists_used
 from engine.workspace.trees.state import state_tree
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

@@ -1,7 +1,7 @@
 """A debug session run from end to end: each place that it stops, and what is to be seen there."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from engine.capture.errors import CaptureError
@@ -12,6 +12,7 @@ from engine.debug.stepping.subject import name_of
 from engine.debug.stepping.trace import Step, Trace
 from engine.questions.answer import Answer
 from engine.questions.debug_session import DebugSession
+from hlsl.classes import dataclass
 
 Reach = Literal["quad", "wave", "group"]
 

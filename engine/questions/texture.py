@@ -1,6 +1,6 @@
 """A texture in numbers: its size, its histogram and some of its texels."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from engine.questions.answer import Answer
 from engine.questions.contents import Held
 from engine.questions.looks import ValueRange, look_at
 from engine.workspace.resource_files.pictures import is_srgb
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True)

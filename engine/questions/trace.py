@@ -1,6 +1,6 @@
 """The trace of a pixel, a vertex or a thread."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from engine.capture.errors import CaptureError
@@ -14,6 +14,7 @@ from engine.questions.answer import Answer, describe_caveats
 from engine.questions.inputs import inputs_of
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats, Incomplete, merged
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

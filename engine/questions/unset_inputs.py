@@ -5,7 +5,6 @@ are put back, half at a time and then in smaller parts, for as long as the image
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ from engine.replay import Replay
 from engine.workspace.document import Document
 from engine.workspace.edits.overrides import set_member
 from engine.workspace.wording import first_few
+from hlsl.classes import dataclass
 from hlsl.reflection import ArrayLayout, NumericLayout, Shape, StructLayout
 
 _MOST_TRIALS = 100

@@ -1,12 +1,11 @@
 """Which events read or write a resource."""
 
-from dataclasses import dataclass
-
 from engine.debug.probes.used_descriptors import confirmed_uses
 from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import CaveatKind, of_file
 from engine.workspace.resource_files.pictures import find_resource
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

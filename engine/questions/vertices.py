@@ -1,6 +1,6 @@
 """A draw's vertices before and after its vertex shader, or after a later stage."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from engine.debug.draws.produced_mesh import mesh_after
 from engine.questions.answer import Answer
 from engine.questions.inputs import inputs_of
 from engine.replay import Replay
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 

@@ -1,6 +1,6 @@
 """What a draw did at each pixel."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from engine.questions.looks import ValueRange, look_at
 from engine.replay import Replay
 from engine.replay.analysis.caveats import merged
 from engine.workspace.resource_files.pictures import is_srgb
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

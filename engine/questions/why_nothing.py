@@ -1,7 +1,5 @@
 """How much of a draw, or of a dispatch of rays, survives each stage."""
 
-from dataclasses import dataclass
-
 from engine.capture.bound import dispatches_rays
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation
@@ -13,6 +11,7 @@ from engine.profile.counting.frame import CountedRun
 from engine.questions.answer import Answer
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats, merged
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,7 +3,6 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import count, permutations
 from typing import Any, Literal
@@ -23,6 +22,7 @@ from engine.replay.memory.resources import Resources
 from engine.replay.memory.store import Store
 from engine.replay.shaders.compilations import Compiler
 from engine.replay.shaders.sources import Originals
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Machine, Resolver, Routine
 from hlsl.keeping import Keeper
 

@@ -1,6 +1,5 @@
 """How two frames differ, in an image and in their sources."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from engine.debug.inspect.viewing import gap_text, gaps
 from engine.replay import Replay
 from engine.workspace.edits.editing import edited_texts
 from engine.workspace.sources.patch import source_diff
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, eq=False)

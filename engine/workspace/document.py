@@ -3,7 +3,7 @@
 import threading
 import zipfile
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.fstep import Saved, read_fstep
 from engine.capture.model import Capture
 from engine.workspace.options import OpenOptions
+from hlsl.classes import dataclass
 
 if TYPE_CHECKING:
     from engine.importers.shader_file.importer import ShaderFile

@@ -7,7 +7,6 @@ it.
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +21,7 @@ from engine.workspace.edits.editing import original_text
 from engine.workspace.edits.journal import Position
 from engine.workspace.sources.merging import merge
 from engine.workspace.workspace import Workspace
+from hlsl.classes import dataclass
 
 
 class _Absent(Exception):

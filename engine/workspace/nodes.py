@@ -1,7 +1,6 @@
 """A tree of named values that a pane can show, a command can print, and JSON can hold."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from enum import Enum, Flag
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from engine.capture.edits import Edit
 from engine.capture.resources import BufferView, TextureView
+from hlsl.classes import dataclass
 from hlsl.reflection import Layout
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

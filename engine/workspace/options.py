@@ -1,7 +1,7 @@
 """How to open a FILE, as the command line and the Python API both say it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args
@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation, Pixel, PrimitiveInvocation, Thread, Vertex
 from engine.capture.record import Int3
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 Layout = Literal["by-name", "by-offset"]

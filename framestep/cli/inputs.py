@@ -4,7 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +13,7 @@ import typer
 
 from engine.capture.errors import CaptureError
 from framestep.cli.output import STATUS, tell
+from hlsl.classes import dataclass
 
 if TYPE_CHECKING:
     from engine.capture.findings import Invocation

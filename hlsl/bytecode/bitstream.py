@@ -1,11 +1,12 @@
 """LLVM's bitstream format: nested blocks of records, which abbreviations may shorten."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import NamedTuple
 
 from hlsl.bytecode.errors import BytecodeError, reading
+from hlsl.classes import dataclass
 
 MAGIC = b"BC\xc0\xde"
 MAX_DEPTH = 16

@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from hlsl.bytecode.errors import BytecodeError, reading
+from hlsl.classes import dataclass
 from hlsl.options import STAGES_BY_PREFIX, Stage
 
 MAGIC = b"DXBC"

@@ -1,7 +1,6 @@
 """Turns a compiled shader into HLSL, which then replays, steps and is edited like any other."""
 
 import re
-from dataclasses import dataclass
 
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.dxbc.lifter import lift_dxbc
@@ -10,6 +9,7 @@ from hlsl.bytecode.dxil.lifter import lift_dxil
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.module import MAGIC as SPIRV_MAGIC
 from hlsl.bytecode.spirv.module import PROFILES
+from hlsl.classes import dataclass
 from hlsl.options import PRIMITIVE_STAGES, Options, Stage
 
 _NARROW_TYPE = re.compile(r"\b(half|u?int16_t)(\d(x\d)?)?\b")

@@ -4,7 +4,7 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hlsl.bytecode import msf
 from hlsl.bytecode.bitstream import read_block
@@ -18,6 +18,7 @@ from hlsl.bytecode.metadata import (
     as_text,
     named_metadata,
 )
+from hlsl.classes import dataclass
 from hlsl.sources import normalize
 
 MAX_SOURCE_BYTES = 256 << 20

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from hlsl.check.tree import Constant, Function, Variable
 from hlsl.check.types import Member, Struct, Type
+from hlsl.classes import dataclass
 from hlsl.diagnostics import Diagnostic
 from hlsl.span import Span
 from hlsl.syntax import ast

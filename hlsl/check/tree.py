@@ -8,11 +8,12 @@ right. Nodes are never changed once a `Program` holds them.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from hlsl.check.types import Member, Type
+from hlsl.classes import dataclass
 from hlsl.diagnostics import Diagnostic
 from hlsl.options import Stage
 from hlsl.reflection import Binding, Emission, Layout, Meshing, Parameter, Tessellation

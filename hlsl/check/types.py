@@ -6,12 +6,13 @@ by element, structs member by member, matrices row by row whatever their order i
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum
 from functools import cache
 from string import ascii_lowercase
 from typing import NamedTuple
 
+from hlsl.classes import dataclass
 from hlsl.reflection import RegisterClass, Scalar, Shape
 from hlsl.span import NO_SPAN, Span
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hlsl.check import builtins
 from hlsl.check.layout import Layouts
 from hlsl.check.scope import Routine, Scope, Symbol, TypeTemplate, Uniform, Uses, names_type
 from hlsl.check.tree import Contents, Storage, Variable
 from hlsl.check.types import FLOAT4, Enumeration, Struct, Type
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.flags import is_fxc_profile
 from hlsl.options import Options

@@ -5,13 +5,13 @@ is ever changed in place, so a tracer may keep what it is shown.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 
+from hlsl.classes import dataclass
 from hlsl.ir import memory
 from hlsl.ir.details import Reduction, Swizzle, TexelWord
 from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator

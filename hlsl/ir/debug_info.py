@@ -8,12 +8,13 @@ except that helpers are inactive at a write to memory. Its span is its instructi
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from hlsl.abi import Access
+from hlsl.classes import dataclass
 from hlsl.ir.details import Mark
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.types import Type

@@ -3,8 +3,8 @@ cannot disagree about which lanes are active, or about what the inactive ones ho
 
 import itertools
 import math
-from dataclasses import dataclass
 
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.dataflow import live_instructions, visible_nans
 from hlsl.ir.nodes import Block, Detail, Exit, Function, If, Loop, Region, Value, Variable

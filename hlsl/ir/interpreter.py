@@ -1,11 +1,12 @@
 """The executor that runs IR in NumPy, one array for each value. The debugger traces it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import numpy as np
 
+from hlsl.classes import dataclass
 from hlsl.collector import collector_paused
 from hlsl.ir.closures import MASK, WAVE, Closure, ClosureMaker, Registers, Tracer, Wave
 from hlsl.ir.evaluate import Lanes

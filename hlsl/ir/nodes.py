@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
+from hlsl.classes import dataclass
 from hlsl.ir.details import Flush, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.ops import Op
 from hlsl.ir.types import IRError, Signature, Type

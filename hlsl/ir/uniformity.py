@@ -1,8 +1,9 @@
 """Finds what is the same in every active lane, so that it can be computed once and branched on."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
 
+from hlsl.classes import dataclass
 from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.types import IRError, Port, Signature

@@ -8,11 +8,12 @@ turns its address into a descriptor and an offset, and then goes on as a storage
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from hlsl.check import tree
 from hlsl.check.types import Array, Member, Resource, Struct, Type
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import PointerAccess, Subscript, Use
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import BOOL, U32, U64

@@ -5,11 +5,11 @@ first wave brings the payload in, and the last to end takes the outputs out.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hlsl import abi
 from hlsl.check import tree
 from hlsl.check.types import Array
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import SharedCell, Slot, Space, Use
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.types import U32

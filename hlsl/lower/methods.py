@@ -1,13 +1,14 @@
 """The methods of textures and buffers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import cast
 
 from hlsl.abi import Access, Level, Method
 from hlsl.check import tree
 from hlsl.check.types import Resource
+from hlsl.classes import dataclass
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import I32, U32
 from hlsl.lower.context import Context

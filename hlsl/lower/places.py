@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
 
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Slot
 from hlsl.ir.nodes import Value, Variable

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from typing import Any, cast
 
 from hlsl.check import tree
 from hlsl.check.types import is_query
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame
 from hlsl.ir.nodes import Block, Value, Variable

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from hlsl.check import tree
 from hlsl.check.layout import REGISTER
 from hlsl.check.types import Resource
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import (
     Cell,
     MemoryAccess,

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from hlsl.abi import Access, Method
 from hlsl.check.builtins import COORDINATES
 from hlsl.check.types import UINT, Resource
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import TextureAccess, Use
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import F32, I32, U32, Signature

@@ -1,12 +1,13 @@
 """Evaluates an expression over the variables that one statement of a shader can see."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from hlsl.check import tree
 from hlsl.check.check import exclusively
 from hlsl.check.watch import check_expression
+from hlsl.classes import dataclass
 from hlsl.compiler import Compiled
 from hlsl.diagnostics import error
 from hlsl.ir.builder import Builder

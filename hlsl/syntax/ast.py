@@ -6,7 +6,7 @@ So one tree serves wherever the same text stands, and an edit reparses only what
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from hlsl.classes import dataclass
 
 
 @dataclass(eq=False, slots=True)

@@ -1,9 +1,9 @@
 """Macro definitions and their expansion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
+from hlsl.classes import dataclass
 from hlsl.diagnostics import error
 from hlsl.span import Span
 from hlsl.syntax.tokens import PAINTED, SPACED, Token, is_name, spell, tokenize

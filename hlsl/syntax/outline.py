@@ -3,9 +3,10 @@
 The effect syntax that DXC skips is dropped here: techniques, state blocks and annotations.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from operator import itemgetter
 
+from hlsl.classes import dataclass
 from hlsl.diagnostics import error
 from hlsl.syntax.terminals import BODY
 from hlsl.syntax.tokens import Token, is_name

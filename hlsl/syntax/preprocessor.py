@@ -7,12 +7,13 @@ reruns only the files that it touched and those that include them.
 import posixpath
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from cachetools import LRUCache
 from msgspec.structs import replace
 
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, Diagnostic, Severity, error
 from hlsl.flags import is_fxc_profile
 from hlsl.options import Options

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, Diagnostic, Severity
 from hlsl.options import Options
 from hlsl.syntax.macros import Expander, Macro

@@ -1,8 +1,8 @@
 """Going on to another frame, of a running program or of a file that holds several."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from hlsl.classes import dataclass
 from tui.actions.registry import Need, Section, action
 from tui.interface.ui import Ui
 from tui.widgets.prompt import Question

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from textual.keys import Keys
 
 from engine.capture.errors import CaptureError
+from hlsl.classes import dataclass
 from tui.interface.ui import Ui
 from tui.text import Line, plain
 

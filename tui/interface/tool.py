@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 from engine.capture.findings import Invocation
@@ -13,6 +12,7 @@ from engine.questions.debug_session import Pause, at_line
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats
 from engine.workspace.workspace import Workspace
+from hlsl.classes import dataclass
 from tui import subjects
 from tui.interface.cards import Card
 from tui.layout.tasks import Task

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from engine.debug.stepping.matching import moved_line
 from engine.replay import Replay
 from engine.replay.shaders.catalog import ShaderInfo
 from engine.workspace.workspace import Workspace
+from hlsl.classes import dataclass
 from hlsl.diagnostics import Diagnostic, Severity
 from hlsl.span import Span
 from hlsl.syntax.highlight import Kind, highlight

@@ -1,11 +1,12 @@
 """What the user has chosen to profile, and on which GPU."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.profile.gpu import Gpu, load_gpu
 from engine.profile.profile import Profile, Scope
 from engine.questions.profile import profile
 from engine.workspace.workspace import Workspace
+from hlsl.classes import dataclass
 from tui.interface.tool import Query
 
 

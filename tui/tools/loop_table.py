@@ -1,6 +1,6 @@
 """A loop as a table, with a row for each iteration."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from engine.debug.stepping.breakpoints import Breakpoint
@@ -8,6 +8,7 @@ from engine.debug.stepping.trace import Trace
 from engine.questions.debug_session import at_step
 from engine.questions.loop_table import LoopRow, LoopTable, loop_table
 from engine.workspace.wording import counted
+from hlsl.classes import dataclass
 from tui.cells import aligned
 from tui.debugging import Debugging
 from tui.interface.tool import Query, Report, Row, Tool

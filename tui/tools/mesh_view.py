@@ -1,10 +1,10 @@
 """The picture beside a table of vertices, and how the user has turned it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import pi
 
 from engine.debug.draws.mesh import MODEL_ANGLES, Mesh
+from hlsl.classes import dataclass
 from tui.interface.ui import Ui
 from tui.text import Line
 from tui.theme import Palette

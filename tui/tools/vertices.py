@@ -1,6 +1,6 @@
 """A draw's vertices, before and after the shader, with a wireframe."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from engine.capture.findings import Vertex
@@ -8,6 +8,7 @@ from engine.pipeline.signatures import POSITION
 from engine.questions.vertices import vertices
 from engine.replay.analysis.state import EventState
 from engine.workspace.trees.settable import attribute_nodes
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 from tui import subjects
 from tui.cells import table_rows

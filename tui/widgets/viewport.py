@@ -1,7 +1,9 @@
 """Which part of an image is in sight, and how large."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil, floor, log2
+
+from hlsl.classes import dataclass
 
 _MAX_CELLS_A_PIXEL = 16
 

@@ -1,6 +1,5 @@
 """What the recorder returns for the objects that it creates, and the views made from them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from engine.capture.resources import (
     Usage,
 )
 from engine.formats.dxgi import Format
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 from hlsl.reflection import Shape
 

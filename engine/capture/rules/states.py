@@ -5,7 +5,7 @@ Only a resource whose capture gives it a state is tracked.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.capture.commands import Transition
 from engine.capture.model import Capture, QueueKind
@@ -13,6 +13,7 @@ from engine.capture.resources import Buffer, Resource, Subresource, Texture, Tex
 from engine.capture.resources import ResourceState as State
 from engine.capture.rules.problems import Problem, error, warning
 from engine.formats.table import STENCIL_VIEWS, info
+from hlsl.classes import dataclass
 
 Part = TextureView | Subresource | None  # None is the whole resource.
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from engine.debug.probes import result_buffers
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome
 from engine.replay import Replay
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -25,6 +24,7 @@ from engine.pipeline.inputs import Program
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome
 from engine.pipeline.producers.chain import drawn_corners
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Halted
 from hlsl.ir.nodes import Value

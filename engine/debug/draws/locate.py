@@ -4,7 +4,6 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -38,6 +37,7 @@ from engine.replay import Replay
 from engine.replay.running.runner import EndlessLoop
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import compute_arguments, shader_signature
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Halted, Routine
 from hlsl.ir.nodes import Function, Value

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
@@ -22,6 +21,7 @@ from engine.debug.stepping.waves import start_of
 from engine.pipeline.observer import FragmentWave, Observer, VertexWave
 from engine.replay import Replay
 from hlsl.abi import Launch
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Halted
 from hlsl.ir.nodes import Value

@@ -1,7 +1,6 @@
 """Finds the wave that holds an invocation of a hull, domain or geometry shader, and traces it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,6 +15,7 @@ from engine.debug.stepping.trace import Trace
 from engine.debug.stepping.waves import save_wave, saved_start, wave_shape
 from engine.pipeline.observer import Observer, VertexWave
 from engine.replay import Replay
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Halted
 from hlsl.ir.records import record_type

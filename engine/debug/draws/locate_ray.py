@@ -1,7 +1,6 @@
 """Finds the shaders that rays lead to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from engine.capture.findings import Invocation
 from engine.debug.errors import DebugError
@@ -10,6 +9,7 @@ from engine.debug.probes.instrumenting import Instrument, Probe
 from engine.debug.probes.probe_hits import ProbeHits, Reporter, collect_hits
 from engine.debug.stepping.trace import Trace
 from engine.replay import Replay
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import ThreadId
 from hlsl.ir.nodes import Value
 from hlsl.options import Stage

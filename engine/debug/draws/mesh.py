@@ -1,7 +1,6 @@
 """A draw's vertices before and after the vertex shader, as tables and as a picture."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -23,6 +22,7 @@ from engine.pipeline.signatures import POSITION, by_row, column_name
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import port_type
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
 from hlsl.ir.records import record_type

@@ -1,7 +1,7 @@
 """An expression at one line, over a whole draw or dispatch: as an image, or as a search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -35,6 +35,7 @@ from engine.debug.stepping.expressions import Expression, any_true
 from engine.pipeline.inputs import ShaderCode
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import Space, Statement
 from hlsl.ir.nodes import Value

@@ -1,7 +1,6 @@
 """Pixel history: every clear, copy, dispatch and fragment that touched a texel."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -41,6 +40,7 @@ from engine.pipeline.texture.readback import decode_array
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import Method, port_type
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import TextureAccess, Use
 from hlsl.ir.nodes import Value
 from hlsl.ir.records import record_type

@@ -1,7 +1,6 @@
 """The mesh that leaves any stage of a draw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 from typing import overload
 
@@ -15,6 +14,7 @@ from engine.debug.probes.calls import draws_of
 from engine.pipeline.assembly import Words
 from engine.pipeline.producers.stream import Primitives
 from engine.replay import Replay
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 from hlsl.reflection import Parameter
 

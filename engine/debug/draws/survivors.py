@@ -1,7 +1,6 @@
 """Counts what becomes of a draw's vertices, primitives and samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from engine.pipeline.observer import (
     SampleOutcome,
 )
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import BOOL, U64

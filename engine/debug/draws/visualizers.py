@@ -1,7 +1,6 @@
 """Overlays that show what a draw, or its pass, did at each pixel."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
@@ -34,6 +33,7 @@ from engine.pipeline.programs import tests_within
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import Level, Method
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import TextureAccess
 from hlsl.ir.nodes import Value
 from hlsl.options import Stage

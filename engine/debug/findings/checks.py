@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from engine.capture.findings import Severity
@@ -16,6 +16,7 @@ from engine.debug.findings.invocation_checks import (
 from engine.debug.probes.instrumenting import Probe
 from engine.debug.probes.probe_hits import ProbeHit, Reporter
 from engine.pipeline.signatures import POSITION
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import Use
 from hlsl.ir.nodes import Value

@@ -1,7 +1,6 @@
 """What draws or a dispatch write, as numbers with the slack that a last rounding deserves."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -16,6 +15,7 @@ from engine.formats.table import NORMALIZED_RANGES, info
 from engine.pipeline.texture.readback import decode_array, read_texels
 from engine.replay import Replay
 from engine.replay.analysis.state import How, Use
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Bytes
 
 Numbers = NDArray[np.float64]  # By element and channel.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveat, CaveatKind, Caveats
 from engine.replay.running.runner import EndlessLoop
 from hlsl.abi import DESCRIPTOR
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import U32, U64

@@ -6,7 +6,6 @@ validation has for such bindings are kept only where a probe sees an access thro
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.capture.findings import Finding
@@ -17,6 +16,7 @@ from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from engine.replay.validation.bindings import binding_problems
 from hlsl.abi import BINDING
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.dataflow import reach
 from hlsl.ir.nodes import Value, walk

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -22,6 +22,7 @@ from engine.formats.table import info
 from engine.pipeline.texture.readback import decode_array
 from engine.replay import Replay
 from engine.replay.analysis.state import Use
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Bytes
 from hlsl.reflection import ArrayLayout, Layout, NumericLayout, Scalar
 

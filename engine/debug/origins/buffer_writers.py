@@ -1,7 +1,6 @@
 """What gave some bytes of a buffer their value. Offsets count in the owner of its memory."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
 
@@ -22,6 +21,7 @@ from engine.debug.probes.probe_hits import ProbeHits, Reporter, collect_hits, sh
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import Method
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import MemoryAccess, Space, TextureAccess, Use
 from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +14,7 @@ from engine.capture.findings import Invocation
 from engine.debug.inspect.texels import TexelPlace
 from engine.debug.readings import format_leaf
 from engine.debug.stepping.trace import Step
+from hlsl.classes import dataclass
 from hlsl.span import Span
 
 

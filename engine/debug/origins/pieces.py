@@ -1,11 +1,11 @@
 """What a statement can be found to use. Components of one whole become one origin."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.debug.origins.origin import Kind
 from engine.debug.origins.parts import Part
 from engine.debug.origins.tape import Entry
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import SourceVariable
 from hlsl.ir.nodes import Value
 from hlsl.reflection import Parameter

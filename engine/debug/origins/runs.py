@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -47,6 +46,7 @@ from engine.pipeline.signatures import by_row, column_name
 from engine.pipeline.texture.texels import channel_type
 from engine.replay import Job, Replay
 from engine.replay.job import Relay
+from hlsl.classes import dataclass
 from hlsl.ir.debug_info import Lifetime
 from hlsl.ir.nodes import Exit, Value
 from hlsl.ir.ops import Op

@@ -6,9 +6,9 @@ the original's debug information applies to what is recorded.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from engine.debug.origins.branches import Branches, depth_of
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.details import Mark
 from hlsl.ir.nodes import Block, Exit, Function, If, Node, Region, Value, Variable

@@ -7,7 +7,6 @@ known by the host's addresses, which makes views and aliases of the same bytes m
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from engine.debug.errors import DebugError
 from engine.debug.origins.sites import Site, Sites
 from engine.debug.stepping.recording import Start
 from engine.pipeline.texture.marks import Tap
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.machine import Bytes, LoopLimitExceeded

@@ -1,7 +1,6 @@
 """A number for each pixel that some draws reach."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntFlag, StrEnum
 from functools import reduce
 from operator import or_
@@ -16,6 +15,7 @@ from engine.debug.probes import result_buffers
 from engine.debug.probes.variations import run_geometry
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value
 from hlsl.ir.records import record_type

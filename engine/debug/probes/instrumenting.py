@@ -6,7 +6,7 @@ observer as extra outputs, and a shader of groups passes them to the same code a
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import structs
@@ -15,6 +15,7 @@ from engine.debug.probes.coverage import passes_tests
 from engine.pipeline.inputs import ShaderCode
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome, VertexWave
 from hlsl.abi import DESCRIPTOR, Access, Launch, shader_signature
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.debug_info import Discard, ThreadId
 from hlsl.ir.machine import Routine

@@ -1,7 +1,7 @@
 """Counts the invocations that report each site of a shader, and keeps the first of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from engine.debug.probes.variations import chosen_programs, run_with
 from engine.pipeline.inputs import ShaderCode
 from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.ops import Op

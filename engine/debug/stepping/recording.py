@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 
 from engine.capture.record import Int3
 from engine.debug.stepping.rays.calls import CallWatcher
+from hlsl.classes import dataclass
 from hlsl.ir import memory
 from hlsl.ir.debug_info import (
     Cell,

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,7 @@ from engine.replay import Replay
 from engine.replay.running.sandbox import Sandbox
 from hlsl.abi import BINDING, DESCRIPTOR
 from hlsl.addresses import ADDRESSED
+from hlsl.classes import dataclass
 from hlsl.handle_trees import bound_handles
 from hlsl.ir.debug_info import ThreadId
 from hlsl.ir.machine import NO_BYTES, Bytes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from functools import cached_property
 from itertools import islice
@@ -26,6 +26,7 @@ from engine.debug.stepping.recording import Entry, Lane, Recording
 from engine.debug.stepping.subject import Subject, name_of
 from engine.debug.stepping.variables import Variables
 from hlsl.abi import EMITTED_OFFSET, returned
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import Frame, Lifetime, Scope, SourceVariable, visible
 from hlsl.options import GROUP_STAGES, RAY_STAGES, Stage

@@ -1,11 +1,11 @@
 """Named calls with their fields: what a container hands to an API."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from engine.capture.blob import Blob
 from engine.capture.model import Screenshot
+from hlsl.classes import dataclass
 
 VULKAN, D3D11 = 8, 1  # As RenderDoc numbers them.
 Fields = dict[str, Any]  # Of a call or a structure: numbers, names, data, lists, fields, None.

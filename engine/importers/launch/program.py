@@ -8,12 +8,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from engine.capture.errors import CaptureError
 from engine.importers.launch.lifetime import POLL_SECONDS, Family, ended_after
+from hlsl.classes import dataclass
 
 STANDARD_ERROR = 2
 PRESENT_SECONDS = 60  # How long a capture on demand waits for a frame.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from engine.formats.dxgi import Format
 from engine.importers.images import read_image
 from engine.importers.shader_file import stages
 from engine.importers.shader_file.constants import constant_bytes
+from hlsl.classes import dataclass
 from hlsl.lower.defaults import InitialValue
 from hlsl.options import Stage
 from hlsl.reflection import (

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ import numpy as np
 from engine.pipeline.ordering import journal
 from engine.pipeline.ordering.journal import SHARING, Journal, Sharing
 from engine.pipeline.ordering.journaling import journaled
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Bytes, Halted, LoopLimitExceeded, Machine, Routine
 from hlsl.ir.threads import together, workers
 from hlsl.ir.types import IRError

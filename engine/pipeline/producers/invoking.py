@@ -5,7 +5,6 @@ either an input itself, or the address of a row in some table, such as a vertex 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple, TypeAlias
@@ -23,6 +22,7 @@ from engine.pipeline.programs import interface_of, specialised
 from engine.pipeline.signatures import feeding_components
 from engine.pipeline.vertex import InputLayout, call_observed, fetch_inputs
 from hlsl.abi import PATCH_VERTICES, port_types, returned
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.records import Record, record_type

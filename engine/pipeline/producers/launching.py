@@ -1,7 +1,6 @@
 """Runs the groups of an amplification or mesh shader, a bounded number at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from engine.pipeline.producers.stream import Producing
 from engine.pipeline.programs import specialised
 from engine.pipeline.vertex import call_observed
 from hlsl.abi import Launch
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function
 from hlsl.ir.records import Record, record_type

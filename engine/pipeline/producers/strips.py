@@ -3,14 +3,13 @@
 Each invocation has a *slot* for each vertex of its [maxvertexcount].
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.pipeline import handles
 from engine.pipeline.assembly import Words
 from hlsl import abi
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Machine
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import U8, U32

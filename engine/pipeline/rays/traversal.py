@@ -8,7 +8,6 @@ a stack spares it the nodes that have no more slots to take.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import reduce
 from typing import Any
@@ -22,6 +21,7 @@ from engine.pipeline.rays.nodes import FRESH, HEADER, WIDTH, Kind, Level, offset
 from engine.pipeline.rays.slots import FLOATS, BoxRay, Crossing, TriangleRay, enter_boxes
 from hlsl import rays
 from hlsl.abi import DESCRIPTOR
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.details import Mark
 from hlsl.ir.nodes import Block, Function, Operand, Value, Variable

@@ -1,7 +1,6 @@
 """The taps within one mip, and how they are combined (functional specification, 7.18)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from operator import mul, or_
@@ -13,6 +12,7 @@ from engine.pipeline.texture import addressing, cube, texels
 from engine.pipeline.texture.addressing import Span
 from engine.pipeline.texture.image import Image, Mip, Texel
 from engine.pipeline.texture.variants import SamplerVariant
+from hlsl.classes import dataclass
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.records import Record
 from hlsl.ir.types import F32, I32

@@ -1,7 +1,6 @@
 """The details of the MARKs in access routines, for the debugger and the profiler."""
 
-from dataclasses import dataclass
-
+from hlsl.classes import dataclass
 from hlsl.ir.details import Mark
 
 

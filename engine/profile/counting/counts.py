@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from engine.pipeline.observer import PrimitiveFate
 from engine.profile.counting.counters import BIT_DEPTHS, MIPS, Filtering
 from engine.profile.counting.instrument import CountedShader
 from engine.profile.counting.listing import Kind, Listing
+from hlsl.classes import dataclass
 from hlsl.options import DRAW_STAGES, RAY_STAGES, Stage
 
 # By name. An entry of a histogram is "histogram.key".

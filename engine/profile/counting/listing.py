@@ -7,11 +7,12 @@ spells out, such as `sin`, is the few instructions that a GPU has for it.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from msgspec import Struct
 
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info as marks
 from hlsl.ir.dataflow import reach
 from hlsl.ir.nodes import (

@@ -1,7 +1,6 @@
 """The observer that counts primitives and pixels, and hands each shader its counters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
@@ -17,6 +16,7 @@ from engine.pipeline.observer import (
 from engine.profile.counting import counters
 from engine.profile.counting.counters import BLOCK_BITS, ENTRY, INDEX, Sinks, add
 from engine.profile.counting.instrumenter import with_sinks
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.ops import Op

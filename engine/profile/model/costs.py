@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 import numpy as np
@@ -25,6 +25,7 @@ from engine.profile.model.caches import Tally
 from engine.profile.model.shading import CacheUse, Costing, Load, mean_wave
 from engine.profile.model.waves import steady_state
 from engine.replay import Job
+from hlsl.classes import dataclass
 from hlsl.options import DRAW_STAGES, Stage
 
 TINY_PIXELS = 16  # A triangle that covers fewer is tiny.

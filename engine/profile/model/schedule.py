@@ -7,7 +7,7 @@ slows down where together it asks more of a unit than there is.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from math import inf
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from engine.capture.model import Capture
 from engine.capture.resources import ResourceState as State
 from engine.profile.gpu import Gpu
 from engine.profile.model.costs import Bottleneck, Cost, Unit
+from hlsl.classes import dataclass
 
 _TARGET_STATES = State.RENDER_TARGET | State.DEPTH_WRITE | State.RESOLVE_DEST
 _STORING_STATES = State.UNORDERED_ACCESS | State.COPY_DEST

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
 from math import ceil, prod
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from engine.profile.model.caches import Floats, Tally
 from engine.profile.model.occupancy import occupancy
 from engine.profile.model.waits import Waits
 from engine.profile.model.waves import MAX_CLAUSES, Wave
+from hlsl.classes import dataclass
 
 _ON_THE_SIMD = (Kind.ALU, Kind.TRANSCENDENTAL, Kind.DOUBLE)
 _ON_THE_SCALAR_UNIT = (Kind.SCALAR, Kind.CONSTANT)

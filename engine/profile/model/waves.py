@@ -8,11 +8,12 @@ waits for the rest of its group. When a group has ended, a new one takes its slo
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 MAX_CLAUSES = 6

@@ -1,10 +1,10 @@
 """The time that a program's threads spent on a frame, as its capture recorded it."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import islice, pairwise
 
 from engine.capture.model import Capture, EventKind
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True)

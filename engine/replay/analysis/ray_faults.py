@@ -1,7 +1,6 @@
 """What rays did, or were given, that a GPU leaves undefined or that is past one of our limits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from engine.capture.findings import Finding, Severity, Thread
 from engine.pipeline.observer import Observer
@@ -14,6 +13,7 @@ from engine.replay.planning.rays.dispatches import Tracing
 from engine.replay.planning.tasks import Task, Version
 from engine.replay.running.runner import EndlessLoop, reporting_loops
 from engine.replay.running.sandbox import Sandbox
+from hlsl.classes import dataclass
 
 _PAST = "a ray asks for record {0} of the %s table, which is past its end, so no shader runs"
 _MESSAGES = {

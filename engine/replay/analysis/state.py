@@ -1,7 +1,6 @@
 """An event's bound state, with each shader binding followed to its descriptors."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -29,6 +28,7 @@ from engine.replay.planning.rays.dispatches import Tracing, table_buffers
 from engine.replay.planning.rebinding import rebound
 from engine.replay.planning.transfers import source_of
 from engine.replay.shaders.catalog import ShaderInfo
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 from hlsl.reflection import Binding, RegisterClass
 

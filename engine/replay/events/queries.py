@@ -8,7 +8,6 @@ the batch run with the observer here.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from typing import NamedTuple
 from engine.capture.commands import BeginQuery, EndQuery, QueryKind, ResetQueries, ResolveQueries
 from engine.pipeline import handles
 from engine.pipeline.observer import FragmentWave, Observer, SampleOutcome
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Bytes
 from hlsl.ir.nodes import Value

@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
 
 from engine.capture.bound import MAX_INLINE_CONSTANTS
 from engine.capture.commands import Draw, Skipped, WriteBuffer
 from engine.capture.resources import Buffer
 from engine.replay.events.timeline import Action, Timeline
 from engine.replay.memory.resources import Resources
+from hlsl.classes import dataclass
 
 MAX_SEGMENT_DRAWS = 8192
 

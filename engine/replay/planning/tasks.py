@@ -1,7 +1,7 @@
 """Tasks, and the versions of resources that they make."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from engine.pipeline.footprints import Footprints
 from engine.pipeline.inputs import Program, ShaderCode
 from engine.replay.planning.work import Draws, Work
 from engine.replay.shaders.catalog import ShaderInfo
+from hlsl.classes import dataclass
 
 # Sorts tasks, and points between them: a rank, then a segment's number, then a task's.
 Place = tuple[int, ...]

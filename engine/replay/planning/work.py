@@ -2,7 +2,6 @@
 the bodies of shaders."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from engine.replay.events.timeline import Action
 from engine.replay.memory.resources import Resources, View
 from engine.replay.planning.binding_tables import Tables
 from engine.replay.planning.overrides import Output
+from hlsl.classes import dataclass
 
 Owners = frozenset[int]
 

@@ -10,7 +10,6 @@ not keep the threads busy share them out.
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 from engine.capture.errors import CaptureError
@@ -23,6 +22,7 @@ from engine.replay.planning.tasks import Task, Version
 from engine.replay.planning.work import Transfer
 from engine.replay.running.runner import Memory, Runner
 from engine.replay.running.widths import is_narrow, width
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Bytes
 from hlsl.ir.threads import together
 

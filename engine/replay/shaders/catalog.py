@@ -21,13 +21,14 @@ from engine.replay.shaders.moved_members import Move
 from engine.replay.shaders.pinned_bindings import follow_names
 from engine.replay.shaders.sources import Originals, ShaderFiles, SourceTree
 from hlsl.bytecode.profiles import profile_of
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, Diagnostic, Severity
 from hlsl.options import Options, Stage
 from hlsl.processes import Call, pool
 from hlsl.reflection import Reflection
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class ShaderInfo:
     id: int
     captured: Shader

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from engine.capture.edits import Edit, ReplaceSource
@@ -10,6 +9,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.model import Capture
 from engine.replay.shaders.compilations import digest, is_lifted, lifted
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.classes import dataclass
 from hlsl.options import Options
 from hlsl.sources import MemorySources, decode
 

@@ -10,7 +10,6 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from engine.capture.fstep import let_go_of, read_fstep, write_fstep
 from engine.capture.model import Capture
 from engine.debug.stepping.breakpoints import Breakpoint
 from engine.workspace.edits.drafts import Drafts, EditorCopy
+from hlsl.classes import dataclass
 from hlsl.folders import user_folder
 
 VERSION = 1

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from engine.capture.atomic import replacing
@@ -13,6 +12,7 @@ from engine.capture.errors import CaptureError
 from engine.workspace.document import open_document
 from engine.workspace.export.convert import convert, refuse_less
 from engine.workspace.options import OpenOptions
+from hlsl.classes import dataclass
 
 _SUFFIXES = ".rdc", ".gfxr", ".wpix", ".fstep"
 

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from engine.capture.includes import include_names
 from engine.capture.source_bytes import as_saved
 from engine.workspace.document import Document
 from engine.workspace.sources.source_tree import How, Match, SourceFolders
+from hlsl.classes import dataclass
 from hlsl.sources import MemorySources, decode, normalize, read_file
 
 if TYPE_CHECKING:

@@ -3,13 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from engine.capture.errors import CaptureError
 from engine.capture.fstep import is_relative_path
 from engine.capture.includes import absolute
+from hlsl.classes import dataclass
 from hlsl.sources import as_spelt_on_disk, normalize
 
 _Parts = tuple[str, ...]

@@ -8,7 +8,7 @@ the pass whose target it reads. A pass takes the name of a marker that holds it 
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from engine.capture import commands
@@ -18,6 +18,7 @@ from engine.replay.events.timeline import SHADING, Action, Timeline
 from engine.replay.planning.transfers import source_of
 from engine.workspace.trees.events import EventTree
 from engine.workspace.wording import counted
+from hlsl.classes import dataclass
 
 DEPTH_ONLY = "Depth only"
 

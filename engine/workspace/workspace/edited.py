@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from engine.capture.edits import DrawOnMesh, Edit, ReplaceSource
 from engine.capture.errors import CaptureError
@@ -17,6 +17,7 @@ from engine.workspace.edits import editing
 from engine.workspace.edits.undo import Edits, History
 from engine.workspace.sources.local_sources import LocalSources
 from engine.workspace.trees.events import EventTree
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, Diagnostic
 from hlsl.keeping import Keeper
 

@@ -1,7 +1,7 @@
 """Walks a program. Its control flow is structured already, and carries over as it is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.dxbc import access, arithmetic
@@ -14,6 +14,7 @@ from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer.expressions import BITS
 from hlsl.bytecode.writer.primitives import PrimitiveStage, emitting
 from hlsl.bytecode.writer.shader import MAX_NESTING, ShaderText, function_heading, indented
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 _LIFTERS = arithmetic.LIFTERS | access.LIFTERS

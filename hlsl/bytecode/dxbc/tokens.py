@@ -2,11 +2,11 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hlsl.bytecode.dxbc.opcodes import MNEMONICS
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.classes import dataclass
 
 _EXTENDED = 1 << 31
 _MASK, _SWIZZLE = 0, 1

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, TypeVar
 
 from hlsl.bytecode.dxil.expressions import Expression
@@ -17,6 +17,7 @@ from hlsl.bytecode.writer.expressions import construct
 from hlsl.bytecode.writer.memory import Handle
 from hlsl.bytecode.writer.resources import Resource
 from hlsl.bytecode.writer.shader import ShaderText
+from hlsl.classes import dataclass
 
 _INLINE_WIDTH = 48
 _LANE = re.compile(r"([\w.]+)\.[xyzw]")

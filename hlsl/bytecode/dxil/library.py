@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from hlsl.bytecode.container import Container, string_at, table_at
 from hlsl.bytecode.errors import BytecodeError, reading
+from hlsl.classes import dataclass
 from hlsl.options import RAY_STAGES, Stage
 
 STAGES = dict(  # By DXIL's kind of shader.

@@ -1,7 +1,6 @@
 """An LLVM 3.7 module: its global variables, constants, functions and metadata."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 
@@ -27,6 +26,7 @@ from hlsl.bytecode.metadata import (
     as_node,
     named_metadata,
 )
+from hlsl.classes import dataclass
 
 CONSTANTS_BLOCK, _FUNCTION_BLOCK, _SYMBOLS_BLOCK = 11, 12, 14
 

@@ -5,7 +5,6 @@ Other memory is a flat array of scalars. These cannot be, as another shader or f
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from hlsl.bytecode.dxil import expressions as e
@@ -16,6 +15,7 @@ from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer.expressions import LANES, type_name
 from hlsl.bytecode.writer.resources import Memory
 from hlsl.bytecode.writer.shader import ShaderText, free_name
+from hlsl.classes import dataclass
 
 START = Expression.constant(0, "int")
 

@@ -8,10 +8,11 @@ Where control may be heading for any of several blocks, the variable `next` says
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.classes import dataclass
 
 MAX_BLOCKS = 10_000
 _LONG_ARM = 50  # Lines. Longer arms of a branch count as equal.

@@ -1,10 +1,10 @@
 """LLVM's types."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from hlsl.bytecode.bitstream import Block
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.classes import dataclass
 
 TYPE_BLOCK = 17
 MAX_ELEMENTS = 1 << 20

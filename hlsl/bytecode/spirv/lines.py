@@ -1,9 +1,10 @@
 """The lines of GLSL, Slang or any other source that instructions came from, and its names."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hlsl.bytecode.spirv.module import Instruction, Module
+from hlsl.classes import dataclass
 
 DEBUG_SET = "NonSemantic.Shader.DebugInfo.100"
 MAX_COMMENT = 160

@@ -3,11 +3,11 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.grammar import DECORATIONS, OPCODES
+from hlsl.classes import dataclass
 from hlsl.options import RAY_STAGES, Stage
 
 MAGIC = b"\x03\x02\x23\x07"

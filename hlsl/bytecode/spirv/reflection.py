@@ -1,10 +1,9 @@
 """Where a SPIR-V compiler put each resource, and each member of a buffer, under its HLSL name."""
 
-from dataclasses import dataclass
-
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.grammar import CAPABILITIES
 from hlsl.bytecode.spirv.module import MAX_DEPTH, Instruction, Module
+from hlsl.classes import dataclass
 from hlsl.options import RecordedLayout, RecordedMember
 
 MAX_MEMBERS = 100_000  # In all of a module's buffers, with nested structures spelled out.

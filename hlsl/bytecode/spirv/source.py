@@ -1,11 +1,11 @@
 """The HLSL that glslang and DXC embed in SPIR-V, and the options that they compiled it with."""
 
 import re
-from dataclasses import dataclass
 
 from hlsl.bytecode.errors import reading
 from hlsl.bytecode.source import EmbeddedSource
 from hlsl.bytecode.spirv.module import PROFILES, Instruction, Module
+from hlsl.classes import dataclass
 from hlsl.options import RAY_STAGES, Stage
 
 MISSING_SOURCE_ADVICE = (

@@ -5,9 +5,8 @@ Code names the primitive's `vertices`, what it shares as `input`, and a hull sha
 `points` and `patch` constants.
 """
 
-from dataclasses import dataclass
-
 from hlsl.bytecode.errors import BytecodeError
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 PATCH_FUNCTION = "patch_constants"

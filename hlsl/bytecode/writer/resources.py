@@ -1,6 +1,5 @@
 """The resources of a lifted shader: their declarations, and how their contents are named."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer.constants import MAX_ROWS, ROW_BYTES, Member
 from hlsl.bytecode.writer.expressions import LANES, Component, type_name
+from hlsl.classes import dataclass
 from hlsl.reflection import RegisterClass, Shape
 
 

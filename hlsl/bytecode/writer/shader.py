@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from hlsl.bytecode.errors import BytecodeError
 from hlsl.bytecode.writer import helpers
@@ -10,6 +9,7 @@ from hlsl.bytecode.writer.constants import Member
 from hlsl.bytecode.writer.expressions import LANES, Component, type_name
 from hlsl.bytecode.writer.primitives import MESH_ARRAYS, STRUCTURES, PrimitiveStage
 from hlsl.bytecode.writer.resources import DEFAULT_NAMES, Resource
+from hlsl.classes import dataclass
 from hlsl.options import PRIMITIVE_STAGES, Stage
 from hlsl.reflection import Shape
 

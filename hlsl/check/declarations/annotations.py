@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hlsl.check.expressions import dispatch as expressions
 from hlsl.check.intrinsics import vulkan_builtins
 from hlsl.check.layout import REGISTER
 from hlsl.check.types import Linkage, Resource, Strides, Type
 from hlsl.check.unit import Context, Reservation
+from hlsl.classes import dataclass
 from hlsl.reflection import RegisterClass, Shape
 from hlsl.syntax import ast
 from hlsl.vocabulary import words

@@ -1,7 +1,6 @@
 """`.` and `[]`: members, swizzles, elements and texels."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
 from hlsl.check import tree
@@ -34,6 +33,7 @@ from hlsl.check.types import (
     numeric,
 )
 from hlsl.check.unit import EVERYTHING, Context
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, error
 from hlsl.reflection import Shape, StructLayout
 from hlsl.span import Span

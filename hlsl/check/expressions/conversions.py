@@ -1,6 +1,6 @@
 """Which types convert to which, at what cost, and the nodes that do it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from functools import cache
 
@@ -24,6 +24,7 @@ from hlsl.check.types import (
     numeric,
 )
 from hlsl.check.unit import Context, Unit
+from hlsl.classes import dataclass
 from hlsl.diagnostics import error
 from hlsl.reflection import RegisterClass
 

@@ -1,7 +1,7 @@
 """The entry point: its stage, its attributes and its interface."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from math import prod
 
 from hlsl.abi import TEXEL_INPUT
@@ -14,6 +14,7 @@ from hlsl.check.scope import Overloads, Routine, Uses
 from hlsl.check.tree import Expression, MeshParameters, PatchConstants, Port, Storage, Variable
 from hlsl.check.types import Opaque, Resource, innermost
 from hlsl.check.unit import EVERYTHING, Context, Unit
+from hlsl.classes import dataclass
 from hlsl.diagnostics import error
 from hlsl.options import GROUP_STAGES, MESH_STAGES, RAY_STAGES, STAGES_BY_PREFIX, Stage
 from hlsl.reflection import Emission, Interpolation, Parameter, Scalar, Tessellation

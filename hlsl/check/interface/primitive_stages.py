@@ -5,7 +5,7 @@ and those ports are then repeated for each vertex.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from hlsl.check.scope import Routine
 from hlsl.check.tree import PatchConstants, Port, Storage
 from hlsl.check.types import FLOAT, VOID, Array
 from hlsl.check.unit import Context
+from hlsl.classes import dataclass
 from hlsl.diagnostics import CompileError, error
 from hlsl.options import Stage
 from hlsl.reflection import Domain, Emission, OutputTopology, Partitioning, Tessellation

@@ -1,7 +1,7 @@
 """The entry point's inputs and outputs, flattened to the rows of its signatures."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from msgspec import structs
 
@@ -11,6 +11,7 @@ from hlsl.check.scope import Routine
 from hlsl.check.tree import Port, Storage, Variable
 from hlsl.check.types import VOID, Array, Enumeration, Linkage, Numeric, Struct, Type
 from hlsl.check.unit import Context, Unit
+from hlsl.classes import dataclass
 from hlsl.diagnostics import error
 from hlsl.options import GROUP_STAGES, Stage
 from hlsl.reflection import Interpolation, Location, Parameter

@@ -6,7 +6,6 @@ import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -15,6 +14,7 @@ import llvmlite
 import msgspec
 from cachetools import LRUCache
 
+from hlsl.classes import dataclass
 from hlsl.disk_cache import DiskCache, code_version, digest
 from hlsl.ir.machine import Routine
 from hlsl.ir.native import direct

@@ -1,10 +1,10 @@
 """The instructions that selection chooses from, and the registers that have fixed roles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from hlsl.classes import dataclass
 from hlsl.ir.x86.encoding import (
     R12,
     R14,

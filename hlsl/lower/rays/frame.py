@@ -1,10 +1,10 @@
 """What a shader of a ray pipeline is given, and how it hands a struct to another."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count
 
 from hlsl.check.types import Array, Numeric, Struct, Type
+from hlsl.classes import dataclass
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import BUFFER, U32, U64
 from hlsl.lower.scalars import MEMORY_TYPE, Leaves, from_memory, kinds_of, to_memory

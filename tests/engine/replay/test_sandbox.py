@@ -1,5 +1,4 @@
 import struct
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from engine.capture.errors import CaptureError
 from engine.pipeline import handles
 from engine.pipeline.observer import Observer
 from hlsl.abi import BINDING, DESCRIPTOR
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Halted
 from tests.engine.replay.frames import ADDITIVE, color, computing, drawing, replayed, stored, words
 

@@ -5,7 +5,7 @@ they are traced in their turn.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from engine.debug.probes import result_buffers
 from engine.pipeline.rays import services, traversal
 from hlsl import rays
+from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import AroundCalls, Interpreter

@@ -5,7 +5,7 @@ are recorded. What lay between is found by running that leg again, with the trav
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from engine.pipeline.rays import services
 from engine.pipeline.rays.traversal import Met, Verdict
 from hlsl import rays
 from hlsl.abi import DESCRIPTOR
+from hlsl.classes import dataclass
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.nodes import Value

@@ -1,7 +1,7 @@
 """The state of a device context, and the calls that bind it and draw with it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import zip_longest
 
 from msgspec.structs import replace
@@ -27,6 +27,7 @@ from engine.importers.apis.contents import word
 from engine.importers.apis.d3d11.pipelines import Combination, Pipelines
 from engine.importers.apis.d3d11.queries import Queries, resolving
 from engine.importers.apis.d3d11.resources import REMAINING, Resources, View
+from hlsl.classes import dataclass
 from hlsl.options import STAGES_BY_PREFIX, Stage
 from hlsl.reflection import RegisterClass
 

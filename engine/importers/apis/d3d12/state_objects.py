@@ -9,7 +9,7 @@ changed without a new frame format, somewhere from 0x12 to 0x14.
 
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import IntEnum
 from itertools import count
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from engine.importers.apis.d3d12.pipelines import Pipelines, bytecode_of
 from engine.importers.apis.d3d12.root_signature import parse_root_signature
 from hlsl.bytecode.container import Container
 from hlsl.bytecode.dxil import library as dxil
+from hlsl.classes import dataclass
 from hlsl.options import RAY_STAGES, Stage
 
 _COLLECTION, _RAY_PIPELINE = 0, 3

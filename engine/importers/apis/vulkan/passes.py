@@ -1,7 +1,7 @@
 """Render passes and dynamic rendering, as the clears, targets and resolves that they stand for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from engine.importers.apis.vulkan import values
 from engine.importers.apis.vulkan.fixed_function import ATTACHMENT_UNUSED
 from engine.importers.apis.vulkan.images import Images
 from engine.importers.apis.vulkan.values import DEPTH_ASPECT, STENCIL_ASPECT
+from hlsl.classes import dataclass
 
 _SUSPENDING, _RESUMING = 2, 4
 _COLOR_ASPECT = 1

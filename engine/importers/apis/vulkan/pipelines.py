@@ -1,6 +1,6 @@
 """Pipelines and shader objects. Dynamic state that Direct3D keeps in a pipeline makes a variant."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from msgspec.structs import astuple, replace
 
@@ -17,6 +17,7 @@ from engine.importers.apis.builder import Builder, Objects, Unsupported
 from engine.importers.apis.call_stream import Fields
 from engine.importers.apis.vulkan.fixed_function import dynamic_fields, flatten, graphics_pipeline
 from engine.importers.apis.vulkan.shaders import STAGES, Shaders
+from hlsl.classes import dataclass
 
 MAX_GROUPS = 1 << 20
 

@@ -1,12 +1,13 @@
 """Where a file's frames are, found from the headers of its blocks alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from struct import Struct
 
 from engine.capture.errors import CaptureError
 from engine.importers.containers.gfxr.blocks import Block, BlockFile, Damage, Kind
 from engine.importers.containers.gfxr.parameters import decoder
+from hlsl.classes import dataclass
 
 VULKAN_FAMILY = 1
 

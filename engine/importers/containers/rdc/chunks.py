@@ -1,11 +1,11 @@
 """What the binary and the XML form of RenderDoc's chunks have in common."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from engine.capture.errors import CaptureError
 from engine.importers.apis.call_stream import Chunk
+from hlsl.classes import dataclass
 
 MAX_EXTENSIONS = 64  # In one pNext chain.
 SHORTER, LONGER = "is shorter than its known layout", "is longer than its known layout"

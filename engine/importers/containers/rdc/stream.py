@@ -3,12 +3,12 @@
 import struct
 import threading
 from bisect import bisect_right
-from dataclasses import dataclass
 
 import lz4.block
 
 from engine.capture.errors import CaptureError
 from engine.importers.file import File
+from hlsl.classes import dataclass
 
 MAX_BLOCK_BYTES = 1 << 20
 LZ4, ZSTD = 2, 4

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.profile.isa.program import NEVER, Frequency, Instruction
+from hlsl.classes import dataclass
 
 _RUN = re.compile(r"run(\d+)x(.*)")  # LLVM adds an ending to name a block that it makes.
 

@@ -4,13 +4,14 @@ decide. It runs the function on what is constant, and keeps the nodes that it pa
 The result shares its values with the function, and a value stands once in each copy of its loop.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TypeAlias
 
 import numpy as np
 
 from engine.profile.counting.listing import decides
 from engine.profile.isa.llvm.idioms import Atomic, Elementary, Idioms, ImageAtomic
+from hlsl.classes import dataclass
 from hlsl.ir.dataflow import reach
 from hlsl.ir.evaluate import evaluator
 from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Node, Region, Value, Variable, walk

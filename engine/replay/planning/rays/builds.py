@@ -1,7 +1,6 @@
 """Builds and copies of acceleration structures, in the frame and before it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ from engine.replay.events.timeline import Action, Timeline
 from engine.replay.memory.store import Key
 from engine.replay.planning.work import CannotRun, Owners, Work
 from engine.replay.session import Session
+from hlsl.classes import dataclass
 from hlsl.ir.machine import NO_BYTES, Bytes, Machine
 
 MAX_PRIMITIVES = MAX_BOXES

@@ -1,7 +1,6 @@
 """Prepares a dispatch of rays from what its shader tables hold."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -36,6 +35,7 @@ from engine.replay.planning.overrides import Override
 from engine.replay.planning.rays.builds import ReadBuffer
 from engine.replay.planning.shading import MAX_DISPATCHED_THREADS, Preparation
 from engine.replay.planning.work import CannotRun, Dispatching, Work, accesses
+from hlsl.classes import dataclass
 from hlsl.ir.machine import Bytes
 from hlsl.options import Stage
 

@@ -9,13 +9,13 @@ Last, what has grown too long for a step of the debugger is taken apart again.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
 from hlsl.bytecode.dxil.vectorising.packing import BY_LANE, CONSTRUCTOR, LANE, Packer, is_number
 from hlsl.bytecode.dxil.vectorising.terms import VARIABLE, Term, call, parse
 from hlsl.bytecode.writer.expressions import LANES
 from hlsl.bytecode.writer.primitives import MESH_ARRAYS
+from hlsl.classes import dataclass
 
 _MAX_FOLDED = 320  # Characters of an expression while idioms are looked for.
 _MAX_SHOWN = 100

@@ -1,13 +1,13 @@
 """An instruction that has a result, as the functions that translate it see it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from hlsl.bytecode.spirv.expressions import helpers
 from hlsl.bytecode.spirv.expressions.definitions import Definitions
 from hlsl.bytecode.spirv.expressions.types import Numeric, Type, expect
 from hlsl.bytecode.spirv.expressions.values import Value, call
 from hlsl.bytecode.spirv.module import Decorations, Words
+from hlsl.classes import dataclass
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hlsl.bytecode.spirv.expressions.types import (
     UINT,
@@ -28,6 +28,7 @@ from hlsl.bytecode.spirv.expressions.values import (
 )
 from hlsl.bytecode.spirv.instructions.composites import address_of
 from hlsl.bytecode.spirv.module import unsupported
+from hlsl.classes import dataclass
 
 # What a statement can change: one of a function's symbols, a global by its name, or one of these.
 Root = int | str

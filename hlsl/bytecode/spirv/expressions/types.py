@@ -6,11 +6,12 @@ A matrix's columns become HLSL's rows, so that `m[i]` means the same in both.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TypeVar
 
 from hlsl.bytecode.spirv.module import Decorations, damaged
 from hlsl.bytecode.writer.resources import Resource
+from hlsl.classes import dataclass
 from hlsl.reflection import RegisterClass, Shape
 
 _T = TypeVar("_T")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
 from hlsl.bytecode.spirv.expressions.types import (
@@ -23,6 +23,7 @@ from hlsl.bytecode.spirv.expressions.types import (
 from hlsl.bytecode.spirv.module import damaged
 from hlsl.bytecode.writer import expressions
 from hlsl.bytecode.writer.expressions import LANES
+from hlsl.classes import dataclass
 from hlsl.vocabulary import PRECEDENCE
 
 BRACES, LOOSEST, UNARY, POSTFIX = -1, 0, 11, 12

@@ -8,7 +8,6 @@ the indices in it as parameters.
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from hlsl.bytecode.spirv.declarations import PURE, Declarations
@@ -42,6 +41,7 @@ from hlsl.bytecode.spirv.module import Instruction, damaged, unsupported
 from hlsl.bytecode.spirv.stages.primitive_stages import EMITTING, emitting_function
 from hlsl.bytecode.spirv.variables import Variables
 from hlsl.bytecode.writer.shader import MAX_CALL_DEPTH, function_heading, indented
+from hlsl.classes import dataclass
 
 MAX_INSTRUCTIONS = 500_000
 

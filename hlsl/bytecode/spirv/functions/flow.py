@@ -8,7 +8,7 @@ assigns.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from hlsl.bytecode.spirv.expressions.places import LANES, MEMORY
 from hlsl.bytecode.spirv.expressions.types import BOOL, Pointer, is_handle
@@ -25,6 +25,7 @@ from hlsl.bytecode.spirv.functions.statements import (
 )
 from hlsl.bytecode.spirv.module import Instruction, damaged, unsupported
 from hlsl.bytecode.writer.shader import MAX_NESTING
+from hlsl.classes import dataclass
 
 _ENDING_THE_SHADER = ("IgnoreIntersectionKHR", "TerminateRayKHR", "EmitMeshTasksEXT")
 _TERMINATORS = (

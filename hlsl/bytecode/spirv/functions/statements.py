@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from hlsl.bytecode.spirv.expressions.places import Root
 from hlsl.bytecode.spirv.expressions.types import Type
 from hlsl.bytecode.spirv.expressions.values import LOOSEST, REFERENCE
+from hlsl.classes import dataclass
 
 
 @dataclass(slots=True)

@@ -1,7 +1,6 @@
 """A stage's inputs and outputs, as the members of `input` and `output`."""
 
 import re
-from dataclasses import dataclass
 
 from hlsl.bytecode.spirv.expressions.definitions import Definitions, Names
 from hlsl.bytecode.spirv.expressions.operation import Operation
@@ -25,6 +24,7 @@ from hlsl.bytecode.spirv.grammar import BUILT_INS
 from hlsl.bytecode.spirv.instructions import subgroups
 from hlsl.bytecode.spirv.instructions.composites import bitcast
 from hlsl.bytecode.spirv.module import Decorations, damaged, unsupported
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 MAX_LOCATIONS = 128

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from engine.capture import commands
 from engine.capture.commands import Rect, TextureLocation, Viewport
@@ -11,6 +11,7 @@ from engine.formats.table import info as format_info
 from engine.importers.apis.builder import Builder
 from engine.importers.apis.vulkan.earlier.steps import Step
 from engine.importers.apis.vulkan.effects.effects import Effects
+from hlsl.classes import dataclass
 from hlsl.options import Stage
 
 _MAX_RECTS = 256

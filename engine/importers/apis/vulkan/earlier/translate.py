@@ -8,7 +8,6 @@ frame's own, so that it is replayed, edited and debugged like the rest.
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -29,6 +28,7 @@ from engine.importers.apis.vulkan.earlier.staleness import Staleness
 from engine.importers.apis.vulkan.earlier.steps import Step, Steps, count_of
 from engine.importers.apis.vulkan.effects.effects import ADDRESSED
 from engine.importers.apis.vulkan.translate import Frame, finish
+from hlsl.classes import dataclass
 
 _TRIALS = 3  # Each leaves out the textures that the last one found to matter.
 

@@ -1,0 +1,80 @@
+"""`dataclass`, with each method written when it is first used.
+
+The standard decorator compiles up to six methods for each class, which is a third of the time that
+our modules take to import. Few of those are ever called.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+# The option that makes the standard library write each method.
+_OPTIONS = {"__init__": "init", "__repr__": "repr", "__eq__": "eq", "__hash__": "unsafe_hash"}
+_PICKLING = ("__getstate__", "__setstate__")  # It adds these to a frozen class with slots.
+
+
+class _Unwritten:
+    """Stands in for a method, and puts the real one in its own place."""
+
+    def __init__(self, owner: type, name: str, frozen: bool, slots: bool) -> None:
+        self._owner, self._name, self._frozen, self._slots = owner, name, frozen, slots
+
+    def __get__(self, instance: object, kind: type | None = None) -> Any:
+        method = self._written()
+        setattr(self._owner, self._name, method)
+        return method.__get__(instance, kind)
+
+    def _written(self) -> Any:
+        """By the standard library, for a twin that has the same fields and just this method."""
+        owner, name = self._owner, self._name
+        options = {option: method == name for method, option in _OPTIONS.items()}
+        if name == "__init__" or name in _PICKLING:
+            options |= {"frozen": self._frozen, "slots": self._slots}
+        members = {"__doc__": name, "__qualname__": owner.__qualname__}
+        if hasattr(owner, "__post_init__"):
+            members["__post_init__"] = owner.__post_init__
+        fields = [(each.name, each.type, copy(each)) for each in dataclasses.fields(owner)]
+        twin = dataclasses.make_dataclass(owner.__name__, fields, namespace=members, **options)
+        return vars(twin)[name]
+
+
+def _refusing(owner: type, name: str, verb: str) -> Callable[..., None]:
+    def refuse(self: Any, attribute: str, *value: object) -> None:
+        if type(self) is owner or attribute in self.__dataclass_fields__:
+            raise dataclasses.FrozenInstanceError(f"cannot {verb} field {attribute!r}")
+        getattr(super(owner, self), name)(attribute, *value)  # type: ignore[arg-type]
+
+    return refuse
+
+
+def _dataclass(
+    cls: Any = None,
+    *,
+    frozen: bool = False,
+    eq: bool = True,
+    repr: bool = True,
+    slots: bool = False,
+    kw_only: bool = False,
+) -> Any:
+    if cls is None:
+        return partial(_dataclass, frozen=frozen, eq=eq, repr=repr, slots=slots, kw_only=kw_only)
+    cls.__doc__ = cls.__doc__ or cls.__name__  # Or it would get its signature, which is slow.
+    cls = dataclasses.dataclass(init=False, repr=False, eq=False, slots=slots, kw_only=kw_only)(cls)
+    wanted = {"__init__": True, "__repr__": repr, "__eq__": eq, "__hash__": eq and frozen}
+    for name, is_wanted in (wanted | dict.fromkeys(_PICKLING, frozen and slots)).items():
+        if is_wanted and vars(cls).get(name) is None:
+            setattr(cls, name, _Unwritten(cls, name, frozen, slots))
+    if eq and "__hash__" not in vars(cls):
+        cls.__hash__ = None
+    if frozen:
+        cls.__setattr__ = _refusing(cls, "__setattr__", "assign to")
+        cls.__delattr__ = _refusing(cls, "__delattr__", "delete")
+    return cls
+
+
+if TYPE_CHECKING:
+    from dataclasses import dataclass as dataclass
+else:
+    dataclass = _dataclass
