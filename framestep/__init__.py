@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        """Imports on first use, so that the command line starts without NumPy."""
+        """Imports on first use, so that the command line starts without NumPy, and a frame opens
+        without the recorder or the compiler."""
         if name == "__all__" or not (name.startswith("_") or name == "cli"):
             with collector_paused():
-                exports = import_module("framestep._exports")
+                exports = import_module(f"framestep.{'frame' if name == 'open' else '_exports'}")
             if hasattr(exports, name):
                 return getattr(exports, name)
         raise AttributeError(f"module 'framestep' has no attribute {name!r}")

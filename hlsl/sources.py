@@ -14,10 +14,11 @@ _LIKELY_ENCODINGS = (
     *("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
+_PLAIN_TEXT = b"\t\n\r" + bytes(range(32, 127))  # It needs no guess, which is slow to load.
 
 
 def guess_encoding(data: bytes) -> str:
-    """The name of the codec that `decode` uses when it is given none."""
+    """The name of a codec that reads it as `decode` does when it is given none."""
     import chardet
 
     found = chardet.detect(
@@ -28,7 +29,8 @@ def guess_encoding(data: bytes) -> str:
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """The text of a source file, with `\\n` line ends and no byte order mark."""
-    text = data.decode(encoding or guess_encoding(data), errors="replace")
+    is_plain = not data.translate(None, _PLAIN_TEXT)
+    text = data.decode(encoding or ("ascii" if is_plain else guess_encoding(data)), "replace")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

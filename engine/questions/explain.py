@@ -13,6 +13,7 @@ from engine.capture.resources import TextureView
 from engine.debug.draws.pixel_history import horizon_of, last_shaded
 from engine.debug.errors import DebugError
 from engine.debug.inspect.texels import place_in, view_of
+from engine.debug.origins import BUDGET
 from engine.debug.origins.explorer import Explorer
 from engine.debug.origins.origin import Kind, Origin
 from engine.debug.origins.parting import Parting, first_branch, partings
@@ -20,7 +21,6 @@ from engine.questions.answer import Answer
 from engine.replay import Replay
 from hlsl.classes import dataclass
 
-BUDGET = 1000  # Values.
 VALUES_FOR_A_RUN = 25  # The budget also allows one wave or group to be run again for so many.
 _CHOOSING = 0.05  # How a branch or a coordinate ranks beside the heaviest input, for the budget.
 _MOST_PARTINGS = 10

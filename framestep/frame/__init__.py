@@ -1,12 +1,13 @@
 """A captured frame under a set of edits."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from engine.capture.model import Capture
-from engine.capture.recorder.recorder import Recorder
 from engine.workspace.document import open_document
 from engine.workspace.options import OpenOptions, shader_flags
 from engine.workspace.workspace import Workspace
@@ -16,6 +17,9 @@ from framestep.frame.contents import Contents
 from framestep.frame.debugging import Debugging
 from framestep.frame.edits import Editing
 from framestep.samples import sample as load_sample
+
+if TYPE_CHECKING:
+    from engine.capture.recorder.recorder import Recorder
 
 
 class Frame(Contents, Analysis, Debugging, Editing):
@@ -71,7 +75,7 @@ def open(
         groups=dispatch,
         mesh=None if mesh is None else os.fspath(mesh),
     )
-    source = file.finish() if isinstance(file, Recorder) else file
+    source = file.finish() if hasattr(file, "finish") else file  # As a Recorder has.
     found = source if isinstance(source, Capture) else os.fspath(source)
     workspace = Workspace(open_document(found, options, load_sample))
     if options.shader_dirs or options.source_maps:

@@ -1,22 +1,13 @@
 """Questions about a pixel, a draw, a whole frame or two frames."""
 
+from __future__ import annotations
+
 import os
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.capture.findings import Finding
-from engine.questions.diff import Diff, diff
-from engine.questions.explain import BUDGET, Explanation, explain
-from engine.questions.find import Match, find
-from engine.questions.findings import findings
-from engine.questions.history import history
-from engine.questions.looks import ValueRange
-from engine.questions.paint import Painting, paint
-from engine.questions.passes import Passes, passes
-from engine.questions.unset_inputs import UnsetInputs, unset_inputs
-from engine.questions.usage import ResourceUsage, usage
-from engine.questions.visualize import Visualization, visualize
-from engine.questions.why_nothing import Survival, why_nothing
+from engine.debug.origins import BUDGET
 from framestep.arguments import StrPath
 from framestep.frame.base import (
     FrameBase,
@@ -28,6 +19,18 @@ from framestep.frame.base import (
 )
 from framestep.results import Modification
 from hlsl.options import Stage
+
+if TYPE_CHECKING:
+    from engine.questions.diff import Diff
+    from engine.questions.explain import Explanation
+    from engine.questions.find import Match
+    from engine.questions.looks import ValueRange
+    from engine.questions.paint import Painting
+    from engine.questions.passes import Passes
+    from engine.questions.unset_inputs import UnsetInputs
+    from engine.questions.usage import ResourceUsage
+    from engine.questions.visualize import Visualization
+    from engine.questions.why_nothing import Survival
 
 
 class Analysis(FrameBase):
@@ -47,6 +50,8 @@ class Analysis(FrameBase):
     ) -> Explanation:
         """What a pixel was made from, across statements, stages and passes. With `against`, also
         where it parts from that pixel."""
+        from engine.questions.explain import explain
+
         found = explain(
             self._replay,
             *pixel,
@@ -75,6 +80,8 @@ class Analysis(FrameBase):
         format: str | None = None,
     ) -> list[Modification]:
         """Every event and fragment that touched the pixel, in order."""
+        from engine.questions.history import history
+
         where = index(x), index(y), self._target(resource), event
         found = history(self._replay, *where, mip=mip, slice=slice, sample=sample, format=format)
         return [
@@ -93,6 +100,8 @@ class Analysis(FrameBase):
 
     def why_nothing(self, event: int) -> Survival:
         """How much of a draw survives each stage."""
+        from engine.questions.why_nothing import why_nothing
+
         return marked(why_nothing(self._replay, index(event)))
 
     def visualize(
@@ -108,6 +117,8 @@ class Analysis(FrameBase):
         alone: bool = False,
     ) -> Visualization:
         """What a draw did at each pixel. `show` is as in "overdraw" or "depth-test"."""
+        from engine.questions.visualize import visualize
+
         what = self._replay, index(event), show, optional_name(resource)
         return marked(
             visualize(*what, format=format, channels=channels, span=range, layer=layer, alone=alone)
@@ -125,6 +136,8 @@ class Analysis(FrameBase):
         stage: Stage | str | None = None,
     ) -> Painting:
         """An HLSL expression's value at a line, over a whole draw or dispatch."""
+        from engine.questions.paint import paint
+
         where = self._replay, index(event), os.fspath(file), line
         return marked(paint(*where, expression, hit=hit, layer=layer, stage=stage_called(stage)))
 
@@ -138,23 +151,33 @@ class Analysis(FrameBase):
         stage: Stage | str | None = None,
     ) -> Match:
         """The first invocation for which an HLSL condition holds at a line."""
+        from engine.questions.find import find
+
         where = self._replay, index(event), os.fspath(file), line
         return marked(find(*where, condition, stage=stage_called(stage)))
 
     def passes(self) -> Passes:
         """The frame's work as passes, with what each reads and writes."""
+        from engine.questions.passes import passes
+
         return marked(passes(self._replay))
 
     def usage(self, resource: ResourceName) -> ResourceUsage:
         """Every event that reads or writes it."""
+        from engine.questions.usage import usage
+
         return marked(usage(self._replay, name_of(resource)))
 
     def findings(self) -> list[Finding]:
         """What `framestep check` lists."""
+        from engine.questions.findings import findings
+
         return marked(findings(self._replay)).findings
 
     def unset_inputs(self) -> UnsetInputs:
         """Why a shader file's image is black, with values that were seen to cure it."""
+        from engine.questions.unset_inputs import unset_inputs
+
         return marked(unset_inputs(self._document, self._replay))
 
     def profile(
@@ -194,6 +217,8 @@ class Analysis(FrameBase):
         gpu: StrPath | None = None,
     ) -> Diff:
         """From this frame to another, or else from its original to it. A `gpu` adds the costs."""
+        from engine.questions.diff import diff
+
         first, second = (self.original, self) if other is None else (self, other)
         found = diff(
             first._replay,

@@ -1,7 +1,9 @@
 """What a frame holds: its events, resources and sources, and their state and contents."""
 
+from __future__ import annotations
+
 from operator import index
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,12 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from engine.capture.errors import CaptureError
 from engine.capture.resources import Buffer
 from engine.questions.contents import contents
-from engine.questions.events import skipped
-from engine.questions.state import state
-from engine.questions.vertices import Vertices, vertices
 from engine.replay.analysis.caveats import Caveats
 from engine.workspace.resource_files.pictures import find_resource
-from engine.workspace.trees.resources import resource_facts
 from framestep.frame.base import (
     FrameBase,
     ResourceName,
@@ -24,6 +22,9 @@ from framestep.frame.base import (
     stage_called,
 )
 from framestep.results import Event, Resource
+
+if TYPE_CHECKING:
+    from engine.questions.vertices import Vertices
 
 
 class Contents(FrameBase):
@@ -46,6 +47,8 @@ class Contents(FrameBase):
 
     @property
     def resources(self) -> list[Resource]:
+        from engine.workspace.trees.resources import resource_facts
+
         capture = self._unchecked.capture
         return [Resource(**resource_facts(capture, number)) for number in capture.resources]
 
@@ -56,10 +59,14 @@ class Contents(FrameBase):
 
     def state(self, event: int) -> dict[str, Any]:
         """What `framestep state --json` prints."""
+        from engine.questions.state import state
+
         return marked(state(self._replay, index(event))).as_json()
 
     def skipped(self) -> dict[int, str]:
         """Why each event that does not run is skipped."""
+        from engine.questions.events import skipped
+
         return skipped(self._replay)
 
     def caveats(self, event: int | None = None, resource: ResourceName | None = None) -> Caveats:
@@ -108,4 +115,6 @@ class Contents(FrameBase):
 
     def vertices(self, event: int, instance: int = 0, *, stage: str | None = None) -> Vertices:
         """A draw's, before and after its vertex shader, or after its mesh shader or any stage."""
+        from engine.questions.vertices import vertices
+
         return marked(vertices(self._replay, index(event), instance, stage_called(stage)))

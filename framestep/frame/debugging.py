@@ -1,15 +1,15 @@
 """Traces of one invocation."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from operator import index
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from engine.capture.findings import Pixel, PrimitiveInvocation, Thread, Vertex
 from engine.debug.stepping.breakpoints import Breakpoint
-from engine.questions.debug_session import DebugSession
-from engine.questions.stops import stops, values_of
-from engine.questions.trace import Traced, trace
 from engine.workspace.edits import editing
 from framestep.frame.base import (
     FrameBase,
@@ -19,6 +19,9 @@ from framestep.frame.base import (
 )
 from framestep.results import Step, Trace
 from hlsl.options import Stage
+
+if TYPE_CHECKING:
+    from engine.questions.trace import Traced
 
 
 class Debugging(FrameBase):
@@ -40,6 +43,8 @@ class Debugging(FrameBase):
     ) -> Trace:
         """By default, of the last fragment that wrote the pixel. With `breakpoints`, the steps are
         only those at which they stop."""
+        from engine.questions.trace import trace
+
         pixel = Pixel(index(x), index(y), instance, primitive, sample, slice, call)
         traced = trace(self._replay, pixel, event, target=self._target(resource), mip=mip)
         return self._run(traced, breakpoints, watches)
@@ -54,6 +59,8 @@ class Debugging(FrameBase):
         watches: Iterable[str] = (),
     ) -> Trace:
         """`vertex` is its place in the draw, which by default is the last."""
+        from engine.questions.trace import trace
+
         return self._run(
             trace(self._replay, Vertex(index(vertex), instance), event), breakpoints, watches
         )
@@ -71,6 +78,8 @@ class Debugging(FrameBase):
         watches: Iterable[str] = (),
     ) -> Trace:
         """A hull, domain or geometry shader. `part` is a domain point, or a geometry instance."""
+        from engine.questions.trace import trace
+
         chosen = stage_called(stage) or Stage.GEOMETRY
         invocation = PrimitiveInvocation(chosen, index(primitive), part, instance, call)
         return self._run(trace(self._replay, invocation, event), breakpoints, watches)
@@ -92,6 +101,8 @@ class Debugging(FrameBase):
         dispatch of an indirect call. `stage` may be "amplification" or "mesh", and `parent` the
         amplification group that launched the thread. Rays go by DispatchRaysIndex(), and a `stage`
         such as "closesthit" gives the first shader of that stage that the thread leads to."""
+        from engine.questions.trace import trace
+
         chosen = stage_called(stage) or Stage.COMPUTE
         thread = Thread((index(x), index(y), index(z)), call, chosen, parent)
         return self._run(trace(self._replay, thread, event), breakpoints, watches)
@@ -99,6 +110,9 @@ class Debugging(FrameBase):
     def _run(
         self, traced: Traced, breakpoints: Iterable[Breakpoint], watches: Iterable[str]
     ) -> Trace:
+        from engine.questions.debug_session import DebugSession
+        from engine.questions.stops import stops, values_of
+
         placed = [replace(b, file=editing.find_source(self._replay, b.file)) for b in breakpoints]
         answer = marked(stops(DebugSession(traced, placed, watches)), depth=2)
         found, steps = answer.trace, []

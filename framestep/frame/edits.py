@@ -9,7 +9,6 @@ from typing import Any, Self
 
 from engine.capture.edits import Edit, ReplaceSource, SkipEvent
 from engine.workspace.edits import editing, overrides, shelf
-from engine.workspace.edits.buffer_values import set_value
 from engine.workspace.edits.stand_ins import stand_in
 from framestep.arguments import Paths, StrPath, as_typed, defines_of, paths_of
 from framestep.frame.base import (
@@ -38,6 +37,8 @@ class Editing(FrameBase):
     def with_constant(self, name: str, value: Any, events: Iterable[int] | None = None) -> Self:
         """`name` is as in "roughness" or "lights[1].color", of a constant buffer or any other,
         or with `events` a vertex's attribute such as "NORMAL[3]". A matrix is given row by row."""
+        from engine.workspace.edits.buffer_values import set_value
+
         text, where = as_typed(value), _events(events)
         return self._with(set_value(self._replay, name, text, where))
 

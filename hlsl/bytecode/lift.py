@@ -3,9 +3,7 @@
 import re
 
 from hlsl.bytecode.container import Container
-from hlsl.bytecode.dxbc.lifter import lift_dxbc
 from hlsl.bytecode.dxil.attributes import preserves_denormals
-from hlsl.bytecode.dxil.lifter import lift_dxil
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.module import MAGIC as SPIRV_MAGIC
 from hlsl.bytecode.spirv.module import PROFILES
@@ -33,6 +31,8 @@ def lift(bytecode: bytes, export: str = "") -> Lifted:
     stage = container.stage
     with reading("the shader's code"):
         if container.is_dxil and (stage or container.profile.startswith("lib")):
+            from hlsl.bytecode.dxil.lifter import lift_dxil
+
             text, stage, entry = lift_dxil(container, export)
             options = Options(
                 entry,
@@ -43,4 +43,6 @@ def lift(bytecode: bytes, export: str = "") -> Lifted:
             return Lifted(text, options)
         if stage not in (Stage.VERTEX, *PRIMITIVE_STAGES, Stage.PIXEL, Stage.COMPUTE):
             raise BytecodeError(f"{container.profile} shaders cannot be lifted")
+        from hlsl.bytecode.dxbc.lifter import lift_dxbc
+
         return Lifted(lift_dxbc(container), Options(profile=PROFILES[stage]))

@@ -8,8 +8,9 @@ from hlsl.bytecode.errors import reading
 from hlsl.bytecode.spirv.declarations import Declarations
 from hlsl.bytecode.spirv.expressions.definitions import Definitions
 from hlsl.bytecode.spirv.expressions.types import Array, Numeric, Pointer, Struct, Type, expect
-from hlsl.bytecode.spirv.grammar import BUILT_INS, EXECUTION_MODES
+from hlsl.bytecode.spirv.grammar import BUILT_INS
 from hlsl.bytecode.spirv.module import Decorations, Module
+from hlsl.bytecode.spirv.reflection import uses_feedback
 from hlsl.bytecode.spirv.stages.interface import MAX_LOCATIONS, SEMANTICS
 
 _BUFFERS = 4
@@ -36,7 +37,7 @@ class Feedback(NamedTuple):
 def transform_feedback(whole: Module, specialized: bytes) -> Feedback | None:
     """`specialized` is the module with one entry point."""
     with reading("the SPIR-V module"):
-        if "Xfb" not in (EXECUTION_MODES.get(m.operands[1]) for m in whole.all("ExecutionMode")):
+        if not uses_feedback(whole):
             return None
         module = Module(specialized)
         declarations = Declarations(module, Definitions(()))

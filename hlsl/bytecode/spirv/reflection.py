@@ -1,7 +1,7 @@
 """Where a SPIR-V compiler put each resource, and each member of a buffer, under its HLSL name."""
 
 from hlsl.bytecode.errors import BytecodeError, reading
-from hlsl.bytecode.spirv.grammar import CAPABILITIES
+from hlsl.bytecode.spirv.grammar import CAPABILITIES, EXECUTION_MODES
 from hlsl.bytecode.spirv.module import MAX_DEPTH, Instruction, Module
 from hlsl.classes import dataclass
 from hlsl.options import RecordedLayout, RecordedMember
@@ -124,6 +124,11 @@ def used_bindings(module: Module) -> list[tuple[int, int]]:
             used.update(item.operands[3:])
     marks = (module.decorations(number) for number in sorted(used))
     return [(each["Binding"], each.get("DescriptorSet", 0)) for each in marks if "Binding" in each]
+
+
+def uses_feedback(module: Module) -> bool:
+    with reading("the SPIR-V module"):
+        return "Xfb" in (EXECUTION_MODES.get(m.operands[1]) for m in module.all("ExecutionMode"))
 
 
 def uses_subgroups(module: Module) -> bool:

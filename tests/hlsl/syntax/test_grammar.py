@@ -5,12 +5,13 @@ import lark
 
 from hlsl.syntax.actions import ACTIONS
 from hlsl.syntax.highlight import highlight
-from hlsl.syntax.tables import GRAMMAR, build_tables, load_tables
+from hlsl.syntax.tables import load_tables
+from tests.hlsl.syntax.tabulating import build_tables
 
 
-def test_the_only_conflicts_are_the_known_ones(caplog):
+def test_the_tables_are_the_grammars_and_its_only_conflicts_are_the_known_ones(caplog):
     with caplog.at_level(logging.DEBUG, lark.logger.name):
-        tables = build_tables(GRAMMAR.read_text(encoding="utf-8"), log_conflicts=True)
+        tables = build_tables()
     conflicts = re.findall(r"conflict for terminal (\w+).*\n.*\* <(.*)>", caplog.text)
     # Shifting is right in each: an else takes the nearest if, and a tag's definition goes on.
     assert set(conflicts) == {
@@ -18,15 +19,7 @@ def test_the_only_conflicts_are_the_known_ones(caplog):
         *((t, f"tagged : {tag} name") for t in ("LBRACE", "COLON") for tag in ("STRUCT", "ENUM")),
     }
     assert {rule.action for rule in tables.rules} - {""} == ACTIONS.keys()
-
-
-def test_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
-    monkeypatch.setenv("FRAMESTEP_HOME", str(tmp_path))
-    built = load_tables()
-    assert load_tables() == built
-    (stored,) = tmp_path.glob("cache/grammar/*")
-    stored.write_bytes(stored.read_bytes()[:1000])
-    assert len(load_tables().states) == len(built.states)
+    assert load_tables() == tables, "run python -m tests.hlsl.syntax.tabulating"
 
 
 def test_highlighting():

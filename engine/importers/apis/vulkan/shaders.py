@@ -8,9 +8,8 @@ from engine.importers.apis.builder import Builder, Objects, Unsupported
 from engine.importers.apis.call_stream import Data, Fields
 from engine.importers.apis.vulkan.effects.shader_access import Access, shader_access
 from engine.importers.sources import CapturedSource, with_sources
-from hlsl.bytecode.spirv.feedback import transform_feedback
 from hlsl.bytecode.spirv.module import Module
-from hlsl.bytecode.spirv.reflection import Placed, spirv_resources, uses_subgroups
+from hlsl.bytecode.spirv.reflection import Placed, spirv_resources, uses_feedback, uses_subgroups
 from hlsl.bytecode.spirv.source import MISSING_SOURCE_ADVICE, spirv_source
 from hlsl.bytecode.spirv.specializing import specialized
 from hlsl.flags import parse_flags
@@ -84,9 +83,8 @@ class Shaders:
         module = Module(code)
         own = specialized(module, stage, entry, dict(constants))
         bytecode = Blob.of(own)
-        if feedback := transform_feedback(module, own):
-            entries = tuple(StreamEntry(*each) for each in feedback.outputs)
-            self.stream_outputs[number] = StreamOutput(entries, feedback.strides)
+        if uses_feedback(module) and (output := _stream_output(module, own)):
+            self.stream_outputs[number] = output
         resources = spirv_resources(module)
         slots = {item.name: _slot(item) for item in resources.placed}
         self.counters[number] = [
@@ -112,6 +110,15 @@ class Shaders:
 
     def finish(self) -> tuple[dict[int, Shader], dict[str, SourceFile]]:
         return with_sources(self._shaders, self._sources)
+
+
+def _stream_output(module: Module, own: bytes) -> StreamOutput | None:
+    from hlsl.bytecode.spirv.feedback import transform_feedback  # With much of the lifter.
+
+    if feedback := transform_feedback(module, own):
+        entries = tuple(StreamEntry(*each) for each in feedback.outputs)
+        return StreamOutput(entries, feedback.strides)
+    return None
 
 
 def _slot(placed: Placed) -> Slot:
