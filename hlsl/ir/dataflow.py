@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import OPS, Op
 
 _NEEDED = {op for op in OPS.values() if op.has_effect} | {Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL}
-_TRACED = _NEEDED | {Op.MARK, Op.SET, Op.DECLARE}
+_STORES = {Op.SET, Op.DECLARE}
+_TRACED = _NEEDED | _STORES | {Op.MARK}
 _SHOW_BITS = frozenset({Op.BITCAST, Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.CALL})
 _PASS_BITS = frozenset(
     {Op.SELECT, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.READ_LANE, Op.SWIZZLE, Op.SET, Op.DECLARE}
@@ -23,32 +26,48 @@ def reach(
     inputs: Callable[[Value], Sequence[Value]],
 ) -> set[Value | Variable]:
     """All that flows into the roots. Reading a variable reaches every store to it."""
-    stores: dict[Variable, list[Value]] = defaultdict(list)
-    for value in code:
-        if value.op is Op.SET or value.op is Op.DECLARE:
-            stores[value.variable].append(value)
     reached: set[Value | Variable] = set()
-    pending = list(roots)
-    while pending:
-        item = pending.pop()
-        if item in reached:
-            continue
-        reached.add(item)
-        if isinstance(item, Variable):
-            pending += stores[item]
-        else:
-            pending += inputs(item)
-            if item.op is Op.GET:
-                pending.append(item.variable)
+    _spread(reached, list(roots), (value for value in code if value.op in _STORES), inputs)
     return reached
+
+
+def _spread(
+    reached: set[Value | Variable],
+    pending: list[Value | Variable],
+    stores: Iterable[Value],
+    inputs: Callable[[Value], Sequence[Value]],
+) -> None:
+    by_variable: dict[object, list[Value]] = defaultdict(list)
+    for store in stores:
+        by_variable[store.detail].append(store)
+    for item in pending:
+        if item not in reached:
+            reached.add(item)
+            if isinstance(item, Value):
+                pending += inputs(item)
+                if item.op is Op.GET:
+                    pending.append(item.variable)
+            else:
+                pending += by_variable[item]
 
 
 def live_instructions(
     code: Sequence[Value], results: Sequence[Value], mask: Variable, for_tracing: bool
 ) -> list[Value]:
-    needed = _TRACED if for_tracing else _NEEDED
-    roots = [value for value in code if value.op in needed]
-    live = reach(code, [*roots, *results, mask], lambda value: value.operands)
+    """As `reach`, but one sweep backwards finds all except what a loop carries round."""
+    needed, passed_over = _TRACED if for_tracing else _NEEDED, []
+    live: set[Any] = {*results, mask}
+    for value in reversed(code):
+        op = value.op
+        if value in live:
+            live.update((value.detail, *value.operands) if op is Op.GET else value.operands)
+        elif op in needed or (op in _STORES and value.detail in live):
+            live.add(value)
+            live.update(value.operands)
+        elif op in _STORES:
+            passed_over.append(value)
+    carried: list[Value | Variable] = [store for store in passed_over if store.detail in live]
+    _spread(live, carried, passed_over, attrgetter("operands"))
     return [value for value in code if value in live]
 
 

@@ -56,7 +56,10 @@ class _Analysis:
         varying = self.varying
         for node in region.nodes:
             if type(node) is Value:
-                self.instruction(node, divergence)
+                if not node.op.is_pure:
+                    self.instruction(node, divergence)
+                elif not varying.isdisjoint(node.operands):
+                    varying.add(node)
             elif isinstance(node, If):
                 inner = node.then.depth if node.condition in varying else divergence
                 self.region(node.then, inner)

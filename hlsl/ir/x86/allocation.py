@@ -2,9 +2,13 @@
 
 Within a section the future is known, so the register to give up is the one whose next use is
 furthest off (Belady's rule). A value with a home is stored there as soon as it is made.
+
+A pass of a run takes two octets, so that the processor need not wait for each result. Registers are
+then given out in pairs, and only encoding knows that each instruction is really two.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from hlsl.ir.x86.encoding import (
     R8,
@@ -18,19 +22,25 @@ from hlsl.ir.x86.encoding import (
     Address,
     Condition,
     Place,
+    address,
     do_while,
     int32,
 )
 from hlsl.ir.x86.instructions import (
+    FETCHES,
     OCTET,
     OCTET_BYTES,
+    SAVES,
     SPARE_VECTOR,
+    Form,
     assign,
     immediate,
 )
 from hlsl.ir.x86.selection import Area, Instruction, Register, Section
 
 _GENERAL = (R13, R11, R10, R9, R8, RDI, RSI, RCX)
+_PAIR = 16  # Added to an even register's number, it stands for that and the next.
+_KEPT_ENCODINGS = 1 << 14  # Most instructions have been seen before, above all after an edit.
 
 
 class Assembler:
@@ -39,15 +49,17 @@ class Assembler:
         self._code = bytearray()
         self._labels: dict[object, int] = {}
         self._references: list[tuple[int, object]] = []  # Where each distance ends, and its label.
-        self._spill_area, self._is_paired = spill_area, octets > 1 and not in_haste
+        self._spill_area, self._row_size = spill_area, octets * OCTET_BYTES
         self._spare_slots: list[Address] = []
-        self._spilled: dict[Register, Address] = {}
-        # Each is indexed by whether it is for vectors.
-        self._free = (list(_GENERAL), list(range(SPARE_VECTOR)))
-        self._held: tuple[dict[Register, None], ...] = ({}, {})
-        step = OCTET_BYTES * (2 if self._is_paired else 1)
-        advance = immediate("add", OCTET, step) + immediate("cmp", OCTET, octets * OCTET_BYTES)
-        self._next_pass = advance if step < octets * OCTET_BYTES else b""
+        self._released_slots: list[Address] = []  # The present instruction may still read these.
+        self._pairs_runs = octets > 1 and not in_haste
+        step = OCTET_BYTES * (2 if self._pairs_runs else 1)
+        advance = immediate("add", OCTET, step) + immediate("cmp", OCTET, self._row_size)
+        self._next_pass = advance if step < self._row_size else b""
+        # The rest is of the section that is being added.
+        self._encoded: Callable[..., bytes] = _once
+        self._pair = 0  # What a varying value adds to its register's number.
+        self._vectors, self._general = _File([]), _File(list(_GENERAL))
 
     def label(self, label: object) -> None:
         self._labels[label] = len(self._code)
@@ -70,108 +82,159 @@ class Assembler:
     def add_section(self, section: Section) -> None:
         if section.label is not None:
             self.label(section.label)
-        instructions = section.instructions
-        if not (section.is_run and instructions):
-            self._add_instructions(instructions)
+        if not section.instructions:
             return
         start = len(self._code)
-        self._add_instructions(_paired(instructions) if self._is_paired else instructions)
-        if self._next_pass:
+        if section.is_run and self._pairs_runs:
+            self._encoded, self._pair = _twice, _PAIR
+            self._vectors.free = list(range(0, SPARE_VECTOR - section.gathers, 2))
+        else:
+            self._encoded, self._pair = _once, 0
+            self._vectors.free = list(range(SPARE_VECTOR))
+        self._vectors.holders.clear()
+        self._add_instructions(_with_uses(section.instructions))
+        if section.is_run and self._next_pass:
             body = bytes(self._code[start:]) + self._next_pass
             self._code[start:] = do_while(body, Condition.NOT_EQUAL) + assign(OCTET, 0)
 
     def _add_instructions(self, instructions: Sequence[Instruction]) -> None:
-        code = self._code
-        for form, result, operands in _with_uses(instructions):
-            if form.commutes and _is_better_swapped(*operands):
-                operands = operands[::-1]
-            # Every operand's next use is now, so none of them is given up to load another.
-            places: list[Place] = []
-            last = operands[-1] if operands else None
-            for x in operands[1:] if form.overwrites else operands:
-                if x.number is not None:
-                    places.append(x.number)
-                elif x is last and x.kind.size == form.memory and operands.count(x) == 1:
-                    assert x.home
-                    places.append(x.home)
-                else:
-                    places.append(self._load(x))
-            if result and form.overwrites:
-                self._start_as(result, operands[0])
-            for x in operands:
-                x.uses.pop()
-                if not x.uses:
-                    self._free_up(x)
-            if result is None:
-                self.add(form.encode(*places), form.target)
+        """Every operand's next use is now, so none of them is given up to load another."""
+        code, encoded = self._code, self._encoded
+        for form, result, operands in instructions:
+            if len(operands) != 2 or result is None or form.overwrites:
+                self._add_any(form, result, operands)
+                continue
+            # The same as that, for three instructions in four, in half the time.
+            a, b = operands
+            if a.number is None and form.commutes and _is_better_first(b, a):
+                a, b = b, a
+            first = self._load(a) if a.number is None else a.number
+            second: Place | None = b.number
+            if second is None:
+                second = b.home if b.kind.size == form.memory else self._load(b)
+            a.uses.pop()
+            if not a.uses:
+                self._release(a)
+            b.uses.pop()
+            if not b.uses:
+                self._release(b)
+            number = self._take(result)
+            code += encoded(form, number, first, second)
+            if result.home:
+                self._send_home(result)
+
+    def _add_any(self, form: Form, result: Register | None, operands: Sequence[Register]) -> None:
+        if not operands:
+            self.add(form.encode(), form.target)
+            return
+        if form.commutes and operands[0].number is None and _is_better_first(*operands[::-1]):
+            operands = operands[::-1]
+        places: list[Place | None] = []
+        for x in operands[1:] if form.overwrites else operands:
+            if x.number is not None:
+                places.append(x.number)
+            elif x.kind.size == form.memory and x is operands[-1] and operands.count(x) == 1:
+                places.append(x.home)
             else:
-                number = self._take(result) if result.number is None else result.number
-                code += form.encode(number, *places)
-                if result.home:
-                    code += result.kind.store(number, result.home)
-                if not result.uses:
-                    self._free_up(result)
-            if self._spilled:
-                self._spare_slots += [
-                    self._spilled.pop(x) for x in operands if x in self._spilled and not x.uses
-                ]
+                places.append(self._load(x))
+        if result and form.overwrites:
+            self._start_as(result, operands[0])
+        for x in operands:
+            x.uses.pop()
+            if not x.uses:
+                self._release(x)
+        if result:
+            number = self._take(result) if result.number is None else result.number
+            self._code += self._encoded(form, number, *places)
+            if result.home:
+                self._send_home(result)
+        elif form.target is None:
+            self._code += self._encoded(form, *places)
+        else:
+            self.add(form.encode(*places), form.target)
 
     def _start_as(self, result: Register, first: Register) -> None:
         source = first.home if first.number is None else first.number
-        assert source is not None
         if len(first.uses) == 1 and first.number is not None:
-            self._free_up(first)  # It is the next to be taken.
+            self._release(first)  # It is the next to be taken.
         number = self._take(result)
         if number != source:
-            self._code += first.kind.load(number, source)
+            self._code += self._encoded(FETCHES[first.kind], number, source)
 
     def _load(self, x: Register) -> int:
-        assert x.home
         number = self._take(x)
-        self._code += x.kind.load(number, x.home)
+        self._code += self._encoded(FETCHES[x.kind], number, x.home)
         return number
+
+    def _send_home(self, x: Register) -> None:
+        self._code += self._encoded(SAVES[x.kind], x.number, x.home)
+        if not x.uses:
+            self._release(x)
 
     def _take(self, x: Register) -> int:
-        free, held = self._free[x.kind.is_vector], self._held[x.kind.is_vector]
-        if not free:
-            self._spill(max(held, key=_next_use))
-        x.number = number = free.pop()
-        held[x] = None
+        file = self._vectors if x.kind.is_vector else self._general
+        number = file.free.pop() if file.free else self._spill(file)
+        file.holders[number] = x
+        x.number = number = number + self._pair if x.varies else number
         return number
 
-    def _spill(self, x: Register) -> None:
-        assert x.number is not None
+    def _spill(self, file: "_File") -> int:
+        furthest = -1 << 62
+        for each, holder in file.holders.items():
+            if holder.uses[-1] > furthest:
+                furthest, number = holder.uses[-1], each
+        x = file.holders[number]
         if x.home is None:
             slots = self._spare_slots
-            x.home = slots.pop() if slots else self._spill_area.take(OCTET_BYTES)
-            self._spilled[x] = x.home
-            self._code += x.kind.store(x.number, x.home)
-        self._free_up(x)
+            slot = slots.pop() if slots else self._spill_area.take(self._row_size, OCTET)
+            x.home, x.is_spilled = slot, True
+            self._send_home(x)
+            slots += self._released_slots
+            self._released_slots.clear()
+        x.number = None
+        return number
 
-    def _free_up(self, x: Register) -> None:
+    def _release(self, x: Register) -> None:
         if x.number is not None:
-            self._free[x.kind.is_vector].append(x.number)
-            del self._held[x.kind.is_vector][x]
+            (self._vectors if x.kind.is_vector else self._general).free.append(x.number % _PAIR)
             x.number = None
+        if x.is_spilled and x.home:
+            self._released_slots.append(x.home)
+            x.is_spilled = False
 
 
-def _paired(run: Sequence[Instruction]) -> list[Instruction]:
-    """Each instruction for two octets, so that the processor need not wait for each result."""
-    seconds: dict[Register, Register] = {}
+class _File:
+    """The real registers of one sort. A free one still has its last holder."""
 
-    def second(x: Register) -> Register:
-        if not x.varies:
-            return x
-        if x not in seconds:
-            home = x.home and Address(x.home.base, x.home.displacement + OCTET_BYTES, OCTET)
-            seconds[x] = Register(x.kind, True, home)
-        return seconds[x]
+    __slots__ = ("free", "holders")
 
-    both: list[Instruction] = []
-    for form, result, operands in run:
-        others = result and second(result), tuple(map(second, operands))
-        both += (form, result, operands), (form.for_next_octet or form, *others)
-    return both
+    def __init__(self, free: list[int]) -> None:
+        self.free = free
+        self.holders: dict[int, Register] = {}
+
+
+@lru_cache(_KEPT_ENCODINGS)
+def _once(form: Form, *places: Place) -> bytes:
+    return form.encode(*places)
+
+
+@lru_cache(_KEPT_ENCODINGS)
+def _twice(form: Form, *places: Place) -> bytes:
+    """The first octet is in the odd register of a pair. What does not vary is in an even one, so
+    the second instruction can still read it, though the result has taken its pair."""
+    first: list[Place] = []
+    second: list[Place] = []
+    for place in places:
+        if isinstance(place, int):
+            first.append(place % _PAIR + place // _PAIR)
+            second.append(place % _PAIR)
+        else:
+            first.append(place)
+            is_row = place.index == OCTET
+            second.append(
+                address(place.base, place.displacement + OCTET_BYTES, OCTET) if is_row else place
+            )
+    return form.encode(*first) + (form.for_next_octet or form).encode(*second)
 
 
 def _with_uses(instructions: Sequence[Instruction]) -> list[Instruction]:
@@ -189,12 +252,6 @@ def _with_uses(instructions: Sequence[Instruction]) -> list[Instruction]:
     return needed
 
 
-def _next_use(x: Register) -> int:
-    return x.uses[-1]
-
-
-def _is_better_swapped(first: Register, second: Register) -> bool:
-    """Only the second can stay in memory."""
-    return first.number is None and (
-        second.number is not None or second.kind.size < first.kind.size
-    )
+def _is_better_first(x: Register, unloaded: Register) -> bool:
+    """Only the second operand can stay in memory."""
+    return x.number is not None or x.kind.size < unloaded.kind.size

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
+from functools import lru_cache
 from typing import TypeAlias
 
 RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 = range(16)
@@ -27,6 +28,9 @@ class Address:
         self.mode |= RSP
         self.rest = bytes([scale.bit_length() - 1 << 6 | (index & 7) << 3 | base & 7]) + self.rest
 
+
+# The same object each time, so that an instruction that holds it can be looked up.
+address = lru_cache(1 << 13)(Address)
 
 Place: TypeAlias = int | Address  # A register's number, or memory.
 

@@ -37,6 +37,7 @@ from hlsl.ir.x86.encoding import (
     RSP,
     Address,
     Condition,
+    address,
     do_while,
     unless,
 )
@@ -119,10 +120,11 @@ class _Function:
         active = arguments.pop(0) if function.signature.shares_lanes else (s.splat(-1),)
         s.set(s.flat.mask, active, s.stores_first_mask)
         s.values.update(zip(function.parameters, arguments, strict=True))
+        values = s.values
         for value in s.flat.code:
             select = _SELECTORS.get(value.op)
             if found := select(s, value) if select else self.control(value):
-                s.values[value] = found
+                values[value] = found
         if function.waves == 1:
             self.return_results()
         else:
@@ -141,10 +143,12 @@ class _Function:
                 raise Unsupported
             start, kind = block.displacement + offset, scalar_kind(port.type)
             if not port.uniform:
-                found.append((Register(VECTOR, True, Address(block.base, start, OCTET)),))
+                found.append((Register(VECTOR, True, address(block.base, start, OCTET)),))
             else:
                 starts = (start, start + 8) if port.type is BUFFER else (start,)
-                found.append(tuple(Register(kind, home=Address(block.base, at)) for at in starts))
+                found.append(
+                    tuple(Register(kind, home=address(block.base, at, None)) for at in starts)
+                )
         return found
 
     def return_results(self) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import NamedTuple
 
 from hlsl.classes import dataclass
 from hlsl.ir.x86.encoding import (
@@ -33,7 +32,8 @@ SPARE_VECTOR = 15  # With RAX and RDX, it is free for use within one form.
 Mover = Callable[[int, Place], bytes]
 
 
-class Kind(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Kind:
     """How a register is filled from memory or from another, and how it is stored."""
 
     is_vector: bool
@@ -77,8 +77,9 @@ BROADCASTS = {
 }
 
 # Between a register and a home, which is the last operand.
-FETCHES = {kind: Form(kind.load, kind, kind.size) for kind in (WORD, WIDE, VECTOR)}
-SAVES = {kind: Form(kind.store, None, kind.size) for kind in (WORD, WIDE, VECTOR)}
+_KINDS = (WORD, WIDE, VECTOR, *BROADCASTS.values())
+FETCHES = {kind: Form(kind.load, kind, kind.size) for kind in _KINDS}
+SAVES = {kind: Form(kind.store, None, kind.size) for kind in _KINDS}
 ADDRESS_OF = Form(load_address, WIDE, WIDE.size)
 
 
@@ -169,6 +170,19 @@ STORE_LOW |= {
     size: _one_source(name)
     for size, name in {4: "128.66.0F 7E", 8: "128.66.0F D6", 16: "128.0F 11"}.items()
 }
+
+
+@lru_cache(4096)
+def load_within(size: int, displacement: int) -> Form:
+    """Takes a pointer and a length. It gives zero unless all of the element lies within that."""
+
+    def encode(result: int, pointer: int, length: int) -> bytes:
+        load = LOAD_ELEMENT[size](RAX, Address(pointer, displacement))
+        compare = assign(RAX, 0) + immediate("cmp", length, displacement + size)
+        return compare + unless(Condition.BELOW, load) + move_wide(result, RAX)
+
+    return Form(encode, WIDE if size == 8 else WORD)
+
 
 _load_low_word = _one_source("128.66.0F 6E")
 _clear_lowest_bit, _exclusive_or = vex("128.0F38 F3"), vex("256.0F 57")

@@ -127,8 +127,13 @@ def _load(s: Selection, value: Value) -> Registers:
     type = value.type
     if value in s.varying:
         return _load_lanes(s, value)
-    pointer, at = _checked(s, value, type.size)
-    x = s.read(x86.load_at(x86.LOAD_ELEMENT[type.size], scalar_kind(type), at), pointer)
+    (buffer, offset), extent = value.operands, value.immediate + type.size
+    start = offset.constant
+    if start is None or start + extent >= 1 << 31 or _surely_fits(buffer, offset, extent):
+        pointer, at = _checked(s, value, type.size)
+        x = s.read(x86.load_at(x86.LOAD_ELEMENT[type.size], scalar_kind(type), at), pointer)
+    else:
+        x = s.read(x86.load_within(type.size, start + value.immediate), *s.values[buffer])
     return (narrowed(s, x, type) if type.is_signed else x,)
 
 

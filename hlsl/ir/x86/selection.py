@@ -2,14 +2,13 @@
 
 import struct
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from hlsl.ir.denormals import needed_flushes
 from hlsl.ir.flatten import Flat
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import Op
-from hlsl.ir.types import BOOL, BUFFER, F64, I64, U64, Type
-from hlsl.ir.x86.encoding import Address
+from hlsl.ir.types import BOOL, BUFFER, F64, Type
+from hlsl.ir.x86.encoding import Address, address
 from hlsl.ir.x86.instructions import (
     ADDRESS_OF,
     BROADCASTS,
@@ -44,7 +43,7 @@ class Register:
     vary is the same for each octet.
     """
 
-    __slots__ = ("home", "kind", "number", "section", "twin", "uses", "varies")
+    __slots__ = ("home", "is_spilled", "kind", "number", "section", "twin", "uses", "varies")
 
     def __init__(
         self,
@@ -55,7 +54,8 @@ class Register:
     ) -> None:
         self.kind, self.varies, self.home, self.section = kind, varies, home, section
         self.twin: Register | None = None  # The same uniform value, in the other register file.
-        # These two are the allocator's.
+        # The rest is the allocator's.
+        self.is_spilled = False
         self.number: int | None = None
         self.uses: list[int] = []
 
@@ -64,10 +64,13 @@ Registers = tuple[Register, ...]  # One; or two for varying doubles, or a buffer
 Instruction = tuple[Form, Register | None, Registers]
 
 
-class Section(NamedTuple):
-    instructions: list[Instruction]
-    is_run: bool = False
-    label: object = None
+class Section:
+    __slots__ = ("gathers", "instructions", "is_run", "label")
+
+    def __init__(self, is_run: bool = False, label: object = None) -> None:
+        self.instructions: list[Instruction] = []
+        self.is_run, self.label = is_run, label
+        self.gathers = False  # Those need the spare vector register.
 
 
 class Area:
@@ -79,7 +82,7 @@ class Area:
     def take(self, size: int, index: int | None = None) -> Address:
         start = self.size + -self.size % min(size or 1, OCTET_BYTES)
         self.size = start + size
-        return Address(self.base, start, index)
+        return address(self.base, start, index)
 
 
 def scalar_kind(type: Type) -> Kind:
@@ -90,6 +93,9 @@ class Selection:
     def __init__(self, flat: Flat) -> None:
         self.flat, self.varying = flat, flat.varying
         self.flushes = needed_flushes(flat.code, flat.function.results)
+        # The instructions that need more than their own operation.
+        self.with_extras = {user for user, _ in self.flushes.operands}
+        self.with_extras |= self.flushes.results | flat.canonical
         self.needed_stores, self.stores_first_mask = needed_stores(flat)
         self.lanes = flat.function.lanes
         self.octets, self.row_size = self.lanes // OCTET_LANES, self.lanes * 4
@@ -100,8 +106,9 @@ class Selection:
         self.sections: list[Section] = []
         self.values: dict[Value, Registers] = {}
         self.lane_bits: dict[Value, Register] = {}  # For each ANY, what it compared with zero.
-        self._section, self._run = Section([]), Section([], is_run=True)
+        self._section, self._run = Section(), Section(is_run=True)
         self._constants: dict[tuple[bytes, bool], Register] = {}
+        self._splats: dict[tuple[int, int], Register] = {}
         self._variables: dict[Variable, Registers] = {}
         self._arrays: dict[Variable, Address] = {}
         # These two hold as far as the next label.
@@ -124,6 +131,18 @@ class Selection:
         assert form.result
         result = Register(form.result, section is self._run, None, section)
         section.instructions.append((form, result, operands))
+        return result
+
+    def combine(self, form: Form, a: Register, b: Register) -> Register:
+        """As `read`, in half the time, for plain arithmetic on two vectors."""
+        varies = a.varies or b.varies
+        section = self._run if varies else self._section
+        if a.section is not section and a.home is None:
+            self.home(a)
+        if b.section is not section and b.home is None:
+            self.home(b)
+        result = Register(VECTOR, varies, None, section)
+        section.instructions.append((form, result, (a, b)))
         return result
 
     def do(self, form: Form, *operands: Register) -> None:
@@ -150,7 +169,7 @@ class Selection:
     def end_section(self, label: object = None) -> None:
         """No register lives on into the next."""
         self.sections += self._section, self._run
-        self._section, self._run = Section([], label=label), Section([], is_run=True)
+        self._section, self._run = Section(label=label), Section(is_run=True)
 
     def label(self, label: object) -> None:
         self.end_section(label)
@@ -195,6 +214,7 @@ class Selection:
         return Address(home.base, home.displacement)
 
     def gather(self, form: Form, pointer: Register, offsets: Register) -> Register:
+        self._run.gathers = True
         return self.read(form, pointer, Register(VECTOR, offsets.varies, self.home(offsets)))
 
     def each_octet(self, x: Register) -> list[Register]:
@@ -203,7 +223,7 @@ class Selection:
             return [x] * self.octets
         row = self.row(x)
         starts = range(row.displacement, row.displacement + self.row_size, OCTET_BYTES)
-        return [Register(VECTOR, home=Address(row.base, start)) for start in starts]
+        return [Register(VECTOR, home=address(row.base, start)) for start in starts]
 
     def from_octets(self, octets: Iterable[Register]) -> Register:
         whole = self.place(VECTOR, varies=True)
@@ -216,7 +236,7 @@ class Selection:
     def table(self, data: bytes, varies: bool = False) -> Register:
         found = self._constants.get((data, varies))
         if found is None:
-            home = Address(CONSTANTS, len(self.constants), OCTET if varies else None)
+            home = address(CONSTANTS, len(self.constants), OCTET if varies else None)
             self.constants += data + bytes(-len(data) % OCTET_BYTES)
             found = self._constants[data, varies] = Register(VECTOR, varies, home)
         return found
@@ -227,9 +247,11 @@ class Selection:
 
     def splat(self, number: int, size: int = 4) -> Register:
         """An integer's bits, in every lane."""
-        return self.table(
-            (number % (1 << 8 * size)).to_bytes(size, "little") * (OCTET_BYTES // size)
-        )
+        found = self._splats.get((number, size))
+        if found is None:
+            lane = (number % (1 << 8 * size)).to_bytes(size, "little")
+            found = self._splats[number, size] = self.table(lane * (OCTET_BYTES // size))
+        return found
 
     def real(self, number: float, type: Type) -> Register:
         return self.table(
@@ -265,7 +287,7 @@ class Selection:
 
     def vector(self, value: Value, half: int = 0) -> Register:
         """`half` chooses between the registers of a double."""
-        x = self.registers(value)[-half]
+        x = (self.values.get(value) or self.registers(value))[-half]
         return x if x.kind.is_vector else self.broadcast(x)
 
     def broadcast(self, x: Register) -> Register:
@@ -275,19 +297,24 @@ class Selection:
 
     def shaped(self, value: Value, varying: bool) -> Registers:
         """As a variable or a port holds it."""
-        if varying and value.type in (I64, U64):
+        if not varying:
+            return self.values[value] if value.type is BUFFER else (self.scalar(value),)
+        if value.type.size < 8:
+            return (self.vector(value),)
+        if value.type is not F64:
             raise Unsupported
-        if varying:
-            return tuple(self.vector(value, half) for half in range(1 + (value.type is F64)))
-        return self.values[value] if value.type is BUFFER else (self.scalar(value),)
+        return self.vector(value), self.vector(value, 1)
 
     # Variables.
 
     def get(self, variable: Variable) -> Registers:
-        if variable not in self._known:
-            places = self._places(variable)
-            self._known[variable] = tuple(self.read(FETCHES[each.kind], each) for each in places)
-        return self._known[variable]
+        known = self._known.get(variable)
+        if known is None:
+            known = ()
+            for place in self._places(variable):
+                known += (self.read(FETCHES[place.kind], place),)
+            self._known[variable] = known
+        return known
 
     def set(self, variable: Variable, new: Registers, is_stored: bool) -> None:
         self._known[variable] = new

@@ -33,6 +33,9 @@ def _float_forms(prefix: str, rounding: str) -> dict[Op | str, Form]:
 
 
 _FLOATS, _DOUBLES = _float_forms("0F", "08"), _float_forms("66.0F", "09")
+_ONE_INSTRUCTION = {
+    op: _FLOATS[op] for op in (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.EQ, Op.NE, Op.LT, Op.LE)
+}
 _EITHER_SIGN = {
     Op.ADD: x86.V_ADD,
     Op.SUB: x86.V_SUBTRACT,
@@ -51,34 +54,62 @@ def integer_form(op: Op, type: Type) -> Form:
 
 
 def select_pure(s: Selection, value: Value) -> Registers:
-    op, type, source = value.op, value.type, value.operands[-1].type
-    if value in s.varying and (source in _WIDE_INTEGERS or type in _WIDE_INTEGERS):
+    op, type, operands = value.op, value.type, value.operands
+    source, varies = operands[-1].type, value in s.varying
+    if source is F32 and (form := _ONE_INSTRUCTION.get(op)) and value not in s.with_extras:
+        a, b = operands
+        return (s.combine(form, s.vector(a), s.vector(b)),)
+    is_wide = source in _WIDE_INTEGERS or type in _WIDE_INTEGERS
+    if varies and is_wide:
         return _word_of_wide_integer(s, value)
     if op is Op.BITCAST and type.size >= 4:
-        return s.registers(value.operands[0])
-    if value not in s.varying and (found := select_scalar(s, value)):
+        return s.registers(operands[0])
+    if not varies and (found := select_scalar(s, value)):
         return found
-    if source in _WIDE_INTEGERS or type in _WIDE_INTEGERS:
+    if is_wide:
         raise Unsupported
-    halves = (0, 1) if source is F64 else (0,)
-    operands = [[_operand(s, value, x, half) for x in value.operands] for half in halves]
+    if source is F64 or type is F64:
+        results = [_finished(s, value, x) for x in _with_doubles(s, value)]
+        return tuple(results) if varies else (results[0],)
+    has_extras = value in s.with_extras
+    registers = _flushed_operands(s, value, 0) if has_extras else list(map(s.vector, operands))
     if op in _CONVERSIONS:
-        results = _CONVERSIONS[op](s, value, [x for (x,) in operands])
+        [result] = _CONVERSIONS[op](s, value, registers)
     elif op is Op.SELECT:
-        masks = widened(s, operands[0][0]) if type is F64 else operands[0][:1]
-        results = [s.let(V_BLEND, m, b, a) for m, (_, a, b) in zip(masks, operands, strict=True)]
-    elif not source.is_float:
-        results = [_integer(s, value, *operands[0])]
+        result = s.let(V_BLEND, registers[0], registers[2], registers[1])
     else:
-        results = [_float(s, value, *each) for each in operands]
-        if type is BOOL and source is F64:
-            results = [s.let(_MIDDLE_PAIRS_SWAPPED, s.let(x86.EVEN_WORDS, *results))]
+        result = (_float if source is F32 else _integer)(s, value, *registers)
+    return (_finished(s, value, result) if has_extras else result,)
+
+
+def _with_doubles(s: Selection, value: Value) -> list[Register]:
+    op, source = value.op, value.operands[-1].type
+    halves = [_flushed_operands(s, value, half) for half in range(1 + (source is F64))]
+    if op in _CONVERSIONS:
+        return _CONVERSIONS[op](s, value, [x for (x,) in halves])
+    if op is Op.SELECT:
+        masks = widened(s, halves[0][0])
+        return [s.let(V_BLEND, m, b, a) for m, (_, a, b) in zip(masks, halves, strict=True)]
+    results = [_float(s, value, *each) for each in halves]
+    if value.type is BOOL:
+        return [s.let(_MIDDLE_PAIRS_SWAPPED, s.let(x86.EVEN_WORDS, *results))]
+    return results
+
+
+def _flushed_operands(s: Selection, user: Value, half: int) -> list[Register]:
+    registers = []
+    for value in user.operands:
+        x = s.vector(value, half)
+        registers.append(_flushed(s, x, value.type) if (user, value) in s.flushes.operands else x)
+    return registers
+
+
+def _finished(s: Selection, value: Value, x: Register) -> Register:
     if value in s.flushes.results:
-        results = [_flushed(s, x, type) for x in results]
+        x = _flushed(s, x, value.type)
     if value in s.flat.canonical:
-        nan = s.real(math.nan, type)
-        results = [s.let(V_BLEND, _is_nan(s, x, type), x, nan) for x in results]
-    return tuple(results) if value in s.varying else (results[0],)
+        x = s.let(V_BLEND, _is_nan(s, x, value.type), x, s.real(math.nan, value.type))
+    return x
 
 
 def _word_of_wide_integer(s: Selection, value: Value) -> Registers:
@@ -91,11 +122,6 @@ def _word_of_wide_integer(s: Selection, value: Value) -> Registers:
         if value.op is Op.SHR and rest[0].constant == 32:
             return high, s.splat(0)
     raise Unsupported
-
-
-def _operand(s: Selection, user: Value, value: Value, half: int) -> Register:
-    x = s.vector(value, half)
-    return _flushed(s, x, value.type) if (user, value) in s.flushes.operands else x
 
 
 def _halves(s: Selection, form: Form, x: Register) -> list[Register]:
