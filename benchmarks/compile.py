@@ -108,7 +108,8 @@ def after_the_ir(path: str, sources: Sources, options: Options) -> tuple[float, 
     assert compiled.function
     marked = time.process_time()
     if not (processor_features() and machine_code(compiled.plain)):
-        target(False).compile(write_module(compiled.plain).text)
+        host = target(False)
+        host.compile(write_module(compiled.plain, host.has_mask_registers).text)
     return marked - started, time.process_time() - marked
 
 

@@ -101,6 +101,8 @@ class _Instruction:
         w, (a, b), name = self.w, self.operands, self.value.op.name.lower()
         if not self.source.is_float:
             return w.intrinsic(("s" if self.source.is_signed else "u") + name, self.type, a, b)
+        if self.wide and self.value.operands[0].constant == 0:
+            a = w.fenced(self.type, a)  # Or LLVM makes two instructions of this.
         beats = self.apply(Op.LT, b, a) if name == "min" else self.apply(Op.LT, a, b)
         result = w.select(beats, self.type, b, a)
         if is_number(self.value.operands[0]):
@@ -219,7 +221,16 @@ _WRITERS: dict[Op, Callable[[_Instruction], str]] = {
 }
 
 
-def write_pure(w: Writer, value: Value) -> str:
+def _combined_masks(w: Writer, value: Value) -> str:
+    first, *rest = map(w.mask_of, value.operands)
+    op, second = (Op.XOR, w.masks.all) if value.op is Op.NOT else (value.op, *rest)
+    return w.let(f"{INSTRUCTIONS[op][2]} {w.masks.type} {first}, {second}")
+
+
+def write_pure(w: Writer, value: Value) -> str | None:
+    if value.op in (Op.AND, Op.OR, Op.XOR, Op.NOT) and w.is_mask(value):
+        w.keep(value, _combined_masks(w, value))
+        return None
     instruction = _Instruction(w, value)
     name = _WRITERS[value.op](instruction)
     if value in w.flushes.results:

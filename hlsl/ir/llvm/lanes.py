@@ -16,16 +16,20 @@ def lane_numbers(w: Writer) -> str:
 
 
 def _where_active(w: Writer, value: Value) -> str:
-    return w.let(f"and {w.mask_type} {w.mask()}, {w.use(value.operands[0], True)}")
+    return w.let(f"and {w.masks.type} {w.active_mask()}, {w.mask_of(value.operands[0])}")
+
+
+def _as_bits(w: Writer, mask: str) -> str:
+    return w.let(f"bitcast {w.conditions} {w.masks.condition(mask)} to i{w.lanes}")
 
 
 def _as_256_bits(w: Writer, mask: str) -> str:
-    return w.let(f"zext i{w.lanes} {w.mask_bits(mask)} to i256")
+    return w.let(f"zext i{w.lanes} {_as_bits(w, mask)} to i256")
 
 
 def _first_lane(w: Writer, value: Value) -> str:
     bits = f"i{w.lanes}"
-    count = w.let(f"call {bits} @llvm.cttz({bits} {w.mask_bits(_where_active(w, value))}, i1 0)")
+    count = w.let(f"call {bits} @llvm.cttz({bits} {_as_bits(w, _where_active(w, value))}, i1 0)")
     return w.let(f"trunc i256 {w.let(f'zext {bits} {count} to i256')} to i32")
 
 
@@ -39,7 +43,7 @@ def _reduce(w: Writer, value: Value) -> str:
     limits, vector = np.iinfo(type.dtype), w.vectors[type]
     identity = {Op.MUL: 1, Op.AND: -1, Op.MIN: limits.max, Op.MAX: limits.min}.get(op, 0)
     sign = "" if op not in (Op.MIN, Op.MAX) else "s" if type.is_signed else "u"
-    x = w.select(w.mask(), vector, w.use(value.operands[0], True), w.number(type, identity, True))
+    x = w.select(w.active(), vector, w.use(value.operands[0], True), w.number(type, identity, True))
     return w.let(f"call {SCALARS[type]} @llvm.vector.reduce.{sign}{op.name.lower()}({vector} {x})")
 
 
@@ -85,20 +89,21 @@ def _element(w: Writer, variable: Variable, index: Value, spare_row: int) -> str
 
 def gather(w: Writer, vector: str, addresses: str, mask: str) -> str:
     pointers = f"<{w.lanes} x ptr> align 1 {addresses}"
-    arguments = f"{pointers}, {w.mask_type} {mask}, {vector} zeroinitializer"
+    arguments = f"{pointers}, {w.conditions} {mask}, {vector} zeroinitializer"
     return w.let(f"call {vector} @llvm.masked.gather({arguments})")
 
 
 def scatter(w: Writer, vector: str, x: str, addresses: str, mask: str) -> None:
     pointers = f"<{w.lanes} x ptr> align 1 {addresses}"
-    w.do(f"call void @llvm.masked.scatter({vector} {x}, {pointers}, {w.mask_type} {mask})")
+    w.do(f"call void @llvm.masked.scatter({vector} {x}, {pointers}, {w.conditions} {mask})")
 
 
-def _get(w: Writer, value: Value) -> str:
+def _get(w: Writer, value: Value) -> str | None:
     variable = value.variable
-    type = w.type_of(variable)
+    type = w.kept_type(variable)
     if not value.operands:
-        return w.let(f"load {type}, ptr {w.home(variable)}")
+        w.keep(value, w.let(f"load {type}, ptr {w.home(variable)}"))
+        return None
     address = _element(w, variable, value.operands[0], spare_row=0)
     if value.operands[0] in w.varying:
         return gather(w, type, address, "splat (i1 1)")
@@ -107,28 +112,29 @@ def _get(w: Writer, value: Value) -> str:
 
 def _set(w: Writer, value: Value) -> None:
     variable = value.variable
-    type = w.type_of(variable)
+    type = w.kept_type(variable)
     if not value.operands:
         size = ((variable.length or 0) + 1) * w.lanes * variable.type.size
         w.do(f"call void @llvm.memset(ptr {_array(w, variable)}, i8 0, i64 {size}, i1 0)")
         return
     new, *index = value.operands
-    x, masked = w.use(new, variable in w.varying), value in w.flat.masked
+    x = w.mask_of(new) if w.is_mask(variable) else w.use(new, variable in w.varying)
+    masked = value in w.flat.masked
     address = _element(w, variable, index[0], spare_row=1) if index else w.home(variable)
     if index and index[0] in w.varying:
-        scatter(w, type, x, address, w.mask() if masked else "splat (i1 1)")
+        scatter(w, type, x, address, w.active() if masked else "splat (i1 1)")
         return
     place = f"ptr {address}, align 1" if index else f"ptr {address}"
     if masked:
-        x = w.select(w.mask(), type, x, w.let(f"load {type}, {place}"))
+        x = w.select(w.active(), type, x, w.let(f"load {type}, {place}"))
     w.do(f"store {type} {x}, {place}")
 
 
 WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
     Op.LANE: lambda w, _: lane_numbers(w),
     Op.LANE_COUNT: lambda w, _: str(w.lanes),
-    Op.ACTIVE: lambda w, _: w.mask(),
-    Op.ANY: lambda w, value: w.any(_where_active(w, value)),
+    Op.ACTIVE: lambda w, value: w.keep(value, w.active_mask()),
+    Op.ANY: lambda w, value: w.masks.any(_where_active(w, value)),
     Op.FIRST_LANE: _first_lane,
     Op.BALLOT: _ballot,
     Op.REDUCE: _reduce,

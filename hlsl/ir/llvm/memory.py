@@ -78,19 +78,19 @@ def _lane_range(w: Writer, value: Value, size: int) -> tuple[str, str]:
 def _gather_function(w: Writer, type: Type) -> str:
     """`_load_lanes` out of line, since without a quick gather it takes 50 instructions."""
     name, vector, offsets = f"@gather_{SCALARS[type]}", w.vectors[type], w.vectors[U32]
-    every_lane = f"{w.mask_type} splat (i1 1)"
+    every_lane = f"{w.conditions} splat (i1 1)"
     definition = f"""define private fastcc {vector} {name}(
 ptr %base, i32 %limit, {offsets} %offsets) nounwind willreturn memory(read) {{
 %first = insertelement {offsets} poison, i32 %limit, i32 0
 %limits = shufflevector {offsets} %first, {offsets} poison, {offsets} zeroinitializer
 %fits = icmp ult {offsets} %offsets, %limits
-%safe = select {w.mask_type} %fits, {offsets} %offsets, {offsets} zeroinitializer
+%safe = select {w.conditions} %fits, {offsets} %offsets, {offsets} zeroinitializer
 %empty = icmp eq i32 %limit, 0
 %start = select i1 %empty, ptr @zeros, ptr %base
 %addresses = getelementptr i8, ptr %start, {offsets} %safe
 %all = call {vector} @llvm.masked.gather(
 <{w.lanes} x ptr> align 1 %addresses, {every_lane}, {vector} poison)
-%kept = select {w.mask_type} %fits, {vector} %all, {vector} zeroinitializer
+%kept = select {w.conditions} %fits, {vector} %all, {vector} zeroinitializer
 ret {vector} %kept
 }}"""
     if definition not in w.globals:
@@ -162,7 +162,7 @@ def _store(w: Writer, value: Value) -> None:
         offsets = f"{w.vectors[U32]} {w.use(value.operands[1], True)}"
         addresses = w.let(f"getelementptr i8, ptr {base}, {offsets}")
         fits = w.let(f"icmp ult {offsets}, {w.splat(U32, limit)}")
-        mask = w.let(f"and {w.mask_type} {w.mask()}, {fits}")
+        mask = w.let(f"and {w.conditions} {w.active()}, {fits}")
         scatter(w, w.vectors[x.type], w.use(x, True), addresses, mask)
     else:
         address = _checked(w, value, x.type.size, "%sink")
@@ -180,7 +180,7 @@ def _store_row(w: Writer, value: Value) -> None:
     address = _checked(w, value, w.lanes * x.type.size, "%sink")
     old = w.let(f"load {vector}, ptr {address}, align 1")
     w.do(
-        f"store {vector} {w.select(w.mask(), vector, w.use(x, True), old)}, ptr {address}, align 1"
+        f"store {vector} {w.select(w.active(), vector, w.use(x, True), old)}, ptr {address}, align 1"
     )
 
 
@@ -259,7 +259,7 @@ def _load_tile(w: Writer, value: Value) -> str:
 
 def _store_tile(w: Writer, value: Value) -> None:
     words = value.operands[3:]
-    type, mask = words[0].type, w.mask()
+    type, mask = words[0].type, w.active()
     tile = _Tile(w, value, type, len(words), "%sink")
     tile.store(
         [w.select(mask, w.vectors[type], w.use(x, True), tile.load(i)) for i, x in enumerate(words)]

@@ -54,8 +54,8 @@ class Assembly(NamedTuple):
     tunables: bytes  # To be copied into the array of that name, once the code is loaded.
 
 
-def write_module(function: Function) -> Assembly:
-    module = _Module(flatten(function))
+def write_module(function: Function, has_mask_registers: bool) -> Assembly:
+    module = _Module(flatten(function), has_mask_registers)
     text = module.text()
     tunables = b"".join(constant.number.tobytes() for constant in module.w.tunables)
     return Assembly(text, tunables)
@@ -87,21 +87,20 @@ def _across_barriers(flat: Flat) -> set[Value | Variable]:
 
 
 class _Module:
-    def __init__(self, flat: Flat) -> None:
+    def __init__(self, flat: Flat, has_mask_registers: bool) -> None:
         self.flat, self.function = flat, flat.function
         self.iterations = Variable(U32, flat.mask.region, flat.mask.builder)
         spilled = _across_barriers(flat)
-        self.w = Writer(flat, spilled | {self.iterations} if spilled else spilled)
+        self.w = Writer(flat, spilled and spilled | {self.iterations}, has_mask_registers)
         self.barriers = 0
         self.blocks: dict[Signature, list[str]] = {}  # For the arguments and results of calls.
-        self.call_results: dict[Value, list[str]] = {}
 
     def text(self) -> str:
         w, function = self.w, self.function
         w.label("start")
         arguments = self.load_ports("%arguments", caller_ports(function.signature))
-        active = arguments.pop(0) if function.signature.shares_lanes else "splat (i1 1)"
-        w.do(f"store {w.mask_type} {active}, ptr {w.home(self.flat.mask)}")
+        active = w.masks.of(arguments.pop(0)) if function.signature.shares_lanes else w.masks.all
+        w.do(f"store {w.masks.type} {active}, ptr {w.home(self.flat.mask)}")
         w.do(f"store i32 0, ptr {w.home(self.iterations)}")
         for parameter, argument in zip(function.parameters, arguments, strict=True):
             w.define(parameter, argument)
@@ -173,10 +172,9 @@ class _Module:
                 w.label(w.fresh("unreachable"))
             case Op.BRANCH:
                 (condition,) = value.operands
-                name = w.use(condition)
-                w.continue_if(
-                    w.any(name) if condition in w.varying else name, f"label{value.immediate}"
-                )
+                is_mask = w.is_mask(condition)
+                name = w.masks.any(w.mask_of(condition)) if is_mask else w.use(condition)
+                w.continue_if(name, f"label{value.immediate}")
             case Op.POLL:
                 self.poll(value.immediate)
             case Op.HALT:
@@ -191,7 +189,7 @@ class _Module:
             case Op.CALL:
                 self.call(value)
             case Op.RESULT:
-                return self.call_results[value.operands[0]][value.immediate]
+                return w.results[value.operands[0]][value.immediate]
         return None
 
     def poll(self, loop: int) -> None:
@@ -218,12 +216,12 @@ class _Module:
             sizes = (port_offsets(each, w.lanes)[-1] for each in (ports, signature.results))
             self.blocks[signature] = [w.allocate(f"[{size} x i8]", size) for size in sizes]
         arguments, results = self.blocks[signature]
-        active = [w.mask()] if signature.shares_lanes else []
+        active = [w.active()] if signature.shares_lanes else []
         self.store_ports(arguments, ports, active + self.shaped(operands, signature.parameters))
         code = self.linked(w.use(key), signature.fingerprint(w.lanes))
         finished = w.let(f"call i32 {code}(ptr %context, ptr {arguments}, ptr {results})")
         w.continue_if(w.let(f"icmp ne i32 {finished}, 0"), "abandon")
-        self.call_results[value] = self.load_ports(results, signature.results)
+        w.results[value] = self.load_ports(results, signature.results)
 
     def linked(self, key: str, fingerprint: int) -> str:
         """The address of the routine with this key and signature."""

@@ -33,6 +33,7 @@ class Target:
         _initialise()
         self.name = f"{triple} {cpu} {features} {llvmlite.__version__}"
         self.converts_halves = not triple.startswith("x86") or "+f16c" in features
+        self.has_mask_registers = "+avx512f" in features
         if "windows" in triple:
             triple, reloc, model, probes = f"{triple}-elf", "static", "large", ""
         else:

@@ -7,10 +7,11 @@ from typing import Any
 
 from hlsl.ir.denormals import needed_flushes
 from hlsl.ir.flatten import Flat
+from hlsl.ir.llvm.masks import BitMasks, WordMasks
 from hlsl.ir.native.context import Field, Stop
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import Op
-from hlsl.ir.types import BOOL, BUFFER, F32, F64, Type
+from hlsl.ir.types import BOOL, BUFFER, F32, F64, I32, Type
 
 SCALARS = {type: f"i{type.bits}" for type in Type}
 SCALARS |= {BOOL: "i1", F32: "float", F64: "double", BUFFER: "{ptr, i64}"}
@@ -32,7 +33,9 @@ def _is_tunable(constant: Value) -> bool:
 
 
 class Writer:
-    def __init__(self, flat: Flat, spilled: set[Value | Variable]) -> None:
+    def __init__(
+        self, flat: Flat, spilled: set[Value | Variable], has_mask_registers: bool
+    ) -> None:
         """What is `spilled` lives across a barrier, and so in its wave's frame."""
         self.flat = flat
         self.lanes = flat.function.lanes
@@ -43,9 +46,11 @@ class Writer:
         self.lines: list[str] = []
         self.stack_size = self.frame_size = 0
         self.vectors = {type: f"<{self.lanes} x {name}>" for type, name in SCALARS.items()}
-        self.mask_type = self.vectors[BOOL]
+        self.conditions = self.vectors[BOOL]
+        self.masks = BitMasks(self) if has_mask_registers else WordMasks(self)
         self.block = "start"
         self.tunables: dict[Value, int] = {}
+        self.results: dict[Value, list[str]] = {}  # Of the instructions that have several.
         self._spilled = spilled
         self._names: dict[Value, str] = {}
         self._homes: dict[object, str | int] = {}
@@ -74,8 +79,16 @@ class Writer:
             name = self._in_block[instruction] = self.let(instruction)
         return name
 
+    def know(self, instruction: str, name: str) -> None:
+        """Tells `once` what an instruction would give."""
+        self._in_block[instruction] = name
+
+    def fenced(self, type: str, floats: str) -> str:
+        """The same floats, of which LLVM can assume nothing. It costs no instruction."""
+        return self.once(f"call {type} @llvm.arithmetic.fence({type} {floats})")
+
     def select(self, condition: str, type: str, if_true: object, if_false: object) -> str:
-        shape = self.mask_type if type[0] == "<" else "i1"
+        shape = self.conditions if type[0] == "<" else "i1"
         return self.let(f"select {shape} {condition}, {type} {if_true}, {type} {if_false}")
 
     def intrinsic(self, name: str, type: str, *arguments: str) -> str:
@@ -115,6 +128,12 @@ class Writer:
     def type_of(self, item: Value | Variable) -> str:
         return (self.vectors if item in self.varying else SCALARS)[item.type]
 
+    def is_mask(self, item: Value | Variable) -> bool:
+        return item.type is BOOL and item in self.varying
+
+    def kept_type(self, item: Value | Variable) -> str:
+        return self.masks.type if self.is_mask(item) else self.type_of(item)
+
     def shaped(self, type: Type, wide: bool) -> str:
         return (self.vectors if wide else SCALARS)[type]
 
@@ -130,11 +149,19 @@ class Writer:
             slot = self.tunables.setdefault(value, len(self.tunables))
             address = f"getelementptr (float, ptr @tunables, i32 {slot})"
             name = self.once(f"load float, ptr {address}, !invariant.load !{{}}")
-        elif value in self._spilled:
-            name = self.once(f"load {self.type_of(value)}, ptr {self.home(value)}")
+        elif self.is_mask(value):
+            return self.masks.condition(self._kept(value))
         else:
-            name = self._names[value]
+            name = self._kept(value)
         return self.splat(value.type, name) if wide and value not in self.varying else name
+
+    def mask_of(self, value: Value) -> str:
+        return self._kept(value) if value in self.varying else self.masks.of(self.use(value, True))
+
+    def _kept(self, value: Value) -> str:
+        if value in self._spilled:
+            return self.once(f"load {self.kept_type(value)}, ptr {self.home(value)}")
+        return self._names[value]
 
     def splat(self, type: Type, name: str) -> str:
         vector = self.vectors[type]
@@ -143,18 +170,19 @@ class Writer:
         return self.once(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
 
     def define(self, value: Value, name: str) -> None:
+        self.keep(value, self.masks.of(name) if self.is_mask(value) else name)
+
+    def keep(self, value: Value, name: str) -> None:
+        """As `define`, for a name that has the value's kept type."""
         self._names[value] = name
         if value in self._spilled:
-            self.do(f"store {self.type_of(value)} {name}, ptr {self.home(value)}")
+            self.do(f"store {self.kept_type(value)} {name}, ptr {self.home(value)}")
 
-    def mask(self) -> str:
-        return self.let(f"load {self.mask_type}, ptr {self.home(self.flat.mask)}")
+    def active_mask(self) -> str:
+        return self.let(f"load {self.masks.type}, ptr {self.home(self.flat.mask)}")
 
-    def mask_bits(self, mask: str) -> str:
-        return self.let(f"bitcast {self.mask_type} {mask} to i{self.lanes}")
-
-    def any(self, mask: str) -> str:
-        return self.let(f"icmp ne i{self.lanes} {self.mask_bits(mask)}, 0")
+    def active(self) -> str:
+        return self.masks.condition(self.active_mask())
 
     # Storage.
 
@@ -168,13 +196,14 @@ class Writer:
         """The address of a variable, or of a spilled value."""
         home = self._homes.get(item)
         if home is None:
-            size = rows * (self.lanes * item.type.size if item in self.varying else 16)
+            element = I32 if self.is_mask(item) else item.type
+            size = rows * (self.lanes * element.size if item in self.varying else 16)
             if item in self._spilled:
                 alignment = min(size // rows, self.lanes * 8)
                 home = -(-self.frame_size // alignment) * alignment
                 self.frame_size = home + size
             else:
-                type = self.type_of(item)
+                type = self.kept_type(item)
                 home = self.allocate(type if rows == 1 else f"[{rows} x {type}]", size)
             self._homes[item] = home
         if isinstance(home, str):

@@ -185,8 +185,9 @@ class Library:
         from hlsl.ir.llvm.halves import expand_halves
         from hlsl.ir.llvm.module import write_module
 
-        function = routine.function
-        return write_module(function if self._target.converts_halves else expand_halves(function))
+        function, target = routine.function, self._target
+        function = function if target.converts_halves else expand_halves(function)
+        return write_module(function, target.has_mask_registers)
 
     def _compile(self, code: str, text: str) -> Future[bytes]:
         def compile_and_keep() -> bytes:

@@ -47,7 +47,7 @@ def modules():
     options = Options(entry="main", profile="cs_6_6")
     shader = compile_shader("a.hlsl", MemorySources({"a.hlsl": SHADER}), options)
     functions = shader.function, build_tiles(), build_traversal(8), prefetching()
-    return [write_module(each).text for each in functions]
+    return [write_module(each, has_mask_registers=False).text for each in functions]
 
 
 @pytest.mark.parametrize(
