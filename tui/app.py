@@ -1,8 +1,11 @@
 """The app: it lays the panes out, and hands each key to an action."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -15,14 +18,13 @@ from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation
 from engine.capture.resources import TextureView
-from engine.questions.debug_session import Move
 from engine.replay import Job
 from engine.workspace.config import Config
 from engine.workspace.nodes import ResourceLink, ShaderLink
 from engine.workspace.sources.merging import Conflict
 from engine.workspace.workspace import Workspace
 from hlsl.keeping import Keeper
-from tui import bars, resuming, subjects
+from tui import bars, resuming, subjects, tools
 from tui.actions import ACTIONS, Keymap
 from tui.conflicts import conflict_question, layout_question
 from tui.debugging import Debugging
@@ -46,12 +48,13 @@ from tui.supplying import Supplier
 from tui.terminal import Graphics
 from tui.text import Run
 from tui.theme import THEMES, Palette
-from tui.tools import agreement, source_tree
-from tui.tools.buffer import buffer_tool
 from tui.trail import Trail
 from tui.widgets.lines import Lines
 from tui.widgets.picture_app import PictureApp
 from tui.widgets.prompt import Choice, Prompt, Question
+
+if TYPE_CHECKING:
+    from engine.questions.debug_session import Move
 
 _TICK_SECONDS = 0.15
 
@@ -142,7 +145,7 @@ class Framestep(PictureApp, Keeper, inherit_bindings=False):
         self.kept(Lookahead)
         recoveries = workspace.keep_state()
         resuming.begin(self, *self._opened_at, unsaved_work=bool(recoveries))
-        self.once_replayed(partial(agreement.measure, self))
+        self.once_replayed(partial(tools.agreement.measure, self))
         if note := workspace.document.note:
             self.say(note.capitalize(), "warning")
         self.turn_to("source" if workspace.document.shader_file else "events")
@@ -153,7 +156,7 @@ class Framestep(PictureApp, Keeper, inherit_bindings=False):
         )
         if workspace.local.active:
             warnings = "; ".join(workspace.local.warnings())
-            remark = self.keymap.fill(source_tree.opening_remark(workspace.local))
+            remark = self.keymap.fill(tools.source_tree.opening_remark(workspace.local))
             self.say(warnings or remark, "warning" if warnings else "note")
         if recoveries:
             resuming.offer(self, recoveries[0])
@@ -253,7 +256,7 @@ class Framestep(PictureApp, Keeper, inherit_bindings=False):
             self.model.show_view(link.view)
             self.turn_to("image")
         else:
-            self.tool.show(buffer_tool(link.view))
+            self.tool.show(tools.buffer.buffer_tool(link.view))
 
     def theme_names(self) -> list[str]:
         return sorted(self.available_themes, key=lambda name: name not in ("dark", "light"))
@@ -441,7 +444,14 @@ class Framestep(PictureApp, Keeper, inherit_bindings=False):
         self._keep_position()
         if self.jobs.busy():
             self._bars_are_stale()
+        elif self.model.opened:
+            self.kept(_preload)
 
     def _keep_position(self) -> None:
         if self.model.ready and not self._after_replay and not self.jobs.busy("debugger"):
             self.workspace.set_position(resuming.position_of(self))
+
+
+def _preload(app: Framestep) -> None:
+    """A launch leaves out the tools and the debugger. They are imported before a key needs them."""
+    app.jobs.start("imports", lambda job: [getattr(tools, name) for name in tools.__all__])

@@ -1,18 +1,23 @@
 """Drives a debug session. It lives in one lane, which takes keys in the order that they were
 typed; the panes see only the `Pause` that each move ends in."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from engine.capture.findings import Pixel, Thread
 from engine.debug.stepping.breakpoints import Breakpoint
-from engine.questions.debug_session import DebugSession, Move, Pause, carried
-from engine.questions.trace import Traced
 from engine.replay import Job, Replay
 from engine.workspace.edits import editing
 from tui.model import Model, Topic
+
+if TYPE_CHECKING:
+    from engine.questions.debug_session import DebugSession, Move, Pause
+    from engine.questions.trace import Traced
 
 _LANE = "debugger"
 _RETRACING = "retrace"
@@ -38,6 +43,8 @@ class Debugging:
         return self._model.jobs.busy(_RETRACING)
 
     def start(self, find: Callable[[Replay], Traced], first: Move = lambda debugger: None) -> None:
+        from engine.questions.debug_session import DebugSession
+
         def work(job: Job) -> Pause:
             self._session = None
             traced = find(self.replay.with_job(job))
@@ -136,6 +143,8 @@ class Debugging:
         old, self.replay = self.replay, new
         if new is old or old.edits == new.edits:
             return False
+        from engine.questions.debug_session import carried
+
         self.breakpoints = tuple(dict.fromkeys(carried(b, old, new) for b in self.breakpoints))
         self._model.announce(Topic.MARKS)
         return True

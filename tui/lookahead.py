@@ -1,17 +1,21 @@
 """Works out the likely next hop back to a value's origins, while the user reads or points."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from engine.debug.inspect.texels import TexelPlace, place_in
 from engine.debug.inspect.viewing import channel_indices
-from engine.debug.origins.explorer import Explorer
-from engine.debug.origins.origin import Origin
-from engine.debug.origins.weighing import past_copies, relayed, sources_of
 from engine.replay import Job
 from tui.interface.ui import Ui
 from tui.model import Topic
+
+if TYPE_CHECKING:
+    from engine.debug.origins.explorer import Explorer
+    from engine.debug.origins.origin import Origin
 
 _LANE = "next hop"
 _POLL_SECONDS = 0.01
@@ -49,6 +53,8 @@ class Lookahead:
 
     def _warm(self, moves: int) -> None:
         """Most of a first hop is compiling, which serves for the pixels round this one too."""
+        from engine.debug.origins.explorer import Explorer
+
         model, explorer = self._ui.model, Explorer(self._ui.workspace.replay)
         if moves != self._moves or model.shown is None or self._ui.jobs.busy():
             return
@@ -67,6 +73,8 @@ class Lookahead:
         self._ui.jobs.start(_LANE, work, failed=lambda why: None, queued=True)
 
     def _work(self, job: Job) -> None:
+        from engine.debug.origins.weighing import past_copies
+
         while self._ui.jobs.busy("debugger") and not job.cancelled:  # This hop's own comes first.
             time.sleep(_POLL_SECONDS)
         while wanted := self._wanted:
@@ -83,6 +91,8 @@ def channels_on_show(ui: Ui, explorer: Explorer, place: TexelPlace) -> list[int]
 
 
 def _explore(origin: Origin) -> None:
+    from engine.debug.origins.weighing import relayed, sources_of
+
     sources_of(value := relayed(origin)[-1])
     if value.stop:
         value.stop.step()

@@ -4,7 +4,6 @@ import time
 from functools import partial
 
 from engine.capture.findings import Invocation, Pixel
-from engine.questions.debug_session import at_step
 from engine.workspace.edits.journal import Position, Recovery
 from engine.workspace.wording import counted
 from tui import subjects
@@ -57,6 +56,8 @@ def _restore_place(ui: Ui, position: Position) -> None:
 
 def _restore_debugger(ui: Ui, position: Position) -> None:
     if position.invocation and position.event == ui.model.event:
+        from engine.questions.debug_session import at_step
+
         find = subjects.exactly(position.invocation, position.event)
         ui.start_debugging(find, at_step(position.step))
 

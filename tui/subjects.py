@@ -1,30 +1,37 @@
 """What to debug, given what the user is pointing at. Each way is a function for a worker to run."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation, Pixel, PrimitiveInvocation, Thread, Vertex
 from engine.capture.model import EventKind
 from engine.capture.resources import TextureView
 from engine.debug.errors import DebugError
-from engine.debug.origins.stages.primitives import nearest_vertex, primitive_at
-from engine.debug.stepping.debugger import Debugger
-from engine.questions.choosing import trace_at, trace_of_event
-from engine.questions.trace import Traced, trace
 from engine.replay import Replay
 from hlsl.options import MESH_STAGES, PRIMITIVE_STAGES, RAY_STAGES, Stage
 from tui.model import Model
 
-Find = Callable[[Replay], Traced]
+if TYPE_CHECKING:
+    from engine.debug.stepping.debugger import Debugger
+    from engine.questions.trace import Traced
+
+Find = Callable[[Replay], "Traced"]
 
 
 def exactly(invocation: Invocation, event: int | None) -> Find:
+    from engine.questions.trace import trace
+
     return lambda replay: trace(replay, invocation, event)
 
 
 def under_cursor(model: Model) -> Find:
+    from engine.questions.choosing import trace_at
+
     if model.pixel is None:
         return of_event(model, None)
     event, view, shown = model.event, model.view, model.shown
@@ -53,6 +60,9 @@ def _lacks_pixel_shader(replay: Replay, event: int) -> bool:
 
 def _vertex_at(replay: Replay, pixel: Pixel, event: int, view: TextureView | None) -> Traced:
     """For a pixel that a draw without a pixel shader wrote, the nearest of its primitive's."""
+    from engine.debug.origins.stages.primitives import nearest_vertex, primitive_at
+    from engine.questions.trace import trace
+
     primitive = primitive_at(replay, pixel, event, view)
     if primitive.program.pixel:
         raise DebugError(f"event {primitive.event} has a pixel shader")
@@ -68,6 +78,8 @@ def _vertex_at(replay: Replay, pixel: Pixel, event: int, view: TextureView | Non
 
 def of_event(model: Model, stage: Stage | None) -> Find:
     """A fragment that was not written will do only if the cursor was put there."""
+    from engine.questions.choosing import trace_of_event
+
     event, view, pixel = model.event, model.view, Pixel(*model.cursor)
     chosen = model.pixel is not None
     return lambda replay: trace_of_event(replay, event, pixel, view, stage, even_rejected=chosen)

@@ -1,15 +1,18 @@
 """The places that the user has jumped from, and the way back to them."""
 
+from __future__ import annotations
+
 from collections import deque
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from engine.capture.resources import TextureView
-from engine.questions.debug_session import Pause, at_step
-from engine.questions.trace import Traced
 from tui import subjects
 from tui.interface.tool import Tool
 from tui.interface.ui import Ui
 from tui.widgets.viewport import Point
+
+if TYPE_CHECKING:
+    from engine.questions.debug_session import Pause
 
 _MAX_PLACES = 100
 
@@ -56,6 +59,9 @@ class Trail:
         ui.turn_to(place.pane)
 
     def _resume(self, pause: Pause | None) -> None:
+        from engine.questions.debug_session import at_step
+        from engine.questions.trace import Traced
+
         debugging = self._ui.debugging
         if pause is debugging.pause:
             return

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -204,6 +204,11 @@ class Reading:
             parent_path=self.path,
             bits=field.bits,
         )
+
+
+class Watched(NamedTuple):
+    text: str
+    reading: Reading | str  # Or why there is none.
 
 
 def vector_layout(scalar: Scalar, count: int) -> NumericLayout:

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from engine.capture.errors import CaptureError
-from engine.debug.readings import Reading
+from engine.debug.readings import Watched
 from engine.debug.stepping.breakpoints import Breakpoint
 from engine.debug.stepping.debugger import Debugger
-from engine.debug.stepping.matching import moved_line
+from engine.debug.stepping.moved_lines import moved_line
 from engine.debug.stepping.trace import Group, Step, Trace
 from engine.questions.answer import Answer, describe_caveats
 from engine.questions.trace import Traced, trace
@@ -24,11 +24,6 @@ from engine.replay import Replay
 from hlsl.classes import dataclass
 
 Move = Callable[[Debugger], str | None]  # It may return something to tell the user.
-
-
-class Watched(NamedTuple):
-    text: str
-    reading: Reading | str  # Or why there is none.
 
 
 class Logged(NamedTuple):

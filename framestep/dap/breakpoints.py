@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from engine.capture.errors import CaptureError
 from engine.debug.stepping.breakpoints import Breakpoint, parse_hits
 from engine.debug.stepping.debugger import Debugger
-from engine.debug.stepping.matching import moved_line
+from engine.debug.stepping.moved_lines import moved_line
 from framestep.dap.arguments import SetBreakpoints, SourceBreakpoint
 from framestep.dap.client import Client
 from framestep.dap.connection import Json

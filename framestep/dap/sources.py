@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from engine.capture.errors import CaptureError
-from engine.debug.stepping.matching import moved_line
+from engine.debug.stepping.moved_lines import moved_line
 from engine.replay import Replay
 from engine.workspace.workspace import Workspace
 from framestep.dap.arguments import Source

@@ -1,22 +1,27 @@
 """Finding one's way about a frame."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from engine.questions.answer import describe_caveats
-from engine.questions.pick import Picked, pick
 from engine.replay import Job
+from tui import tools
 from tui.actions.needs import FRAME, IMAGE
 from tui.actions.registry import Section, action
-from tui.actions.tools import opening
 from tui.interface.ui import Ui
-from tui.tools.inputs_and_outputs import INPUTS_AND_OUTPUTS
-from tui.tools.overview import OVERVIEW
-from tui.tools.resource_browser import RESOURCE_BROWSER
 
-action("passes", Section.TOOLS, "Overview of the passes", "7", "passes", FRAME)(opening(OVERVIEW))
+if TYPE_CHECKING:
+    from engine.questions.pick import Picked
+
+action("passes", Section.TOOLS, "Overview of the passes", "7", "passes", FRAME)(
+    lambda ui: ui.tool.show(tools.overview.OVERVIEW)
+)
 action("inputs", Section.TOOLS, "The event's inputs and outputs", "8", "inputs", FRAME)(
-    opening(INPUTS_AND_OUTPUTS)
+    lambda ui: ui.tool.show(tools.inputs_and_outputs.INPUTS_AND_OUTPUTS)
 )
 action("browse", Section.TOOLS, "Resource browser", "9", "resources", FRAME)(
-    opening(RESOURCE_BROWSER)
+    lambda ui: ui.tool.show(tools.resource_browser.RESOURCE_BROWSER)
 )
 action("previous_pass", Section.MOVING, "Select the end of the previous pass", "{", "", FRAME)(
     lambda ui: ui.events.step_pass(-1)
@@ -28,6 +33,8 @@ action("next_pass", Section.MOVING, "Select the end of the next pass", "}", "nex
 
 @action("pick", Section.TOOLS, "Select the draw that made this pixel", ".", "pick", IMAGE)
 def _pick(ui: Ui) -> None:
+    from engine.questions.pick import pick
+
     model, shown = ui.model, ui.model.shown
     assert shown
     event, (x, y) = model.event, model.cursor

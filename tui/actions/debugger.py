@@ -1,15 +1,16 @@
 """Starting the debugger, stepping, breakpoints and watches."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from engine.capture.errors import CaptureError
 from engine.debug.stepping.breakpoints import Breakpoint, parse_hits
-from engine.debug.stepping.debugger import Debugger, steps_from
-from engine.questions.debug_session import at_line, stepping
 from engine.replay import Job
 from engine.workspace.wording import counted
 from tui import subjects
@@ -18,26 +19,31 @@ from tui.actions.registry import Section, action
 from tui.interface.ui import Ui
 from tui.widgets.prompt import Choice, Question
 
+if TYPE_CHECKING:
+    from engine.debug.stepping.debugger import Debugger
+
 _SECTION = Section.DEBUGGING
-_Step = Callable[[Debugger, bool], bool]
+_Step = Callable[["Debugger", bool], bool]
 _STEPS: dict[str, tuple[_Step, str, str, str, str]] = {
-    "step_over": (Debugger.step_over, "Step over", "n", "f10", "over"),
-    "step_into": (Debugger.step_into, "Step into", "s", "f11", "into"),
-    "step_out": (Debugger.step_out, "Step out", "o", "shift+f11", "out"),
-    "continue": (Debugger.resume, "Continue", "c", "f5", "continue"),
+    "step_over": (lambda at, back: at.step_over(back), "Step over", "n", "f10", "over"),
+    "step_into": (lambda at, back: at.step_into(back), "Step into", "s", "f11", "into"),
+    "step_out": (lambda at, back: at.step_out(back), "Step out", "o", "shift+f11", "out"),
+    "continue": (lambda at, back: at.resume(back), "Continue", "c", "f5", "continue"),
 }
 
 
 def _run_to_ray(debugger: Debugger, backwards: bool) -> bool:
+    from engine.debug.stepping.debugger import steps_from
+
     found = next((step for step in steps_from(debugger.step, backwards, True) if step.rays), None)
     return bool(found and debugger.move_to(found))
 
 
 _GOALS: dict[str, _Step] = {
-    "texture read": Debugger.run_to_sample,
+    "texture read": lambda at, back: at.run_to_sample(back),
     "ray": _run_to_ray,
-    "discard": Debugger.run_to_discard,
-    "NaN or infinity": Debugger.run_to_nan,
+    "discard": lambda at, back: at.run_to_discard(back),
+    "NaN or infinity": lambda at, back: at.run_to_nan(back),
 }
 
 
@@ -57,6 +63,8 @@ def _debug_other(ui: Ui) -> None:
 
 
 def _step(step: _Step, backwards: bool, ui: Ui) -> None:
+    from engine.questions.debug_session import stepping
+
     ui.debugging.move(stepping(step, backwards))
 
 
@@ -69,6 +77,8 @@ for id, (step, title, key, _, _) in _STEPS.items():
 
 
 def _run_to_cursor(backwards: bool, ui: Ui) -> None:
+    from engine.questions.debug_session import at_line
+
     file, line = ui.source.running_place()
 
     def move(debugger: Debugger) -> str | None:

@@ -11,14 +11,13 @@ from engine.workspace.options import invocation_words
 from engine.workspace.sources.merging import Conflict
 from engine.workspace.wording import first_few
 from hlsl.folders import user_folder
-from tui import command_lines
+from tui import command_lines, tools
 from tui.actions.needs import EDITS, FRAME, IMAGE, SOURCE
 from tui.actions.registry import ACTIONS, Section, action
 from tui.conflicts import conflict_question
 from tui.interface.ui import Ui
 from tui.pictures import export_image
 from tui.save_as import require_new, write_as
-from tui.tools.overlays import visualizer_choices
 from tui.widgets.prompt import Choice, Question
 
 _SECTION = Section.FILES
@@ -157,7 +156,9 @@ def _palette(ui: Ui) -> None:
         for a in listed
     ]
     if ui.model.shown:
-        choices += (Choice(f"Visualize: {c.label}", c.pick) for c in visualizer_choices(ui))
+        choices += (
+            Choice(f"Visualize: {c.label}", c.pick) for c in tools.overlays.visualizer_choices(ui)
+        )
     ui.choose("Do", choices)
 
 

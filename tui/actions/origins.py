@@ -1,28 +1,33 @@
 """Asking where the value under the cursor came from."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
 from engine.debug.errors import DebugError
 from engine.debug.inspect.texels import place_in
-from engine.debug.origins.explorer import Explorer
-from engine.debug.origins.origin import Origin
-from engine.questions.debug_session import Pause
-from engine.questions.explain import compare
-from tui import subjects
+from tui import subjects, tools
 from tui.actions.needs import FRAME, IMAGE
 from tui.actions.registry import Section, action
 from tui.interface.ui import Ui
 from tui.lookahead import Lookahead, channels_on_show
-from tui.tools.origins import Hop, parting_tool
 from tui.widgets.prompt import Question
+
+if TYPE_CHECKING:
+    from engine.debug.origins.explorer import Explorer
+    from engine.debug.origins.origin import Origin
+    from engine.questions.debug_session import Pause
 
 
 @action("origins", Section.TOOLS, "Where did this value come from?", ",", "origins", FRAME)
 def _origins(ui: Ui) -> None:
+    from engine.debug.origins.explorer import Explorer
+
     tool, pause = ui.tool.tool, ui.debugging.pause
-    if ui.pane is ui.tool and tool and isinstance(tool.load, Hop):
+    if ui.pane is ui.tool and tool and isinstance(tool.load, tools.origins.Hop):
         if tool.load.onwards is None:
             ui.say(ui.keymap.fill("Nothing lies further back: {back} retraces the way"), "note")
         else:
@@ -44,7 +49,7 @@ def _origins(ui: Ui) -> None:
             ui.model.shown.caveats if ui.model.shown else (),
         )
     ui.trail.remember()
-    ui.tool.show(Hop(ui, explorer, cache(find), caveats).tool)
+    ui.tool.show(tools.origins.Hop(ui, explorer, cache(find), caveats).tool)
 
 
 def _in_shader(explorer: Explorer, pause: Pause, path: str, or_statement: bool) -> Origin:
@@ -70,6 +75,9 @@ def _horizon(ui: Ui) -> int:
 
 @action("against", Section.TOOLS, "Compare this pixel with a good one", "", "", IMAGE)
 def _against(ui: Ui) -> None:
+    from engine.debug.origins.explorer import Explorer
+    from engine.questions.explain import compare
+
     def answered(text: str) -> None:
         shown, explorer = ui.model.shown, Explorer(ui.workspace.replay)
         if shown is None or len(numbers := subjects.numbers_in(text)) != 2:
@@ -78,6 +86,6 @@ def _against(ui: Ui) -> None:
         cursor = ui.model.cursor
         channels = channels_on_show(ui, explorer, place_in(shown.view, *cursor, ui.model.sample))
         find = partial(compare, explorer, shown.view, _horizon(ui), cursor, (x, y), channels)
-        ui.tool.show(parting_tool(explorer, f"{x},{y}", cache(find), shown.caveats))
+        ui.tool.show(tools.origins.parting_tool(explorer, f"{x},{y}", cache(find), shown.caveats))
 
     ui.ask(Question("Compare {},{} with pixel".format(*ui.model.cursor), answered, hint="X,Y"))

@@ -6,17 +6,13 @@ from msgspec.structs import replace
 
 from engine.capture.bookmarks import Bookmark
 from engine.capture.errors import CaptureError
-from engine.questions.marked_steps import marked_step
-from engine.questions.source_search import Symbol
 from hlsl.span import Span
+from tui import tools
 from tui.actions.needs import FRAME, PAUSED, SOURCE
 from tui.actions.registry import Section, action
 from tui.interface.panes import InlineValues
 from tui.interface.ui import Ui
 from tui.model import Topic
-from tui.tools.bookmarks import BOOKMARKS, describe
-from tui.tools.loop_table import LoopView
-from tui.tools.source_hits import search_tool, uses_tool
 from tui.widgets.prompt import Choice, Question
 
 _SECTION = Section.SOURCE
@@ -29,6 +25,8 @@ def _shader(ui: Ui) -> int | None:
 
 @action("definition", _SECTION, "Go to the definition of a name", "f12", "definition", SOURCE)
 def _definition(ui: Ui) -> None:
+    from engine.questions.source_search import Symbol
+
     place, shader = ui.source.running_span(), _shader(ui)
 
     def go(found: Span) -> None:
@@ -42,20 +40,22 @@ def _definition(ui: Ui) -> None:
 
 @action("uses", _SECTION, "Find the uses of a name", "* shift+f12", "uses", SOURCE)
 def _uses(ui: Ui) -> None:
-    ui.tool.show(uses_tool(ui.source.running_span(), _shader(ui)))
+    ui.tool.show(tools.source_hits.uses_tool(ui.source.running_span(), _shader(ui)))
 
 
 @action("search_shaders", _SECTION, "Search every shader of the frame", "ctrl+f", "", FRAME)
 def _search_shaders(ui: Ui) -> None:
     def search(text: str) -> None:
         if text:
-            ui.tool.show(search_tool(text))
+            ui.tool.show(tools.source_hits.search_tool(text))
 
     ui.ask(Question("In every shader", search, ui.source.word(), "Text or a regular expression"))
 
 
 @action("rename", _SECTION, "Rename a name in lifted text", "f2", "rename", SOURCE)
 def _rename(ui: Ui) -> None:
+    from engine.questions.source_search import Symbol
+
     place, shader, old = ui.source.running_span(), _shader(ui), ui.source.word()
 
     def rename(name: str) -> None:
@@ -69,7 +69,7 @@ def _rename(ui: Ui) -> None:
 
 @action("loop_table", _SECTION, "Show the loop as a table", "J", "loop", PAUSED, SOURCE)
 def _loop_table(ui: Ui) -> None:
-    ui.tool.show(LoopView(ui.debugging, *ui.source.running_place()).tool())
+    ui.tool.show(tools.loop_table.LoopView(ui.debugging, *ui.source.running_place()).tool())
 
 
 @action("inline_values", _SECTION, "Values beside the code: short, exact or none")
@@ -85,6 +85,8 @@ action("wrap_lines", _SECTION, "Wrap long lines, or scroll them")(
 
 @action("bookmark", _SECTION, "Bookmark the step, pixel or event", '"', "bookmark", FRAME)
 def _bookmark(ui: Ui) -> None:
+    from engine.questions.marked_steps import marked_step
+
     model, pause = ui.model, ui.debugging.pause
     if ui.pane is ui.image and model.shown:
         place = Bookmark(model.event, pixel=model.cursor, view=model.view)
@@ -100,9 +102,16 @@ def _bookmark(ui: Ui) -> None:
         model.announce(Topic.MARKS)
         ui.say(ui.keymap.fill("Marked: {bookmarks} lists the bookmarks"), "note")
 
-    ui.ask(Question(f"Bookmark {describe(place)}", keep, same[0].note if same else "", "A note"))
+    ui.ask(
+        Question(
+            f"Bookmark {tools.bookmarks.describe(place)}",
+            keep,
+            same[0].note if same else "",
+            "A note",
+        )
+    )
 
 
 action("bookmarks", _SECTION, "List the bookmarks", "'", "", FRAME)(
-    lambda ui: ui.tool.show(BOOKMARKS)
+    lambda ui: ui.tool.show(tools.bookmarks.BOOKMARKS)
 )

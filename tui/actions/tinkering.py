@@ -8,11 +8,11 @@ from engine.replay import Job
 from engine.workspace.edits import editing, shelf
 from hlsl.reflection import Shape
 from hlsl.sources import normalize
+from tui import tools
 from tui.actions.needs import EDITS, FRAME, SOURCE
 from tui.actions.registry import Section, action
 from tui.interface.ui import Ui
 from tui.supplying import binding_question
-from tui.tools.edit_list import EDIT_LIST
 from tui.widgets.prompt import Choice, Question
 
 _SECTION = Section.EDITING
@@ -34,7 +34,7 @@ for id, (title, key, steps, finer) in _NUDGES.items():
     action(id, _SECTION, title, key, "nudge", FRAME)(partial(_nudge, steps, finer))
 
 action("edit_list", _SECTION, "List the edits, to turn each off or on", "Z", "edits", FRAME)(
-    lambda ui: ui.tool.show(EDIT_LIST)
+    lambda ui: ui.tool.show(tools.edit_list.EDIT_LIST)
 )
 
 

@@ -1,55 +1,39 @@
 """Opening the tools."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Pixel, Vertex
 from engine.debug.errors import DebugError
-from engine.debug.origins.stages.primitives import primitive_at
 from engine.questions.answer import describe_caveats
-from engine.questions.debug_session import where
-from engine.questions.find import Match, find
 from engine.replay import Job
 from engine.workspace.wording import counted
-from tui import subjects
+from tui import subjects, tools
 from tui.actions.help_page import help_tool
 from tui.actions.needs import DRAW, DRAW_OR_RAYS, EDITS, FRAME, IMAGE, PAUSED, SOURCE
 from tui.actions.registry import Section, action
-from tui.interface.tool import Effect, Tool
 from tui.interface.ui import Ui
-from tui.tools import overlays
-from tui.tools.agreement import AGREEMENT
-from tui.tools.diff import DIFF
-from tui.tools.findings import FINDINGS
-from tui.tools.history import history_tool
-from tui.tools.lanes import lanes_tool
-from tui.tools.ray import RAY
-from tui.tools.sample import SAMPLE
-from tui.tools.source_tree import SOURCE_TREE
-from tui.tools.state_diff import state_diff_tool
-from tui.tools.usage import usage_tool
-from tui.tools.values import HISTOGRAM, MAGNIFIER
-from tui.tools.vertices import Vertices
-from tui.tools.why_nothing import WHY_NOTHING
 from tui.widgets.prompt import Choice, Question
 
+if TYPE_CHECKING:
+    from engine.questions.find import Match
+
 _SECTION = Section.TOOLS
-
-
-def opening(tool: Tool) -> Effect:
-    return lambda ui: ui.tool.show(tool)
 
 
 @action("history", _SECTION, "Pixel history", "h", "history", IMAGE)
 def _history(ui: Ui) -> None:
     assert ui.model.shown
     ui.model.pixel = ui.model.cursor
-    ui.tool.show(history_tool(ui.model.shown, ui.model.sample))
+    ui.tool.show(tools.history.history_tool(ui.model.shown, ui.model.sample))
 
 
 action("findings", _SECTION, "Findings: NaNs, races, bad reads", "!", "findings", FRAME)(
-    opening(FINDINGS)
+    lambda ui: ui.tool.show(tools.findings.FINDINGS)
 )
 action(
     "why_nothing",
@@ -58,12 +42,14 @@ action(
     "i",
     "why nothing",
     DRAW_OR_RAYS,
-)(opening(WHY_NOTHING))
+)(lambda ui: ui.tool.show(tools.why_nothing.WHY_NOTHING))
 
 
 @action("vertices", _SECTION, "Vertices and wireframe of the draw", "m", "mesh", DRAW)
 def _vertices(ui: Ui) -> None:
     """It opens at the primitive under the cursor, if that is one of this draw's."""
+    from engine.debug.origins.stages.primitives import primitive_at
+
     model = ui.model
     event, view, pixel = model.event, model.view, Pixel(*model.cursor)
 
@@ -76,7 +62,8 @@ def _vertices(ui: Ui) -> None:
 
     def show(first: Vertex | None) -> None:
         ui.tool.show(
-            Vertices(instance=first.instance if first else 0).tool(), first.index if first else None
+            tools.vertices.Vertices(instance=first.instance if first else 0).tool(),
+            first.index if first else None,
         )
 
     if model.pixel is None:
@@ -85,21 +72,27 @@ def _vertices(ui: Ui) -> None:
         ui.jobs.start("tool", work, show, activity="Finding the primitive")
 
 
-action("diff", _SECTION, "Diff with original", "D", "diff", EDITS)(opening(DIFF))
+action("diff", _SECTION, "Diff with original", "D", "diff", EDITS)(
+    lambda ui: ui.tool.show(tools.diff.DIFF)
+)
 action("sample", _SECTION, "Texels and weights of this statement", "T", "texels", PAUSED)(
-    opening(SAMPLE)
+    lambda ui: ui.tool.show(tools.sample.SAMPLE)
 )
 action("ray", _SECTION, "The ray here: its candidates and its hit", "ctrl+r", "ray", PAUSED)(
-    opening(RAY)
+    lambda ui: ui.tool.show(tools.ray.RAY)
 )
-action("histogram", _SECTION, "Histogram of the image", "H", "", IMAGE)(opening(HISTOGRAM))
+action("histogram", _SECTION, "Histogram of the image", "H", "", IMAGE)(
+    lambda ui: ui.tool.show(tools.values.HISTOGRAM)
+)
 action("magnifier", _SECTION, "Magnifier: values round the cursor", "M", "", IMAGE)(
-    opening(MAGNIFIER)
+    lambda ui: ui.tool.show(tools.values.MAGNIFIER)
 )
 action("agreement", _SECTION, "Screenshot agreement and skipped calls", "~", "skipped", FRAME)(
-    opening(AGREEMENT)
+    lambda ui: ui.tool.show(tools.agreement.AGREEMENT)
 )
-action("source_tree", _SECTION, "Source tree: what matched and what differs")(opening(SOURCE_TREE))
+action("source_tree", _SECTION, "Source tree: what matched and what differs")(
+    lambda ui: ui.tool.show(tools.source_tree.SOURCE_TREE)
+)
 
 
 @action("usage", _SECTION, "Every use of this texture or buffer", "@", "uses", FRAME)
@@ -107,7 +100,7 @@ def _usage(ui: Ui) -> None:
     resource = ui.pane.resource() or (ui.model.shown and ui.model.shown.view.resource)
     if not resource:
         raise CaptureError(ui.keymap.fill("No resource is shown: {resources} chooses one"))
-    ui.tool.show(usage_tool(resource))
+    ui.tool.show(tools.usage.usage_tool(resource))
 
 
 @action("state_diff", _SECTION, "Diff the state of two events", "K", "compare", FRAME)
@@ -116,7 +109,7 @@ def _state_diff(ui: Ui) -> None:
     other = ui.events.nearest_work(1) if other is None else other
 
     def answered(text: str) -> None:
-        ui.tool.show(state_diff_tool(ui.events.event_in(text)))
+        ui.tool.show(tools.state_diff.state_diff_tool(ui.events.event_in(text)))
 
     ui.ask(
         Question(
@@ -129,12 +122,14 @@ def _state_diff(ui: Ui) -> None:
 
 @action("lanes", _SECTION, "An expression across the quad, wave or group", "l", "lanes", PAUSED)
 def _lanes(ui: Ui) -> None:
-    ui.variables.with_expression("Across the lanes", lambda text: ui.tool.show(lanes_tool(text)))
+    ui.variables.with_expression(
+        "Across the lanes", lambda text: ui.tool.show(tools.lanes.lanes_tool(text))
+    )
 
 
 @action("visualize", Section.IMAGE, "Choose a visualizer", "v", "visualize", IMAGE)
 def _visualize(ui: Ui) -> None:
-    choices = overlays.visualizer_choices(ui)
+    choices = tools.overlays.visualizer_choices(ui)
     none = [Choice("none", partial(ui.model.show_overlay, None))] * bool(ui.model.overlay)
     ui.choose(
         "Visualize",
@@ -155,13 +150,16 @@ def _paint(ui: Ui) -> None:
     file, line = ui.source.running_place()
 
     def paint(expression: str) -> None:
-        ui.model.show_overlay(overlays.painting(file, line, expression, ui.image.look))
+        ui.model.show_overlay(tools.overlays.painting(file, line, expression, ui.image.look))
 
     ui.variables.with_expression(f"Before line {line}, paint", paint)
 
 
 @action("find", _SECTION, "Find the first invocation where a condition holds", "F", "find", SOURCE)
 def _find(ui: Ui) -> None:
+    from engine.questions.debug_session import where
+    from engine.questions.find import find
+
     (file, line), event = ui.source.running_place(), ui.model.event
 
     def answered(condition: str) -> None:

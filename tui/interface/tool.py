@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 from engine.capture.findings import Invocation
 from engine.debug.errors import DebugError
 from engine.debug.inspect.viewing import Look
-from engine.questions.debug_session import Pause, at_line
 from engine.replay import Replay
 from engine.replay.analysis.caveats import Caveats
 from engine.workspace.workspace import Workspace
@@ -22,6 +21,7 @@ from tui.theme import Palette
 from tui.widgets.viewport import Point
 
 if TYPE_CHECKING:
+    from engine.questions.debug_session import Pause
     from tui.interface.ui import Ui
 
 Effect: TypeAlias = Callable[["Ui"], object]  # It runs on the UI thread.
@@ -150,6 +150,8 @@ def debugging(
     file: str | None = None,
     line: int | None = None,
 ) -> Effect | None:
+    from engine.questions.debug_session import at_line
+
     if invocation is None:
         return None
     return lambda ui: ui.start_debugging(subjects.exactly(invocation, event), at_line(file, line))

@@ -1,13 +1,14 @@
 """The app as others see it: `Ui` for actions and tools, and `PaneHost` for panes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence, Sized
 from contextlib import AbstractContextManager
-from typing import Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 from textual.geometry import Size
 
 from engine.capture.edits import Edit
-from engine.questions.debug_session import Move
 from engine.replay import Job
 from engine.workspace.nodes import ResourceLink, ShaderLink
 from engine.workspace.workspace import Workspace
@@ -29,6 +30,9 @@ from tui.subjects import Find
 from tui.text import Line, Run
 from tui.widgets.prompt import Choice, Question
 from tui.widgets.surface import Host
+
+if TYPE_CHECKING:
+    from engine.questions.debug_session import Move
 
 T = TypeVar("T")
 

@@ -1,15 +1,20 @@
 """What each line wrote, to the right of its code or else under it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from engine.questions.source_values import Written
 from tui.panes.listing import Listing, without_tabs
 from tui.text import Line, Run, clip, width_of
 from tui.widgets.brief_values import brief
+
+if TYPE_CHECKING:
+    from engine.questions.source_values import Written
 
 _GAP = 2
 _USUAL_WIDTH = 21  # Of three short numbers, with a swatch.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from engine.debug.stepping.matching import moved_line
+from engine.debug.stepping.moved_lines import moved_line
 from engine.replay import Replay
 from engine.replay.shaders.catalog import ShaderInfo
 from engine.workspace.workspace import Workspace

@@ -1,17 +1,18 @@
 """The source pane: it reads, marks and edits one file at a time."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
 from engine.capture.errors import CaptureError
-from engine.debug.stepping.trace import Step, Trace
 from engine.questions.answer import caveat_mark
-from engine.questions.source_values import Pointed, SourceValues
 from engine.replay import Job
 from engine.replay.shaders.catalog import ShaderInfo
 from engine.workspace.trees.events import filter_pattern
@@ -37,6 +38,10 @@ from tui.panes.pane import ListPane
 from tui.panes.source_cursor import WordCursor
 from tui.text import Line, width_of, wrap
 from tui.widgets.lines import Lines
+
+if TYPE_CHECKING:
+    from engine.debug.stepping.trace import Step, Trace
+    from engine.questions.source_values import Pointed, SourceValues
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 _ELSEWHERE = "{next_draw} goes to the next draw, and {files} opens any file."
@@ -268,6 +273,8 @@ class SourcePane(ListPane):
                     yield Row(row.line, remark=(), is_values=True)
 
     def _values_for(self, listing: Listing, trace: Trace) -> SourceValues | None:
+        from engine.questions.source_values import SourceValues
+
         replay, path = trace.subject.replay, listing.path
         if path not in replay.shader(trace.subject.shader).files:
             return None

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from textual.app import ComposeResult
 
 from engine.capture.errors import CaptureError
-from engine.debug.readings import Reading, Style, format_leaf
-from engine.debug.stepping.trace import Call
-from engine.questions.debug_session import Pause, Watched
+from engine.debug.readings import Reading, Style, Watched, format_leaf
 from tui.interface.ui import PaneHost
 from tui.model import Topic
 from tui.panes.pane import TreePane
@@ -21,6 +19,10 @@ from tui.text import Line, clip, rounded, spread, swatch, width_of
 from tui.widgets.lines import Lines
 from tui.widgets.outline import Shape, flatten
 from tui.widgets.prompt import Choice, Question
+
+if TYPE_CHECKING:
+    from engine.debug.stepping.trace import Call
+    from engine.questions.debug_session import Pause
 
 _SETTABLE = ("Watches", "Locals", "Statics", "Groupshared", "Constants", "Buffers", "Resources")
 _FOLDED = ("Inputs", "Constants", "Buffers", "Resources", "Groupshared")

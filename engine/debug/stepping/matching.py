@@ -9,13 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.debug.readings import Reading, same_leaf
-from engine.debug.stepping.alignment import Alignment, Path, line_map, path_of
+from engine.debug.stepping.alignment import Alignment, Path, path_of
 from engine.debug.stepping.trace import Step, StepKind, Trace
-
-
-def moved_line(old_text: str, new_text: str, line: int) -> int:
-    """Where a line is after an edit, or the one after it if it is gone. For breakpoints."""
-    return line if old_text == new_text else line_map(old_text, new_text).nearest.get(line, line)
 
 
 def matching_step(step: Step, trace: Trace) -> Step:

@@ -10,7 +10,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.findings import Invocation, Pixel, Thread, Vertex
 from engine.debug.draws import locate
 from engine.debug.probes.calls import sandboxes_of
-from engine.debug.stepping.alignment import line_map
+from engine.debug.stepping.moved_lines import line_map
 from engine.debug.stepping.trace import Step, StepKind
 from engine.replay import Replay
 from engine.workspace.edits.binding import bind

@@ -11,7 +11,8 @@ from engine.debug.draws.locate import trace
 from engine.debug.errors import DebugError
 from engine.debug.stepping.breakpoints import Breakpoint
 from engine.debug.stepping.debugger import Debugger
-from engine.debug.stepping.matching import first_parting, moved_line
+from engine.debug.stepping.matching import first_parting
+from engine.debug.stepping.moved_lines import moved_line
 from tests.engine.debug.frames import FILE, Frame, line_of
 
 SHADER = """
