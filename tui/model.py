@@ -21,6 +21,7 @@ from engine.workspace.workspace import Workspace
 from hlsl.classes import dataclass
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes, Machine
+from tui.head_start import HeadStart
 from tui.jobs import Jobs
 from tui.text import Line
 from tui.widgets.viewport import Point
@@ -94,6 +95,7 @@ class Model:
         self.workspace = workspace
         self.jobs = jobs
         self.event = last_work(workspace) if event is None else event
+        self.head_start: HeadStart | None = None
         self.replays = 0
         self.opened = False  # As `ready`, but only once the panes have been told.
         self.skipped: dict[int, str] = {}
@@ -179,12 +181,13 @@ class Model:
         self.replays += 1
         preview = self.previewer()
         self.announce(Topic.EDITS)
-        self.jobs.start(
-            "replay",
-            lambda job: self.workspace.refresh(job, event, preview),
-            lambda status: self._replayed(),
-            activity="Replaying",
-        )
+
+        def work(job: Job) -> None:
+            if self.head_start:
+                self.head_start.hand_over(job, event)
+            self.workspace.refresh(job, event, preview)
+
+        self.jobs.start("replay", work, lambda _: self._replayed(), activity="Replaying")
 
     def _replayed(self) -> None:
         self.opened = True

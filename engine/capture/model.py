@@ -70,7 +70,7 @@ class Event(Record, frozen=True):
     @property
     def kind(self) -> EventKind:
         """That of its most notable command."""
-        rank = min(map(_rank, self.commands), default=len(_KINDS))
+        rank = min(map(_rank, self.commands)) if self.commands else len(_KINDS)
         return _KINDS[rank][1] if rank < len(_KINDS) else EventKind.STATE
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from engine.capture import commands
 from engine.capture.bound import BoundState, advance, dispatches, seen_by
@@ -18,6 +18,8 @@ from engine.workspace.wording import counted, first_few
 MAX_DEPTH = 64  # Markers below this are listed, but hold nothing.
 
 _WORK = frozenset((*SHADING, EventKind.CLEAR, EventKind.COPY, EventKind.PRESENT, EventKind.SKIPPED))
+# Most commands are of these, which have no effect on a row.
+_PLAIN_STATE = {*get_args(commands.StateCommand)} - {commands.Reset, commands.SetPipeline}
 
 
 class EventRow(NamedTuple):
@@ -109,9 +111,13 @@ class EventTree:
             queue, stack = event.queue, open_markers[event.queue]
             depth = min(len(stack), MAX_DEPTH)
             parent = stack[depth - 1] if stack else None
-            label, details, begun = None, list[str](), False
+            label, details, begun, shading = None, [], False, None
             for command in event.commands:
+                if type(command) in _PLAIN_STATE:
+                    continue
                 match command:
+                    case commands.Reset() | commands.SetPipeline():
+                        states[queue] = advance(states[queue], command, capture.pipelines)
                     case commands.BeginMarker():
                         stack.append(number)
                         label, begun = command.label, True
@@ -119,15 +125,13 @@ class EventTree:
                         label = command.label
                     case commands.EndMarker():
                         del stack[-1:]
-                    case commands.Reset() | commands.SetPipeline():
-                        states[queue] = advance(states[queue], command, capture.pipelines)
                     case _:
                         details.append(_describe(command, states[queue], capture))
-            detail = _joined(details, event.kind)
+                        shading = command if isinstance(command, commands.Shading) else shading
             name, kind = event.name if label is None else label, event.kind
+            detail = _joined(details, kind) if len(details) > 1 else "".join(details)
             is_work = label is not None or kind in _WORK
-            shading = [each for each in event.commands if isinstance(each, commands.Shading)]
-            pipeline = _pipeline_of(shading[-1], states[queue]) if shading else 0
+            pipeline = _pipeline_of(shading, states[queue]) if shading else 0
             yield EventRow(
                 number, name, kind, detail, queue, depth, parent, begun, pipeline, is_work
             )
