@@ -17,6 +17,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 from benchmarks.ordered import ordered_frames
@@ -27,8 +28,10 @@ from engine.replay import Replay, Settings
 from hlsl.ir.builder import Builder
 from hlsl.ir.jit import Jit
 from hlsl.ir.machine import Routine
+from hlsl.ir.native.crew import SharedCall
 from hlsl.ir.types import Signature
 
+T = TypeVar("T")
 _WHOLE, _REST = "The whole replay", "  Python, clears and copies"
 
 
@@ -38,24 +41,26 @@ class _Spent:
     elapsed: float = 0.0  # In ms.
     processor: float = 0.0
 
-    def on(self, action: Callable[[], None]) -> None:
+    def on(self, action: Callable[[], T]) -> T:
         elapsed, processor = time.perf_counter(), time.process_time()
-        action()
+        result = action()
         self.calls += 1
         self.elapsed += 1000 * (time.perf_counter() - elapsed)
         self.processor += 1000 * (time.process_time() - processor)
+        return result
 
 
 def _one_replay(replay: Replay) -> dict[str, _Spent]:
+    """A routine's time is what the replay spends in it or waiting for it. The rest is Python's,
+    some of which goes by while the other threads are at work."""
     spent: dict[str, _Spent] = defaultdict(_Spent)
-    run = Jit.run
+    join = Jit._join
 
-    def timed(machine: Jit, routine: Routine, *arguments: int, parallel: bool = False) -> None:
-        name = (routine.identity or "unnamed").split()[0].strip("_").removeprefix("build_")
-        label = f"  {name}" if parallel else f"  {name}, on one thread"
-        spent[label].on(lambda: run(machine, routine, *arguments, parallel=parallel))
+    def timed(machine: Jit, call: Any, shared: SharedCall) -> float:
+        name = (call.routine.identity or "unnamed").split()[0].strip("_").removeprefix("build_")
+        return spent[f"  {name}"].on(lambda: join(machine, call, shared))
 
-    with patch.object(Jit, "run", timed):
+    with patch.object(Jit, "_join", timed):
         spent[_WHOLE].on(lambda: replay_anew(replay))
     whole, *parts = spent.values()
     spent[_REST] = _Spent(

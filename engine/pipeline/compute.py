@@ -52,6 +52,20 @@ def dispatch(
 ) -> None:
     """The result is that of running the groups in order, x fastest. A raygen shader is given its
     `extent` in place of the count of groups, and may lead to `callees`."""
+    start_dispatch(machine, code, bindings, groups, observer, extent, callees)
+    machine.wait()
+
+
+def start_dispatch(
+    machine: Machine,
+    code: ShaderCode,
+    bindings: int,
+    groups: Int3,
+    observer: Observer | None = None,
+    extent: Int3 | None = None,
+    callees: Sequence[Routine] = (),
+) -> None:
+    """As `Machine.start` runs a routine."""
     shader, observer = code.reflection, observer or Observer()
     if min(groups) <= 0:
         return
@@ -63,11 +77,12 @@ def dispatch(
     def run(own: Machine, numbers: range) -> None:
         grid = (numbers.start, numbers.stop, code.routine.key, *groups, bindings, extent or groups)
         own.bind(handles.BATCH, np.array([grid], _GRID))
-        own.run(routine, parallel=independent and not observer.serial and total > GROUPS_AT_ONCE)
+        own.start(routine, parallel=independent and not observer.serial and total > GROUPS_AT_ONCE)
 
     if independent or type(observer) is not Observer:
         run(machine, range(total))
     else:
+        machine.wait()
         run_in_order(machine, Units(total, run, [code.routine, *callees]))
 
 

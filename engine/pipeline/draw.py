@@ -2,8 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import cache
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,47 +10,22 @@ import numpy as np
 from engine.capture.commands import Rect
 from engine.pipeline import assembly, handles, layouts
 from engine.pipeline.clusters import Clusters
-from engine.pipeline.footprints import Footprints, enclosing
-from engine.pipeline.geometry import build_geometry
+from engine.pipeline.footprints import Footprints
 from engine.pipeline.inputs import DrawCall, Framebuffer, Program
-from engine.pipeline.layouts import LANES, NO_PIXEL
 from engine.pipeline.listed import Listed, listed
 from engine.pipeline.observer import Observer
-from engine.pipeline.ordering.tiles import draw_in_order
 from engine.pipeline.packing import PackedCalls, Records, pack_batch
+from engine.pipeline.phases import Phases, by_cluster, clusters_at_once, working_memory
 from engine.pipeline.producers.chain import may_share_lots
 from engine.pipeline.producers.stream import Producing
-from engine.pipeline.programs import Stages, specialised, stages_for
-from engine.pipeline.rects import NOWHERE, area, intersection, tiles_of, union, whole_tiles
-from engine.pipeline.tiles import build_tiles
+from engine.pipeline.programs import Stages, stages_for
+from engine.pipeline.rects import union, whole_waves
+from engine.pipeline.tile_order import TileClear
 from engine.pipeline.topology import STRIPS
-from hlsl.ir.machine import Bytes, Machine, Routine
+from hlsl.ir.machine import Machine
 
-# Clusters run in lots whose vertices fit here even if no index repeats. Only what is used is
-# touched.
-_VERTEX_BYTES = 64 << 20
-_MOST_CLUSTERS = 2048
-_spare_memory: list[tuple[Bytes, Bytes]] = []
-
-
-@cache
-def _tiles() -> Routine:
-    return Routine(build_tiles, "tiles")
-
-
-@contextmanager
-def _working_memory(machine: Machine) -> Iterator[None]:
-    """It is kept for the next batch, since fresh pages cost more to touch than to fill."""
-    try:
-        memory = _spare_memory.pop()
-    except IndexError:
-        primitive_bytes = _MOST_CLUSTERS * layouts.CLUSTER_PRIMITIVE_BYTES
-        memory = np.zeros(_VERTEX_BYTES, np.uint8), np.zeros(primitive_bytes, np.uint8)
-    try:
-        with machine.lent({handles.VERTICES: memory[0], handles.PRIMITIVES: memory[1]}):
-            yield
-    finally:
-        _spare_memory.append(memory)
+_PLAIN = Observer()
+_LOTS_AT_ONCE = 64  # What a region needs of so many usually makes just one.
 
 
 class DrawBatch:
@@ -64,6 +38,7 @@ class DrawBatch:
         self._packed = PackedCalls(framebuffer, calls)
         self._clusters = Clusters(self._packed.draws)
         self._strips = [index for index, call in enumerate(calls) if call.topology in STRIPS]
+        self._stages: dict[int, tuple[Program, Stages]] = {}  # The last, with no observer.
 
     def without_targets(self) -> "DrawBatch":
         """The same calls, which need not be packed again."""
@@ -71,7 +46,7 @@ class DrawBatch:
         other.framebuffer = Framebuffer(
             own.width, own.height, layers=own.layers, samples=own.samples
         )
-        other._batch = pack_batch(other.framebuffer)
+        other._batch, other._stages = pack_batch(other.framebuffer), {}
         return other
 
     def spaced(self, spacing: int) -> "DrawBatch":
@@ -92,33 +67,73 @@ class DrawBatch:
         region: Rect | None = None,
         footprints: Footprints | None = None,
     ) -> Rect:
-        """Draws `calls[start:stop]`. With a region, only the tiles that touch it are drawn, and
-        clusters that the footprints show to lie outside those are left out. It adds to them.
+        """Draws `calls[start:stop]`. With a region, only its `whole_waves` are drawn, and clusters
+        that the footprints show to lie outside those are left out. It adds to them.
 
         Returns the bounds of the pixels that the calls may touch, in the region or not.
         """
-        packed, observer = self._packed, observer or Observer()
         start, stop, _ = slice(start, stop).indices(len(self.calls))
-        listing = [n for n, used in enumerate(packed.programs) if programs[used].lists_primitives]
-        own = packed.draws["program"][start:stop]
-        # Runs of plain draws, and runs of the draws of one program that has producers.
-        kinds = np.where(np.isin(own, listing), own.astype(int), -1) if listing else own[:0]
-        cuts = (np.flatnonzero(np.diff(kinds)) + start + 1).tolist()
-        bounds = NOWHERE
-        for first, end in pairwise([start, *cuts, stop] if start < stop else []):
+        region = region and whole_waves(region, self.framebuffer)
+        phases = self._phases(machine, observer or _PLAIN, region)
+        with working_memory(machine):
+            self._start(phases, programs, start, stop, footprints)
+        machine.wait()
+        return phases.bounds
+
+    def start(
+        self,
+        machine: Machine,
+        programs: Mapping[int, Program],
+        footprints: Footprints,
+        clears: Sequence[TileClear] = (),
+    ) -> None:
+        """Draws all the calls, as `Machine.start` runs a routine. The machine has to have
+        `working_memory`. With clears, no shader may write memory or read what they clear."""
+        phases = self._phases(machine, _PLAIN, None, clears)
+        self._start(phases, programs, 0, len(self.calls), footprints)
+        phases.finish_clears()
+
+    def _phases(
+        self,
+        machine: Machine,
+        observer: Observer,
+        region: Rect | None,
+        clears: Sequence[TileClear] = (),
+    ) -> Phases:
+        reach = self._packed.reach
+        return Phases(machine, self.framebuffer, self._batch, reach, observer, region, clears)
+
+    def _start(
+        self,
+        phases: Phases,
+        programs: Mapping[int, Program],
+        start: int,
+        stop: int,
+        footprints: Footprints | None,
+    ) -> None:
+        machine, observer = phases.machine, phases.observer
+        for first, end in self._runs(programs, start, stop):
             program = programs[self.calls[first].program]
             if not program.lists_primitives:
-                touched = self._run_plain(
-                    machine, programs, first, end, observer, region, footprints
-                )
-                bounds = union(bounds, touched)
+                self._start_plain(phases, programs, first, end, footprints)
                 continue
             step = end - first if may_share_lots(program, observer) else 1
             starts = range(first, end, step)
             sources = (self.producing(machine, programs, n, observer, step) for n in starts)
             for lot in listed(sources):
-                bounds = union(bounds, self._run_listed(machine, program, lot, observer, region))
-        return bounds
+                self._run_listed(phases, program, lot)
+
+    def _runs(
+        self, programs: Mapping[int, Program], start: int, stop: int
+    ) -> Iterator[tuple[int, int]]:
+        """Of plain draws, and of the draws of one program that has producers."""
+        packed, cuts = self._packed, []
+        listing = [n for n, used in enumerate(packed.programs) if programs[used].lists_primitives]
+        if listing:
+            own = packed.draws["program"][start:stop]
+            kinds = np.where(np.isin(own, listing), own.astype(int), -1)
+            cuts = (np.flatnonzero(np.diff(kinds)) + start + 1).tolist()
+        return pairwise([start, *cuts, stop] if start < stop else [])
 
     def producing(
         self,
@@ -129,70 +144,63 @@ class DrawBatch:
         count: int = 1,
     ) -> Producing:
         """Readies the machine for the producers of a call, or of so many from there."""
+        machine.wait()
         self._bind(machine, self._packed.draws, {})
         calls = self.calls[index : index + count]
         return Producing(machine, calls, index, programs[calls[0].program], observer)
 
-    def _run_plain(
+    def _start_plain(
         self,
-        machine: Machine,
+        phases: Phases,
         programs: Mapping[int, Program],
         start: int,
         stop: int,
-        observer: Observer,
-        region: Rect | None,
         footprints: Footprints | None,
-    ) -> Rect:
-        packed = self._packed
+    ) -> None:
+        packed, machine = self._packed, phases.machine
         stages = {
-            used: stages_for(programs[packed.programs[used]], self.framebuffer, observer)
-            for used in set(packed.draws["program"][start:stop].tolist())
+            used: self._stages_of(used, programs[packed.programs[used]], phases.observer)
+            for used in np.bincount(packed.draws["program"][start:stop]).nonzero()[0].tolist()
         }
         draws = self._with_lists(machine, programs, start, stop)
         self._bind(machine, draws, stages)
         clusters = self._clusters if draws is packed.draws else Clusters(draws)
         if clusters is not self._clusters or any(s.in_order or s.writer for s in stages.values()):
             footprints = None
-        batch, bounds = self._batch.copy(), NOWHERE
-        with _working_memory(machine):
-            for numbers in clusters.of_draws(start, stop, _clusters_at_once(stages)):
-                if footprints and region:
-                    tiles = whole_tiles(region, self.framebuffer)
-                    numbers, others = footprints.split(numbers, tiles)
-                    bounds = union(bounds, others)
-                if len(numbers):
-                    lot = clusters.records(numbers)
-                    each = self._run_clusters(machine, batch, lot, observer, region, stages)
-                    bounds = union(bounds, enclosing(each))
-                    if footprints:
-                        footprints.note(numbers, each)
-        return bounds
+        at_once = clusters_at_once(stages)
+        for numbers in clusters.of_draws(start, stop, at_once * _LOTS_AT_ONCE):
+            if footprints and phases.region:
+                numbers, others = footprints.split(numbers, phases.region)
+                phases.left_out = union(phases.left_out, others)
+            for first in range(0, len(numbers), at_once):
+                lot = numbers[first : first + at_once]
+                phases.start(clusters.records(lot), stages)
+                if footprints:
+                    machine.then(partial(_note, footprints, lot, phases.cluster_bounds[-1]))
 
-    def _run_listed(
-        self,
-        machine: Machine,
-        program: Program,
-        lot: Listed,
-        observer: Observer,
-        region: Rect | None,
-    ) -> Rect:
+    def _stages_of(self, number: int, program: Program, observer: Observer) -> Stages:
+        if type(observer) is not Observer:
+            return stages_for(program, self.framebuffer, observer)
+        known = self._stages.get(number)
+        if known is None or known[0] != program:
+            known = self._stages[number] = program, stages_for(program, self.framebuffer, observer)
+        return known[1]
+
+    def _run_listed(self, phases: Phases, program: Program, lot: Listed) -> None:
         """With a vertex stage that only reads its vertices."""
         draws, corners, clusters = self._packed.draws.copy(), lot.corners, lot.clusters
         own = draws[lot.draws]
         own["listed_pitch"] = lot.vertices.strides[0]
         words = _point_at_list(own, program, corners, corners, handles.LISTED_CORNERS, 0)
-        by_program = {
-            int(own["program"][0]): stages_for(program, self.framebuffer, observer, lot.rows)
-        }
+        stages = stages_for(program, self.framebuffer, phases.observer, lot.rows)
+        machine, by_program = phases.machine, {int(own["program"][0]): stages}
         self._bind(machine, draws, by_program)
         machine.bind(handles.LISTED_CORNERS, words)
         machine.bind(handles.LISTED_VERTICES, lot.memory)
-        batch, at_once, bounds = self._batch.copy(), _clusters_at_once(by_program), NOWHERE
-        with _working_memory(machine):
-            for part in np.split(clusters, range(at_once, len(clusters), at_once)):
-                each = self._run_clusters(machine, batch, part, observer, region, by_program)
-                bounds = union(bounds, enclosing(each))
-        return bounds
+        at_once = clusters_at_once(by_program)
+        for part in np.split(clusters, range(at_once, len(clusters), at_once)):
+            phases.start(part, by_program)
+        machine.wait()  # The producers may use the lot's memory again.
 
     def _bind(self, machine: Machine, draws: Records, stages: Mapping[int, Stages]) -> None:
         packed = self._packed
@@ -206,44 +214,6 @@ class DrawBatch:
         machine.bind(handles.DYNAMIC, packed.dynamic)
         machine.bind(handles.VIEWPORTS, packed.viewports)
 
-    def _run_clusters(
-        self,
-        machine: Machine,
-        batch: Records,
-        clusters: Records,
-        observer: Observer,
-        region: Rect | None,
-        stages: Mapping[int, Stages],
-    ) -> Records:
-        """Returns the footprint of each."""
-        parallel = not (observer.serial or any(each.in_order for each in stages.values()))
-        batch["next_cluster"] = batch["next_tile"] = batch["vertex_bytes"] = 0
-        batch["clusters"] = len(clusters)
-        # Blocks of rows of LOWs and of HIGHs in turn, each an x and a y.
-        bounds = np.zeros((-(-len(clusters) // LANES), 4, LANES, 2), np.int16)
-        bounds[:, ::2] = NO_PIXEL
-        machine.bind(handles.BATCH, batch)
-        machine.bind(handles.CLUSTERS, clusters)
-        machine.bind(handles.CLUSTER_BOUNDS, bounds)
-        machine.run(specialised(build_geometry, observer), parallel=parallel and len(clusters) > 1)
-
-        each_cluster = bounds.swapaxes(1, 2).reshape(-1, 4, 2)[: len(clusters)]
-        touched = enclosing(each_cluster)
-        tiles = tiles_of(intersection(touched, region or touched))
-        if observer.rasterize and (count := area(tiles)):
-            writers = [each.writer for each in stages.values() if each.writer]
-            parallel = not (observer.serial or writers)
-            batch["first_tile_x"], batch["first_tile_y"] = tiles.left, tiles.top
-            # Threads that draw side by side would prefetch each other's cache lines.
-            batch["by_columns"], batch["tiles"] = parallel, count
-            across = tiles.right - tiles.left
-            batch["tiles_in_line"] = count // across if parallel else across
-            if writers and type(observer) is Observer:
-                draw_in_order(machine, _tiles(), batch, self.framebuffer, tiles, writers)
-            else:
-                machine.run(_tiles(), parallel=parallel and count > 2)
-        return each_cluster
-
     def _with_lists(
         self, machine: Machine, programs: Mapping[int, Program], start: int, stop: int
     ) -> Records:
@@ -256,6 +226,8 @@ class DrawBatch:
         for index in suspects:
             call = self.calls[index]
             program = programs[call.program]
+            if call.arguments.indexed:
+                machine.wait()
             corners = assembly.rewritten_as_list(machine, call, program.pipeline)
             if corners is None:
                 continue
@@ -277,9 +249,8 @@ class DrawBatch:
         return draws
 
 
-def _clusters_at_once(stages: Mapping[int, Stages]) -> int:
-    cluster_bytes = layouts.CLUSTER_VERTICES * 4 * max(each.vertex_rows for each in stages.values())
-    return min(_VERTEX_BYTES // cluster_bytes, _MOST_CLUSTERS)
+def _note(footprints: Footprints, numbers: Records, bounds: Records) -> None:
+    footprints.note(numbers, by_cluster(bounds)[: len(numbers)])
 
 
 def _point_at_list(

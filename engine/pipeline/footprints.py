@@ -10,7 +10,7 @@ import numpy as np
 from engine.capture.commands import Rect
 from engine.pipeline.layouts import NO_PIXEL
 from engine.pipeline.packing import Records
-from engine.pipeline.rects import area
+from engine.pipeline.rects import area, enclosing
 
 _MOST_CLUSTERS = 1 << 20
 _ANYWHERE = (0, 0), (NO_PIXEL - 1, NO_PIXEL - 1)
@@ -48,9 +48,3 @@ class Footprints:
         apart |= (top >= region.bottom) | (bottom < region.top) | (not area(region))
         apart &= right != _ANYWHERE[1][0]
         return np.delete(numbers, np.flatnonzero(apart)), enclosing(known[apart])
-
-
-def enclosing(bounds: Records) -> Rect:
-    """The pixels that clusters with these footprints touch."""
-    low, high = bounds[:, 0].min(axis=0, initial=NO_PIXEL), bounds[:, 1].max(axis=0, initial=0)
-    return Rect(*low.tolist(), *(high + 1).tolist())

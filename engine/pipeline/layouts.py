@@ -27,16 +27,10 @@ _SURFACES = (U32, MAX_TARGETS + 2)
 
 BATCH = record_type(
     outline=U64,  # The key of that routine.
-    next_cluster=U32,  # Threads claim their work from these three.
-    next_tile=U32,
+    next_cluster=U32,  # Threads claim their work from these two.
     vertex_bytes=U32,
     stipple_counter=F32,  # Where the last line left it. Stippled clusters run in order.
     clusters=U32,
-    tiles=U32,
-    by_columns=U32,  # Tiles are taken down each column, and not along each row.
-    tiles_in_line=U32,
-    first_tile_x=U32,
-    first_tile_y=U32,
     spacing=U32,  # If not 0, a power of two: only waves that start at its multiples are drawn.
     layers=U32,
     first_sample=I32,  # How far into a pixel its first and last samples lie, in subpixels.

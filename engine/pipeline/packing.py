@@ -14,7 +14,7 @@ from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
 from engine.pipeline.layouts import GUARD_BAND, PIXEL
 from engine.pipeline.outline import outline_routine
-from engine.pipeline.rects import NOWHERE
+from engine.pipeline.rects import NOWHERE, enclosing
 from engine.pipeline.topology import PATTERNS
 from hlsl.abi import SAMPLE_POSITIONS
 
@@ -59,6 +59,9 @@ class PackedCalls:
         with np.errstate(over="ignore"):
             self.viewports = np.array(self._viewports, layouts.VIEWPORT)
             self.dynamic = np.array(self._dynamic, layouts.DYNAMIC)
+        # The pixels that any viewport allows.
+        corners = (self.viewports[end].clip(0).reshape(-1, 1, 2) for end in ("low", "high"))
+        self.reach = enclosing(np.concatenate([*corners], axis=1))
 
     def _draw(self, call: DrawCall) -> tuple[int, ...]:
         draw, indices, pattern = call.arguments, call.indices, PATTERNS.get(call.topology)

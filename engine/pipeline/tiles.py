@@ -19,8 +19,6 @@ from engine.pipeline.layouts import (
     ROW,
     SHAPE,
     STIPPLE_SHIFT,
-    TILE_HEIGHT,
-    TILE_WIDTH,
     TRIANGLE,
     BoundDraw,
     PrimitiveRow,
@@ -37,6 +35,7 @@ from engine.pipeline.outline import (
     read_point,
     shape_of,
 )
+from engine.pipeline.tile_order import each_tile
 from engine.pipeline.topology import pattern_record
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function, Value
@@ -51,14 +50,8 @@ _BORROWS = 0x80008000
 def build_tiles() -> Function:
     b = Builder("tiles", Signature())
     batch = Record(BATCH, b.buffer(handles.BATCH))
-    with b.loop() as done:
-        index = batch.claim("next_tile")
-        b.exit(done, index >= batch["tiles"])
-        line, along = index // batch["tiles_in_line"], index % batch["tiles_in_line"]
-        by_columns = batch["by_columns"].ne(0)
-        column = batch["first_tile_x"] + b.select(by_columns, line, along)
-        row = batch["first_tile_y"] + b.select(by_columns, along, line)
-        tile = _Tile(b, row * TILE_HEIGHT << 16 | column * TILE_WIDTH)
+    with each_tile(b) as (low, high):
+        tile = _Tile(b, low, high)
         with (
             b.for_range(0, batch["clusters"], LANES) as first,
             tile.each_touching(
@@ -74,9 +67,9 @@ def _unpacked(pixel: Value) -> list[Value]:
 
 
 class _Tile:
-    def __init__(self, b: Builder, low: Value) -> None:
+    def __init__(self, b: Builder, low: Value, high: Value) -> None:
         self.b = b
-        self.low, self.high = low, low + (TILE_HEIGHT - 1 << 16 | TILE_WIDTH - 1)
+        self.low, self.high = low, high
         self.polygon = b.scratch(POLYGON_SIZE)
         self.triangle = Record(TRIANGLE, b.scratch(TRIANGLE.itemsize), mutable=True)
 

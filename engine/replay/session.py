@@ -72,6 +72,7 @@ class Session(Keeper):
         }
         self.descriptions = Descriptions(self.timeline, self.segments, self.resources)
         self.runs: Counter[int] = Counter()  # How often a run has started at each event.
+        self.unpacked: set[int] = set()  # The owners whose initial contents have been read.
         self.faultless: set[bytes] = set()  # The keys of the dispatches of rays that ran cleanly.
         self.ray_faults: dict[bytes, list[Finding]] = {}  # By key, once they are asked for.
         self._outputs: dict[Hashable, int] = {}

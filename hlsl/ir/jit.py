@@ -3,18 +3,20 @@
 import ctypes
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import wait
-from functools import cache, partial
+from functools import cache
 from itertools import compress, count
 from operator import is_not
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hlsl.disk_cache import digest
 from hlsl.ir.machine import (
     NO_BYTES,
+    Bytes,
     Cancelled,
     Halted,
     LoopLimitExceeded,
@@ -31,7 +33,7 @@ from hlsl.ir.native.context import (
     Stop,
     first_slot,
 )
-from hlsl.ir.native.crew import call_together
+from hlsl.ir.native.crew import SharedCall
 from hlsl.ir.native.library import Native, library
 from hlsl.ir.native.tiers import tiers
 from hlsl.ir.nodes import Loop, walk
@@ -41,6 +43,7 @@ from hlsl.ir.types import U32, IRError, Signature, uniform
 T = TypeVar("T")
 _SIGNAL_SECONDS = 0.1  # On Windows, Ctrl+C is seen only when a wait ends.
 _CHARGED_AT_ONCE = 0.002  # Seconds.
+_Nothing = ctypes.c_char * 0
 _Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint32)
 
 
@@ -56,6 +59,25 @@ def _fingerprint(words: int) -> int:
     return Signature(uniform(*[U32] * words)).fingerprint(0)
 
 
+def _address(array: Any) -> int:
+    """Several times quicker than `array.ctypes.data`."""
+    return ctypes.addressof(_Nothing.from_buffer(array))
+
+
+class _Call(NamedTuple):
+    """It keeps alive all that its native code can reach."""
+
+    routine: Routine
+    native: Native
+    threads: int
+    arguments: NDArray[np.uint32]
+    table: NDArray[np.uint64]
+    buffers: list[Bytes]
+    # Keeping this on the machine for good, or taking its address with ctypes.cast, would make a
+    # cycle that delays freeing the machine's buffers.
+    resolve: Any
+
+
 class Jit(Machine):
     def __init__(
         self, resolver: Resolver | None = None, threads: int = 1, baseline: bool = False
@@ -69,10 +91,13 @@ class Jit(Machine):
         self._context = np.zeros(len(Field), np.uint64)
         self._links = np.zeros((LINK_SLOTS, 2), np.uint64)
         self._linked: dict[int, tuple[Routine, Native]] = {}  # By tag.
+        self._found: dict[int, Routine] = {}  # By key, for `take_links`.
         self._linking = threading.Lock()
         self._failure: BaseException | None = None
         self._table = np.zeros((0, 2), np.uint64)
-        self._tabled: list[object] = []
+        self._tabled: list[Bytes] = []
+        self._started: tuple[_Call, SharedCall] | None = None
+        self._sequels: list[Callable[[], None]] = []  # Of that.
         self._context[Field.LINKS] = self._links.ctypes.data
 
     def cancel(self) -> None:
@@ -89,24 +114,45 @@ class Jit(Machine):
     def frame_size(self, routine: Routine) -> int:
         return library(self._baseline).summary(routine).frame_size
 
+    def take_links(self) -> dict[int, Routine]:
+        with self._linking:
+            found, self._found = self._found, {}
+        return found
+
+    def link(self, routines: Mapping[int, Routine]) -> None:
+        for key, routine in routines.items():
+            native = self._tiers.native(routine)
+            with self._linking:
+                if (tag := key ^ native.summary.fingerprint) not in self._linked:
+                    self._add_link(tag, routine, native)
+
     def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
+        self.wait()
         self._unlink_if_outdated()
-        native = self._tiers.native(routine)
-        if native.summary.fingerprint != _fingerprint(len(arguments)):
-            raise IRError(f"{routine.function.name} was called with the wrong signature")
-        block = np.zeros((len(arguments), UNIFORM_PORT_SIZE // 4), np.uint32)
-        block[:, 0] = arguments
-        # Keeping this, or taking its address with ctypes.cast, would make a cycle that delays
-        # freeing the machine's buffers.
-        resolve = _Resolve(self._resolve)
-        self._context[Field.RESOLVE] = ctypes.c_size_t.from_address(ctypes.addressof(resolve)).value
-        self._publish_buffers()
-        self._context[Field.STOP] = Stop.RUNNING
-        if self.cancelled:
-            raise Cancelled
-        call = native.loaded.addresses["main"], self._context.ctypes.data, block.ctypes.data
-        self.drive(partial(self._call, call, self.threads if parallel else 1, (routine, native)))
-        self._raise_if_stopped(routine, native)
+        call = self._ready(routine, arguments, self.threads if parallel else 1)
+        self.drive(lambda: self._charge(call, self._join(call, self._begin(call))))
+
+    def start(self, routine: Routine, *, parallel: bool = False) -> None:
+        if not (parallel and self.threads > 1 and on_a_worker()):
+            self.run(routine, parallel=parallel)
+            return
+        call = self._ready(routine, (), self.threads)
+        # The helpers are idle from here until they begin again, so the sequels come after that.
+        sequels = self._finish()
+        self._unlink_if_outdated()
+        self._started = call, self._begin(call)
+        for sequel in sequels:
+            sequel()
+
+    def wait(self) -> None:
+        for sequel in self._finish():
+            sequel()
+
+    def then(self, action: Callable[[], None]) -> None:
+        if self._started:
+            self._sequels.append(action)
+        else:
+            action()
 
     def drive(self, action: Callable[[], T]) -> T:
         if on_a_worker():
@@ -121,13 +167,49 @@ class Jit(Machine):
             raise
         return future.result()
 
-    def _call(self, call: tuple[int, int, int], threads: int, main: tuple[Routine, Native]) -> None:
+    def _ready(self, routine: Routine, arguments: tuple[int, ...], threads: int) -> _Call:
+        native = self._tiers.native(routine)
+        if native.summary.fingerprint != _fingerprint(len(arguments)):
+            raise IRError(f"{routine.function.name} was called with the wrong signature")
+        block = np.zeros((len(arguments) + 1, UNIFORM_PORT_SIZE // 4), np.uint32)
+        block[:-1, 0] = arguments
+        self._update_table()
+        resolve = _Resolve(self._resolve)
+        return _Call(routine, native, threads, block, self._table, self._tabled, resolve)
+
+    def _begin(self, call: _Call) -> SharedCall:
+        context = self._context
+        context[Field.RESOLVE] = ctypes.c_size_t.from_address(ctypes.addressof(call.resolve)).value
+        context[Field.BUFFERS] = _address(call.table)
+        context[Field.LAST_BUFFER] = len(call.table) - 1
+        context[Field.STOP] = Stop.RUNNING
+        if self.cancelled:
+            raise Cancelled
+        main = call.native.loaded.addresses["main"]
+        return SharedCall(main, _address(context), _address(call.arguments), call.threads)
+
+    def _join(self, call: _Call, shared: SharedCall) -> float:
+        """Gives about how much processor time the call took."""
         started = time.thread_time()
-        call_together(*call, threads)
-        self._uncharged += (time.thread_time() - started) * threads
+        shared.join()
+        self._raise_if_stopped(call.routine, call.native)
+        return (time.thread_time() - started) * call.threads
+
+    def _finish(self) -> list[Callable[[], None]]:
+        """Joins the call that was started, and gives what is then to be done."""
+        if self._started is None:
+            return []
+        (call, shared), sequels = self._started, self._sequels
+        self._started, self._sequels = None, []
+        seconds = self._join(call, shared)
+        return [*sequels, lambda: self._charge(call, seconds)]
+
+    def _charge(self, call: _Call, seconds: float) -> None:
+        self._uncharged += seconds
         if self._uncharged > _CHARGED_AT_ONCE:
             seconds, self._uncharged = self._uncharged, 0.0
-            self._tiers.charge([main, *self._linked.values()], seconds, self.threads)
+            ran = [(call.routine, call.native), *self._linked.values()]
+            self._tiers.charge(ran, seconds, self.threads)
 
     def _unlink_if_outdated(self) -> None:
         if (arrivals := self._tiers.arrivals()) != self._arrivals:
@@ -135,16 +217,18 @@ class Jit(Machine):
             self._linked.clear()
             self._links.fill(0)
 
-    def _publish_buffers(self) -> None:
+    def _update_table(self) -> None:
+        """Makes another, since a call may still be using the last."""
         buffers = self.buffers + [NO_BYTES] * max(MIN_BUFFERS - len(self.buffers), 1)
-        if len(buffers) != len(self._tabled):
-            self._table = np.zeros((len(buffers), 2), np.uint64)
-            self._tabled = [NO_BYTES] * len(buffers)
-            self._context[Field.BUFFERS] = self._table.ctypes.data
-            self._context[Field.LAST_BUFFER] = len(buffers) - 1
-        for handle in compress(count(), map(is_not, buffers, self._tabled)):
-            self._table[handle] = buffers[handle].ctypes.data, len(buffers[handle])
-        self._tabled[:] = buffers
+        known = self._tabled[: len(buffers)]
+        table = np.zeros((len(buffers), 2), np.uint64)
+        table[: len(known)] = self._table[: len(known)]
+        known += [NO_BYTES] * (len(buffers) - len(known))
+        words = table.reshape(-1).data
+        for handle in compress(count(), map(is_not, buffers, known)):
+            words[2 * handle] = _address(buffers[handle])
+            words[2 * handle + 1] = len(buffers[handle])
+        self._table, self._tabled = table, buffers
 
     def _resolve(self, key: int, tag: int, lanes: int) -> int | None:
         """Called from native code, which an exception cannot pass through."""
@@ -162,8 +246,12 @@ class Jit(Machine):
         native = self._tiers.native(routine)
         if key ^ native.summary.fingerprint != tag:
             raise IRError(f"{routine.function.name} was called with the wrong signature")
-        if not routine.linked:
-            return routine, native
+        if routine.linked:
+            self._add_link(tag, routine, native)
+            self._found[key] = routine
+        return routine, native
+
+    def _add_link(self, tag: int, routine: Routine, native: Native) -> None:
         if len(self._linked) < MAX_LINKS:
             slot = first_slot(tag)
             while self._links[slot, 0]:
@@ -172,7 +260,6 @@ class Jit(Machine):
             self._links[slot, 1] = native.loaded.addresses["main"]
             self._links[slot, 0] = tag
         self._linked[tag] = routine, native
-        return routine, native
 
     def _raise_if_stopped(self, routine: Routine, native: Native) -> None:
         stop, failure, self._failure = int(self._context[Field.STOP]), self._failure, None

@@ -100,11 +100,14 @@ class Machine(ABC):
         self._forks: list[Machine] = []
 
     def bind(self, handle: int, array: NDArray[Any]) -> None:
-        """Lets the IR reach a contiguous, writable array, in place. Not while a routine runs."""
+        """Lets the IR reach a contiguous, writable array, in place, from the next run on."""
         if not (array.flags.c_contiguous and array.flags.writeable):
             raise IRError("a buffer must be contiguous and writable")
-        self.buffers.extend([NO_BYTES] * (handle + 1 - len(self.buffers)))
-        self.buffers[handle] = array.reshape(-1).view(np.uint8)[:MAX_BUFFER_SIZE]
+        if handle >= len(self.buffers):
+            self.buffers.extend([NO_BYTES] * (handle + 1 - len(self.buffers)))
+        if array.ndim != 1 or array.dtype is not NO_BYTES.dtype or len(array) > MAX_BUFFER_SIZE:
+            array = array.reshape(-1).view(np.uint8)[:MAX_BUFFER_SIZE]
+        self.buffers[handle] = array
 
     @contextmanager
     def lent(self, arrays: Mapping[int, NDArray[Any]]) -> Iterator[None]:
@@ -153,6 +156,13 @@ class Machine(ABC):
         for routine in routines:
             _ = routine.function
 
+    def take_links(self) -> dict[int, Routine]:
+        """By key, the routines that runs have had to stop and look for since this last gave any."""
+        return {}
+
+    def link(self, routines: Mapping[int, Routine]) -> None:  # noqa: B027
+        """Saves runs from stopping at their first calls of these keys."""
+
     def frame_size(self, routine: Routine) -> int:
         """The bytes of native stack that a call takes, where that is known. Otherwise 0."""
         return 0
@@ -165,3 +175,17 @@ class Machine(ABC):
     def run(self, routine: Routine, *arguments: int, parallel: bool = False) -> None:
         """Calls a routine that takes uniform U32s and returns nothing. With `parallel` it may be
         called on several threads at once, which must share out their work with FETCH_ADD."""
+
+    def start(self, routine: Routine, *, parallel: bool = False) -> None:
+        """As `run`, but it may return while other threads are still at it, so that the next run can
+        be readied meanwhile. Runs keep their order, and each has the buffers that were bound when
+        it was asked for. Python must `wait` before it touches those. A failure is raised by the
+        next `wait`, `start` or `run`."""
+        self.run(routine, parallel=parallel)
+
+    def wait(self) -> None:  # noqa: B027
+        """Until every run that has been started is over."""
+
+    def then(self, action: Callable[[], None]) -> None:
+        """Calls it on this thread once the runs so far are over, unless one of them fails."""
+        action()

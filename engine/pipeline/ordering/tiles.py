@@ -7,25 +7,25 @@ from engine.pipeline import handles
 from engine.pipeline.inputs import Framebuffer
 from engine.pipeline.layouts import TILE_HEIGHT, TILE_WIDTH
 from engine.pipeline.ordering.speculation import Units, run_in_order
-from engine.pipeline.packing import Records
-from engine.pipeline.rects import area, bytes_within, whole_tiles
+from engine.pipeline.rects import area, bytes_within, tiles_of, whole_tiles
+from engine.pipeline.tile_order import pack_order
 from hlsl.ir.machine import Bytes, Machine, Routine
 
 
 def draw_in_order(
     machine: Machine,
     routine: Routine,
-    batch: Records,
     framebuffer: Framebuffer,
-    tiles: Rect,
+    pixels: Rect,
     shaders: Sequence[Routine],
 ) -> None:
-    """`batch` is ready for the routine to draw all these tiles, by rows."""
+    """The machine is ready for the routine to draw these pixels."""
+    tiles, order = tiles_of(pixels), pack_order(pixels, threads=1)
 
     def run(own: Machine, numbers: range) -> None:
-        part = batch.copy()
-        part["next_tile"], part["tiles"] = numbers.start, numbers.stop
-        own.bind(handles.BATCH, part)
+        part = order.copy()
+        part["next"], part["turns"] = numbers.start, numbers.stop
+        own.bind(handles.TILE_ORDER, part)
         own.run(routine)
 
     def targets(numbers: range) -> list[Bytes]:
@@ -35,9 +35,9 @@ def draw_in_order(
             first, last = max(numbers[0] - row * across, 0), numbers[-1] - row * across
             left, right = ((tiles.left + n) * TILE_WIDTH for n in (first, min(last, across - 1)))
             top = (tiles.top + row) * TILE_HEIGHT
-            pixels = whole_tiles(Rect(left, top, right + 1, top + 1), framebuffer)
+            own = whole_tiles(Rect(left, top, right + 1, top + 1), framebuffer)
             found += [
-                bytes_within(pixels, framebuffer, surface, machine.buffers[surface.buffer])
+                bytes_within(own, framebuffer, surface, machine.buffers[surface.buffer])
                 for surface in framebuffer.surfaces
             ]
         return found

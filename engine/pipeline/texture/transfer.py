@@ -1,6 +1,7 @@
 """Initial contents, clears and copies, on the resources' own arrays."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ from engine.capture.resources import (
     TextureView,
 )
 from engine.formats.dxgi import Format
+from engine.formats.storage import MipLayout
 from engine.formats.table import info
 from engine.pipeline.filling import fill
 from engine.pipeline.pages import zeroed
@@ -155,6 +157,28 @@ def _clear(machine: Machine, command: ClearColor, stored: Stored) -> None:
     texel = regions.whole_texels(encode_color(part.format, command.color, bits=command.bits))
     for r in command.rects or [Rect(0, 0, level.width, level.height)]:
         fill(layers[:, :, _span(r.top, r.bottom), _span(r.left, r.right)], texel, machine.threads)
+
+
+class PlaneFill(NamedTuple):
+    """A clear of all of a plane's first mip."""
+
+    level: MipLayout
+    format: Format
+    clear: ClearColor
+
+    @property
+    def texel(self) -> Bytes:
+        return encode_color(self.format, self.clear.color, bits=self.clear.bits)
+
+
+def plane_fills(command: Clear, texture: Texture) -> list[PlaneFill]:
+    """Of a clear that covers an uncompressed texture. Raises TextureError."""
+    fills = []
+    for clear in [command] if isinstance(command, ClearColor) else _plane_clears(command, texture):
+        assert isinstance(clear.view, TextureView)
+        part = viewed(texture, clear.view)
+        fills.append(PlaneFill(part.levels[0], part.format, clear))
+    return fills
 
 
 def _plane_clears(command: ClearDepthStencil, texture: Resource) -> Iterator[ClearColor]:

@@ -27,8 +27,10 @@ class Pager:
         """`current` has those that are at hand, or that an edit replaces."""
         if not owners:
             return
-        self._cache = self._store.texture_cache(self._resources)
-        for handle, arena in self._cache.arenas().items():
+        if (cache := self._store.texture_cache(self._resources)) is not self._cache:
+            machine.wait()  # What is running reads the old one, so its faults must fill that.
+            self._cache = cache
+        for handle, arena in cache.arenas().items():
             machine.bind(handle, arena)
         for owner in filter(owners.__contains__, current):
             machine.bind(self._resources.handle(owner) + Role.PAGED, current[owner])

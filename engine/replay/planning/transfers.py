@@ -1,7 +1,8 @@
 """Prepares and runs clears, copies, and the contents that a user puts in place of an output."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from math import prod
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from engine.capture.resources import Buffer, Texture, TextureView
 from engine.formats.storage import layout_of
 from engine.formats.table import info
 from engine.pipeline.texture.stored import Stored, TextureError, viewed
-from engine.pipeline.texture.transfer import initial_contents, perform
+from engine.pipeline.texture.transfer import PlaneFill, initial_contents, perform, plane_fills
 from engine.replay.events.timeline import Action, destination_of
 from engine.replay.memory.resources import Block, Resources
 from engine.replay.planning.overrides import Output, Patch
@@ -51,7 +52,7 @@ def prepare_transfer(resources: Resources, action: Action) -> Iterator[Work]:
         writes=writes,
         overwrites=writes if whole else frozenset(),
         command=command,
-        every_byte=whole and isinstance(command, Clear) and _is_dense(destination),
+        fills=_fills(command, destination) if whole and isinstance(command, Clear) else (),
     )
 
 
@@ -86,13 +87,16 @@ def _covers(command: Clear | Copy, destination: Block, source: Block | None) -> 
     return every_plane and not about.compressed and _clears_all(command, resource)
 
 
-def _is_dense(block: Block) -> bool:
-    if not isinstance(block.resource, Texture):
-        return False
-    level = layout_of(block.resource).mip()
-    return (
-        level.width * level.height * level.layers * level.samples * level.texel_bytes == block.size
-    )
+def _fills(command: Clear, block: Block) -> Sequence[PlaneFill]:
+    """Of one that covers its texture. None unless they set every byte, which padding rules out."""
+    assert isinstance(block.resource, Texture)
+    try:
+        fills = plane_fills(command, block.resource)
+    except TextureError:
+        return ()
+    levels = {fill.level for fill in fills}
+    sizes = (prod((a.width, a.height, a.layers, a.samples, a.texel_bytes)) for a in levels)
+    return fills if sum(sizes) == block.size else ()
 
 
 def _clears_all(command: Clear, texture: Texture) -> bool:

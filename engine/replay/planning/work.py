@@ -2,6 +2,7 @@
 the bodies of shaders."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Int3
 from engine.pipeline.draw import DrawBatch
 from engine.pipeline.inputs import DrawCall, Framebuffer
+from engine.pipeline.texture.transfer import PlaneFill
 from engine.replay.binding.descriptors import Resolved
 from engine.replay.events.queries import Outcome
 from engine.replay.events.timeline import Action
@@ -18,6 +20,7 @@ from engine.replay.memory.resources import Resources, View
 from engine.replay.planning.binding_tables import Tables
 from engine.replay.planning.overrides import Output
 from hlsl.classes import dataclass
+from hlsl.ir.machine import Routine
 
 Owners = frozenset[int]
 
@@ -55,6 +58,7 @@ class Work:
     paged: Owners = frozenset()  # Within reach, but unpacked only if they are read.
     variation: str = ""  # Differs whenever the edits that have an effect on it do.
     identity: bytes = b""  # With its code and its inputs, this decides what it writes.
+    seconds: float | None = None  # That it took when it last ran, with whatever code.
 
     @cached_property
     def inputs(self) -> Owners:
@@ -72,6 +76,8 @@ class Work:
 @dataclass(eq=False, kw_only=True)
 class Shading(Work):
     tables: Tables
+    # By key, what its runs have been seen to call besides its shaders.
+    callees: Mapping[int, Routine] = field(default_factory=dict)
 
 
 class PipelineUse(NamedTuple):
@@ -108,7 +114,7 @@ class Dispatching(Shading):
 @dataclass(eq=False, kw_only=True)
 class Transfer(Work):
     command: Clear | Copy
-    every_byte: bool = False  # It overwrites a texture that has no padding.
+    fills: Sequence[PlaneFill] = ()  # Of a clear that sets every byte of a texture.
 
 
 @dataclass(eq=False, kw_only=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import accumulate, islice
 
-from engine.pipeline.rects import NOWHERE, area, bytes_within, whole_tiles
+from engine.pipeline.rects import NOWHERE, area, bytes_within, whole_waves
 from engine.replay.events.timeline import Action
 from engine.replay.job import Job
 from engine.replay.memory.store import Key
@@ -140,7 +140,7 @@ class _Walk:
         assert isinstance(task.work, Draws)
         framebuffer = task.work.framebuffer
         touched = self._runner.draw(task, early, calls, end, region=NOWHERE)
-        region = whole_tiles(touched, framebuffer)
+        region = whole_waves(touched, framebuffer)
         if 2 * area(region) > framebuffer.width * framebuffer.height:
             return None
         memory = Memory(early.current | later, early.snapshots).writable(task, session)

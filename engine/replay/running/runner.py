@@ -1,8 +1,10 @@
 """Runs one task on a machine, with the memory that it reads and writes."""
 
-from collections.abc import Iterator
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,12 @@ from engine.capture.commands import Rect
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding, Severity
 from engine.pipeline import handles
-from engine.pipeline.compute import dispatch
+from engine.pipeline.compute import dispatch, start_dispatch
 from engine.pipeline.pages import copy_of
+from engine.pipeline.phases import working_memory
 from engine.pipeline.producers.stream import OverBudget
 from engine.pipeline.rays.dispatching import dispatch_rays
+from engine.pipeline.tile_order import TileClear
 from engine.replay.events.queries import COUNTS, SampleCounter
 from engine.replay.job import Job
 from engine.replay.memory.paging import Pager
@@ -34,7 +38,7 @@ from engine.replay.planning.work import (
     Transfer,
 )
 from engine.replay.session import Session
-from hlsl.ir.machine import Bytes, LoopLimitExceeded, Machine
+from hlsl.ir.machine import Bytes, LoopLimitExceeded, Machine, Routine
 
 
 class EndlessLoop(CaptureError):
@@ -52,6 +56,7 @@ class Memory(NamedTuple):
     current: dict[int, Bytes]
     snapshots: dict[int, Bytes]
     counted: Counted = ()  # What a resolve of queries reads.
+    clears: Sequence[TileClear] = ()  # That draws have yet to do, to arrays that hold anything.
 
     def writable(self, task: Task, session: Session) -> "Memory":
         """With copies of what the task writes."""
@@ -77,10 +82,69 @@ class Runner:
         self._session = session
         self._job = job
         self._pager = Pager(session.resources, session.store)
+        self._unfinished: deque[tuple[Task, Memory]] = deque()
+        self._last_finished = 0.0
 
     @cached_property
     def machine(self) -> Machine:
         return self._session.machine(self._job, None, self._pager.resolver())
+
+    @contextmanager
+    def overlapping(self) -> Iterator[None]:
+        """Within this, tasks may be started. They are over when it is."""
+        try:
+            with working_memory(self.machine):
+                yield
+                self.machine.wait()
+        except (LoopLimitExceeded, OverBudget):
+            task, memory = self._unfinished[0]  # It may have come to light as the next one began.
+            self._unfinished.clear()
+            assert isinstance(task.work, Shading)
+            with (
+                self._bound(task.work, memory) as machine,
+                reporting_loops(task, machine, 0, task.calls),
+            ):
+                raise
+
+    def start(self, task: Task, memory: Memory) -> None:
+        """Runs all of a task, as `Machine.start` runs a routine. The caller has to wait before it
+        touches the task's outputs, and so before it starts a transfer that does."""
+        work, machine, started = task.work, self.machine, time.perf_counter()
+        if isinstance(work, Draws | Dispatching):
+            self._unfinished.append((task, memory))
+            self._start_shading(task, work, memory)
+            machine.then(partial(self._finish_shading, work, started))
+            return
+        if not isinstance(work, Transfer):
+            machine.wait()
+            started = time.perf_counter()
+        self.run(task, memory, 0, task.calls)
+        work.seconds = time.perf_counter() - started
+        if isinstance(work, Shading):
+            machine.take_links()  # They must not pass for the next task's.
+
+    def is_running(self, task: Task | None) -> bool:
+        return any(each is task for each, _ in self._unfinished)
+
+    def _start_shading(self, task: Task, work: Draws | Dispatching, memory: Memory) -> None:
+        self._session.runs[work.actions[0].event] += 1
+        if work.tables.fills:
+            self.machine.wait()
+        if work.seconds is not None:  # Otherwise it might load code that is never called.
+            self.machine.link({**work.callees, **_routines_of(task)})
+        with self._bound(work, memory) as machine:
+            if isinstance(work, Draws):
+                work.batch.start(machine, task.programs, task.footprints, memory.clears)
+            else:
+                start_dispatch(machine, task.shaders[work.shader].code, 0, work.groups)
+
+    def _finish_shading(self, work: Shading, started: float) -> None:
+        if found := self.machine.take_links():
+            shaders = {key for task, _ in self._unfinished for key in _routines_of(task)}
+            work.callees = {**work.callees, **{k: found[k] for k in found.keys() - shaders}}
+        self._unfinished.popleft()
+        now = time.perf_counter()
+        work.seconds, self._last_finished = now - max(started, self._last_finished), now
 
     def run(self, task: Task, memory: Memory, start: int, stop: int) -> None:
         work, session = task.work, self._session
@@ -108,7 +172,8 @@ class Runner:
 
     def count_samples(self, task: Task, memory: Memory) -> Bytes:
         """Runs all of a task, and gives its SAMPLES."""
-        counts = np.zeros(task.calls, np.uint64).view(np.uint8)
+        self.machine.wait()
+        counts, started = np.zeros(task.calls, np.uint64).view(np.uint8), time.perf_counter()
         if isinstance(work := task.work, Draws):
             self._session.runs[work.actions[0].event] += 1
             with (
@@ -117,6 +182,8 @@ class Runner:
                 reporting_loops(task, machine, 0, task.calls),
             ):
                 work.batch.run(machine, task.programs, observer=SampleCounter())
+            self.machine.take_links()
+        task.work.seconds = time.perf_counter() - started
         return counts
 
     def draw(
@@ -137,6 +204,10 @@ class Runner:
         memory.bind(machine, self._session, work.tables)
         yield machine
         del machine.buffers[CONSTANTS:]  # It must not keep arrays alive that the store lets go.
+
+
+def _routines_of(task: Task) -> dict[int, Routine]:
+    return {code.routine.key: code.routine for code in task.codes.values()}
 
 
 @contextmanager

@@ -37,8 +37,7 @@ wait:
   br label %wait
 }
 """
-# It takes back the start lock of a helper that has yet to wake: that would find nothing to do.
-_LEAD = """
+_WAKE = """
 define void @main(ptr %acquire, ptr %release, ptr %seats, ptr %end,
                   ptr %function, ptr %first, ptr %second) #0 {
 entry:
@@ -56,7 +55,15 @@ wake:
   call void %release(ptr %start)
   %next_to_wake = getelementptr ptr, ptr %waking, i32 1
   %all_woken = icmp eq ptr %next_to_wake, %end
-  br i1 %all_woken, label %work, label %wake
+  br i1 %all_woken, label %finish, label %wake
+finish:
+  ret void
+}
+"""
+# It takes back the start lock of a helper that has yet to wake: that would find nothing to do.
+_JOIN = """
+define void @main(ptr %acquire, ptr %release, ptr %seats, ptr %end,
+                  ptr %function, ptr %first, ptr %second) #0 {
 work:
   call void %function(ptr %first, ptr %second)
   br label %recall
@@ -101,17 +108,29 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_idle.clear)  # A child has none of the threads.
 
 
-def call_together(function: int, first: int, second: int, threads: int) -> None:
-    """Calls `void function(first, second)` on up to so many threads, this one among them."""
-    if threads == 1:
-        _Entry(function)(first, second)
-        return
-    seats = [_take_seat() for _ in range(threads - 1)]
-    table = (_POINTER * len(seats))(*map(ctypes.addressof, seats))
-    end = ctypes.addressof(table) + ctypes.sizeof(table)
-    lead = _code(_LEAD)  # Held here: threads that both find the cache empty keep only one copy.
-    _Lead(lead.addresses["main"])(*_LOCKING, table, end, function, first, second)
-    _idle.extend(seats)
+class SharedCall:
+    """`void function(first, second)` on up to so many threads. All but one of them begin at once,
+    and the caller is free until it joins them, which it must."""
+
+    def __init__(self, function: int, first: int, second: int, threads: int) -> None:
+        self._call = function, first, second
+        self._seats = [_take_seat() for _ in range(threads - 1)]
+        if self._seats:
+            self._table = (_POINTER * len(self._seats))(*map(ctypes.addressof, self._seats))
+            self._joining = _code(_JOIN)  # Whatever can fail comes before the helpers begin.
+            self._lead(_code(_WAKE))
+
+    def join(self) -> None:
+        """Makes the call on this thread too, and returns once every helper has."""
+        if self._seats:
+            self._lead(self._joining)
+            _idle.extend(self._seats)
+        else:
+            _Entry(self._call[0])(*self._call[1:])
+
+    def _lead(self, code: Loaded) -> None:
+        end = ctypes.addressof(self._table) + ctypes.sizeof(self._table)
+        _Lead(code.addresses["main"])(*_LOCKING, self._table, end, *self._call)
 
 
 def _take_seat() -> _Seat:

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from hlsl.ir.native import crew
-from hlsl.ir.native.crew import call_together
+from hlsl.ir.native.crew import SharedCall
 
 Function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
@@ -24,9 +24,17 @@ def test_every_helper_makes_the_call_and_is_waited_for():
 
     for first in range(1, 4):
         calls.clear()
-        call_together(address(meet), first, 9, threads=4)
+        SharedCall(address(meet), first, 9, threads=4).join()
         assert len(set(calls)) == 4
         assert {arguments for _, arguments in calls} == {(first, 9)}
+
+
+def test_helpers_begin_before_their_leader_joins():
+    begun = threading.Event()
+    function = Function(lambda *_: begun.set())
+    call = SharedCall(address(function), 0, 0, threads=2)
+    assert begun.wait(60)
+    call.join()
 
 
 def test_no_helper_is_left_with_an_earlier_call():
@@ -34,7 +42,7 @@ def test_no_helper_is_left_with_an_earlier_call():
         running, late = [0], []
         function = Function(lambda turn, _: running == [turn] or late.append(turn))
         for running[0] in range(number, number + 200):
-            call_together(address(function), running[0], 0, threads=3)
+            SharedCall(address(function), running[0], 0, threads=3).join()
         return late
 
     with ThreadPoolExecutor(2) as leaders:
@@ -49,5 +57,5 @@ def test_the_leaders_code_stays_loaded_when_another_leader_replaces_it():
         crew._code.cache_clear()
         calls.append(first)
 
-    call_together(address(replace), 7, 0, threads=2)
+    SharedCall(address(replace), 7, 0, threads=2).join()
     assert set(calls) == {7}
