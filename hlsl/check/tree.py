@@ -35,6 +35,8 @@ class Storage(Enum):
     GROUPSHARED = auto()
     RESOURCE = auto()  # A global resource or array of them; `Program.bindings` says where it is.
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this is a hot key.
+
 
 @dataclass(eq=False, slots=True)
 class Variable:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hlsl.ir.builder import Builder
 
 _COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
+_SURELY_FINITE = 1e38  # In any float.
 _RIGHT_IDENTITY = {Op.ADD: 0, Op.SUB: 0, Op.OR: 0, Op.XOR: 0, Op.SHL: 0, Op.SHR: 0}
 _RIGHT_IDENTITY |= {Op.MUL: 1, Op.DIV: 1}
 
@@ -27,11 +28,20 @@ class ArithmeticBuilder:
 
     def __init__(self) -> None:
         self.span = NO_SPAN  # Given to each new instruction.
-        self.flushed_widths: tuple[int, ...] = ()  # New arithmetic flushes such floats' denormals.
+        self._flush: Flush | None = None
         self.root = self.region = Region(0)
         self._self = cast("Builder", self)
         self._outermost: Region | None = None  # While hoisting.
         self._shared: dict[tuple[object, ...], Value] = {}
+
+    @property
+    def flushed_widths(self) -> tuple[int, ...]:
+        """New arithmetic flushes such floats' denormals."""
+        return self._flush.operands if self._flush else ()
+
+    @flushed_widths.setter
+    def flushed_widths(self, widths: tuple[int, ...]) -> None:
+        self._flush = Flush(widths, widths) if widths else None
 
     def emit(self, op: Op, type: Type, operands: tuple[Value, ...], detail: Detail = None) -> Value:
         """Appends an instruction, exactly as given."""
@@ -39,8 +49,8 @@ class ArithmeticBuilder:
         for operand in operands:
             if not operand.region.is_open:
                 raise IRError(f"{operand} is used outside its region: carry it in a variable")
-            same = same and operand.surely_uniform
-        same = same or op.is_uniform
+            if not operand.surely_uniform:
+                same = op.is_uniform
         value = Value(op, type, operands, detail, self.span, region, same, self._self)
         region.nodes.append(value)
         return value
@@ -49,16 +59,19 @@ class ArithmeticBuilder:
         self, op: Op, type: Type, operands: tuple[Value, ...], detail: Detail = None
     ) -> Value:
         """As `emit`, for an instruction whose result depends on nothing but its operands."""
-        if self.flushed_widths and op.flushes and operands[0].type.is_float:
-            detail = detail or Flush(self.flushed_widths, self.flushed_widths)
+        if op.flushes and detail is None and operands[0].type.is_float:
+            detail = self._flush
         key = (op, type, operands, detail)
         value = self._shared.get(key)
-        if value is None or not value.region.is_open:
-            foldable = op.is_pure and operands[-1].op is operands[0].op is Op.CONSTANT
-            make = self._fold if foldable else self.emit
-            value = self._shared[key] = make(op, type, operands, detail)
-            if self._outermost and value.surely_uniform and not (foldable or op is Op.WINDOW):
+        if value is not None and value.region.is_open:
+            return value
+        if op.is_pure and operands[0].op is operands[-1].op is Op.CONSTANT:
+            value = self._fold(op, type, operands, detail)
+        else:
+            value = self.emit(op, type, operands, detail)
+            if self._outermost and value.surely_uniform and op is not Op.WINDOW:
                 self._hoist(value, self._outermost)
+        self._shared[key] = value
         return value
 
     @contextmanager
@@ -120,8 +133,10 @@ class ArithmeticBuilder:
 
     def binary(self, op: Op, left: Operand, right: Operand) -> Value:
         """Both operands have one type; a shift's count is converted to it."""
-        if type(left) is not Value or type(right) is not Value:
+        if type(left) is not Value:
             a, b = self._pair(left, right)
+        elif type(right) is not Value:
+            a, b = left, self.value(right, left.type)
         elif left.type is right.type:
             a, b = left, right
         else:
@@ -131,7 +146,7 @@ class ArithmeticBuilder:
         if a.op is Op.CONSTANT and op.commutes:
             a, b = b, a
         if b.op is Op.CONSTANT and not a.type.is_float:
-            number = b.number.item()
+            number = b.constant
             if a.type is BOOL and op is not Op.XOR:
                 return a if number == (op is Op.AND) else b
             if number == _RIGHT_IDENTITY.get(op):
@@ -155,10 +170,10 @@ class ArithmeticBuilder:
 
     def min(self, a: Operand, b: Operand) -> Value:
         """Skips a NaN. A constant goes first, where one compare is enough."""
-        return self.binary(Op.MIN, *((b, a) if _is_constant(b) else (a, b)))
+        return self.binary(Op.MIN, b, a) if _is_constant(b) else self.binary(Op.MIN, a, b)
 
     def max(self, a: Operand, b: Operand) -> Value:
-        return self.binary(Op.MAX, *((b, a) if _is_constant(b) else (a, b)))
+        return self.binary(Op.MAX, b, a) if _is_constant(b) else self.binary(Op.MAX, a, b)
 
     def clamp(self, x: Value, low: Operand, high: Operand) -> Value:
         """NaN becomes `low`."""
@@ -212,7 +227,9 @@ def _as_scalar(type: Type, number: float) -> np.generic:
     if type.is_integer:
         if number != int(number):
             raise IRError(f"{number} is not an {type.name}")
-        wrapped = type.unsigned.dtype.type(int(number) % (1 << type.bits))
-        return cast(np.generic, wrapped.view(type.dtype))
-    with np.errstate(over="ignore"):
-        return cast(np.generic, type.dtype.type(number))
+        least = -(1 << type.bits - 1) if type.is_signed else 0
+        number = (int(number) - least) % (1 << type.bits) + least
+    elif not abs(number) < _SURELY_FINITE:
+        with np.errstate(over="ignore"):
+            return cast(np.generic, type.dtype.type(number))
+    return cast(np.generic, type.dtype.type(number))

@@ -42,7 +42,7 @@ class Value:
     @property
     def constant(self) -> Any:
         """The Python number, or None if this is not a constant."""
-        return self.number.item() if self.op is Op.CONSTANT else None
+        return self.type.python(self.number) if self.op is Op.CONSTANT else None
 
     @property
     def number(self) -> np.generic:

@@ -33,6 +33,8 @@ class Type(Enum):
         self.is_float = self.dtype.kind == "f"
         self.is_signed = self.dtype.kind == "i"
         self.is_integer = self.dtype.kind in "iu"
+        # Makes a Python number of one, several times as quickly as NumPy's `item`.
+        self.python: type[float] = float if self.is_float else int if self.is_integer else bool
 
     @property
     def unsigned(self) -> "Type":

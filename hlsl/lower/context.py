@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from hlsl import abi, addresses, handle_trees
@@ -14,7 +15,7 @@ from hlsl.ir.details import Mark
 from hlsl.ir.nodes import Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
-from hlsl.ir.types import BOOL, U32, Type
+from hlsl.ir.types import BOOL, U32, VOID, Type
 from hlsl.lower.footprint import Footprint
 from hlsl.lower.rays.frame import RayFrame
 from hlsl.lower.scalars import Leaves
@@ -24,6 +25,7 @@ from hlsl.reflection import Layout, Parameter, RegisterClass, Shape
 
 MAX_WORK = 1_000_000  # Leaves and statements, after inlining.
 
+_is_uniform = attrgetter("surely_uniform")
 _Entered = TypeVar("_Entered")
 
 
@@ -91,7 +93,7 @@ class Context:
         if not self.marking:
             return
         if self._guard is None or self._guard.constant is True:
-            self.b.mark(detail, *values)
+            self.b.emit(Op.MARK, VOID, values, detail)
         else:
             with self.b.if_(self._guard):
                 self.b.mark(detail, *values)
@@ -105,9 +107,16 @@ class Context:
         self._guard = outer
 
     def mark_operation(self, name: str, arguments: Sequence[Leaves], results: Leaves) -> None:
-        if self.marking and (floats := [x for x in results if x.type.is_float]):
-            inputs = [x for argument in arguments for x in argument if x.type.is_float]
-            self.mark(debug_info.Operation(name, len(inputs)), *inputs, *floats)
+        if not self.marking:
+            return
+        operands: Leaves = []
+        for leaves in (*arguments, results):
+            inputs = len(operands)
+            for x in leaves:
+                if x.type.is_float:
+                    operands.append(x)
+        if len(operands) > inputs:
+            self.mark(debug_info.Operation(name, inputs), *operands)
 
     # Helper pixels.
 
@@ -218,7 +227,7 @@ class Context:
         body: Callable[..., Sequence[Value]],
     ) -> Leaves:
         """Runs `body` with uniform handles, once for each group of lanes that agree on them."""
-        if all(handle.surely_uniform for handle in handles):
+        if all(map(_is_uniform, handles)):
             return list(body(*handles))
         return self.gathered(results, self.b.each_distinct(*handles), lambda h: body(*h))
 
