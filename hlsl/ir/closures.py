@@ -1,11 +1,11 @@
-"""Each IR instruction as a Python closure over the interpreter's registers.
+"""Each IR instruction as a step: a function, and the interpreter's registers that it works on.
 
 A register holds a NumPy scalar wherever all lanes happen to agree, and otherwise an array. Neither
 is ever changed in place, so a tracer may keep what it is shown.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
@@ -14,31 +14,37 @@ import numpy as np
 from hlsl.classes import dataclass
 from hlsl.ir import memory
 from hlsl.ir.details import Reduction, Swizzle, TexelWord
-from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator
+from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator, is_any, select
 from hlsl.ir.flatten import Flat
 from hlsl.ir.machine import NO_BYTES, Halted
-from hlsl.ir.nodes import Value, Variable
+from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op
 from hlsl.ir.types import Signature
 
 if TYPE_CHECKING:
     from hlsl.ir.interpreter import Interpreter
 
-Registers: TypeAlias = list[Any]
-Closure: TypeAlias = Callable[[Registers], None]
+Registers: TypeAlias = dict[object, Any]  # Mostly by Value or Variable.
+# A function, the register for its result, and those of its one or two arguments. If there are more
+# or fewer, the third item has them all and the last is SEVERAL, or for a mark SHOWN.
+Step: TypeAlias = tuple[Evaluator, object, Any, object]
 
-WAVE, MASK = 0, 1  # Registers that every function has.
+WAVE = object()  # A register that every function has.
+SEVERAL, SHOWN = object(), object()
+_TRACED = frozenset({Op.SET, Op.DECLARE, Op.STORE})
+_WITH_ARRAYS = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.EQ, Op.NE, Op.LT, Op.LE})
 
 
 class Tracer(Protocol):
     """Sees into called routines too. `active` is an array; other values may be scalars."""
 
-    def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None: ...
+    def mark(self, wave: int, mark: Value, operands: Sequence[Lanes], active: Lanes) -> None: ...
 
     def store(
         self, wave: int, store: Value, value: Lanes, index: Lanes | None, active: Lanes
     ) -> None:
-        """A SET or DECLARE of the variable `store.variable`. An array's DECLARE has no index."""
+        """A SET or DECLARE of the variable `store.variable`. An array's DECLARE has no index.
+        Or else a STORE, whose index is its offset."""
 
 
 @dataclass(slots=True)
@@ -59,6 +65,11 @@ _REDUCERS: dict[Op, np.ufunc] = {
     Op.OR: np.bitwise_or,
     Op.XOR: np.bitwise_xor,
 }
+
+
+@cache
+def _lane_numbers(count: int) -> Lanes:
+    return np.arange(count, dtype=np.uint32)
 
 
 def _first_lane(mask: Lanes, condition: Lanes) -> Lanes:
@@ -107,98 +118,89 @@ def _set_element(array: Lanes, mask: Lanes, value: Lanes, index: Lanes) -> None:
     array[memory.in_all_lanes(index, mask)[lanes], lanes] = memory.in_all_lanes(value, mask)[lanes]
 
 
-def _closure(function: Evaluator, out: int, *inputs: int) -> Closure:
-    """The common arities avoid building a list, which would double the cost of a closure."""
+def _same(x: Lanes) -> Lanes:
+    return x
+
+
+def _step(function: Evaluator, out: object, *inputs: object) -> Step:
     if len(inputs) == 1:
-        (a,) = inputs
-
-        def closure(r: Registers) -> None:
-            r[out] = function(r[a])
-    elif len(inputs) == 2:
-        a, b = inputs
-
-        def closure(r: Registers) -> None:
-            r[out] = function(r[a], r[b])
-    else:
-
-        def closure(r: Registers) -> None:
-            r[out] = function(*[r[each] for each in inputs])
-
-    return closure
+        return function, out, inputs[0], None
+    if len(inputs) == 2:
+        return function, out, inputs[0], inputs[1]
+    return function, out, inputs, SEVERAL
 
 
-def _move(out: int, source: int) -> Closure:
-    def closure(r: Registers) -> None:
-        r[out] = r[source]
+class Steps:
+    """Those of some straight-line code."""
 
-    return closure
+    def __init__(self, flat: Flat, code: Sequence[Value], tracing: bool) -> None:
+        self.steps: list[Step] = []
+        self.constants: Registers = {}  # The registers that they expect to be filled.
+        self._flat, self._tracing = flat, tracing
+        for value in code:
+            for x in value.operands:
+                if x.op is Op.CONSTANT:
+                    self.constants[x] = x.detail
+            if value.op.is_pure:
+                self._add_pure(value)
+            elif value.op is Op.MARK:
+                self.steps.append((_same, value, value.operands, SHOWN))
+            else:
+                self._add(value)
 
+    def _add_pure(self, value: Value) -> None:
+        op, operands = value.op, value.operands
+        function = evaluator(op, operands[0].type, value.type, value.detail)
+        if op in _WITH_ARRAYS and value in self._flat.varying and operands[0].type.is_float:
+            a, b = operands
+            self.steps.append((function, value, self._as_array(a), self._as_array(b)))
+        else:
+            self.steps.append(_step(function, value, *operands))
+        if value in self._flat.canonical:
+            self.steps.append((canonical, value, value, None))
 
-class ClosureMaker:
-    def __init__(self, flat: Flat, tracing: bool) -> None:
-        self._flat = flat
-        self._tracing = tracing
-        self._lanes = np.arange(flat.function.lanes, dtype=np.uint32)
-        self._numbers: dict[Value | Variable, int] = {flat.mask: MASK}
-        self.registers: Registers = [None, None]  # As each call starts.
+    def _as_array(self, x: Value) -> object:
+        """NumPy would spend a third of its time making one of a scalar."""
+        if x.op is not Op.CONSTANT:
+            return x
+        register = object()
+        self.constants[register] = np.asarray(x.detail)
+        return register
 
-    def register(self, item: Value | Variable) -> int:
-        number = self._numbers.get(item)
-        if number is None:
-            number = self._numbers[item] = len(self.registers)
-            constant = item.detail if isinstance(item, Value) and item.op is Op.CONSTANT else None
-            self.registers.append(constant)
-        return number
-
-    def closures(self, value: Value) -> list[Closure]:
-        op, out = value.op, self.register(value)
-        operands = [self.register(operand) for operand in value.operands]
-        if op.is_pure:
-            closure = _closure(
-                evaluator(op, value.operands[0].type, value.type, value.detail), out, *operands
-            )
-            return (
-                [closure, _closure(canonical, out, out)]
-                if value in self._flat.canonical
-                else [closure]
-            )
+    def _add(self, value: Value) -> None:
+        op, operands, add = value.op, value.operands, self.steps.append
         if op is Op.GET:
-            variable = self.register(value.variable)
-            return [
-                _closure(_get_element, out, variable, *operands)
-                if operands
-                else _move(out, variable)
-            ]
-        if op is Op.SET or op is Op.DECLARE:
-            closure = self._store(value, out, operands)
-            traced = self._tracing and value.builder is not self._flat.mask.builder
-            return [closure, _trace_store(value, operands)] if traced else [closure]
-        if op is Op.MARK:
-            return [_trace_mark(value, operands)]
-        function, *context = self._in_context(value)
-        return [_closure(function, out, *context, *operands)]
+            add(_step(_get_element if operands else _same, value, value.detail, *operands))
+        elif op.on_variable:
+            add(self._store(value))
+        else:
+            function, *context = self._in_context(value)
+            add(_step(function, value, *context, *operands))
+        if self._tracing and op in _TRACED and value.builder is not self._flat.mask.builder:
+            shown = operands[:0:-1] if op is Op.STORE else operands
+            add(_step(partial(_trace_store, value), None, WAVE, self._flat.mask, *shown))
 
-    def _store(self, value: Value, out: int, operands: list[int]) -> Closure:
-        variable, target = value.variable, self.register(value.variable)
-        masked, count = value in self._flat.masked, len(self._lanes)
+    def _store(self, value: Value) -> Step:
+        variable, operands, mask = value.variable, value.operands, self._flat.mask
+        masked, count = value in self._flat.masked, self._flat.function.lanes
         if variable.length is None:
             if masked:
-                return _closure(np.where, target, MASK, operands[0], target)
-            return _move(target, operands[0])
+                return _step(select, variable, mask, operands[0], variable)
+            return _same, variable, operands[0], None
         if value.op is Op.DECLARE:
-            return _closure(
-                partial(np.zeros, (variable.length + 1, count), variable.type.dtype), target
-            )
+            shape = variable.length + 1, count
+            return _step(partial(np.zeros, shape, variable.type.dtype), variable)
         if masked:
-            return _closure(_set_element, out, target, MASK, *operands)
+            return _step(_set_element, None, variable, mask, *operands)
         everyone = np.ones(count, bool)
-        return _closure(
-            lambda array, *rest: _set_element(array, everyone, *rest), out, target, *operands
+        return _step(
+            lambda array, *rest: _set_element(array, everyone, *rest), None, variable, *operands
         )
 
     def _in_context(self, value: Value) -> tuple[Any, ...]:
         """An instruction's function, then the registers that it takes ahead of its operands."""
-        lanes, dtype = self._lanes, value.type.dtype
+        lanes, dtype = _lane_numbers(self._flat.function.lanes), value.type.dtype
+        MASK = self._flat.mask
         match value.op:
             case Op.LANE:
                 return (lambda: lanes,)
@@ -209,7 +211,7 @@ class ClosureMaker:
             case Op.ACTIVE:
                 return lambda mask: mask, MASK
             case Op.ANY:
-                return lambda mask, condition: (mask & condition).any(), MASK
+                return lambda mask, condition: np.bool_(is_any(mask & condition)), MASK
             case Op.FIRST_LANE:
                 return _first_lane, MASK
             case Op.BALLOT:
@@ -259,21 +261,9 @@ class ClosureMaker:
         return (_halt,)
 
 
-def _trace_mark(mark: Value, operands: list[int]) -> Closure:
-    def closure(r: Registers) -> None:
-        wave = r[WAVE]
-        wave.tracer.mark(wave.traced_as, mark, [r[each] for each in operands], r[MASK])
-
-    return closure
-
-
-def _trace_store(store: Value, operands: list[int]) -> Closure:
-    zero = None if operands else store.variable.type.dtype.type(0)
-
-    def closure(r: Registers) -> None:
-        wave = r[WAVE]
-        value = r[operands[0]] if operands else zero
-        index = r[operands[1]] if len(operands) > 1 else None
-        wave.tracer.store(wave.traced_as, store, value, index, r[MASK])
-
-    return closure
+def _trace_store(
+    store: Value, wave: Wave, active: Lanes, value: Lanes = None, index: Lanes = None
+) -> None:
+    assert wave.tracer
+    value = store.variable.type.dtype.type(0) if value is None else value
+    wave.tracer.store(wave.traced_as, store, value, index, active)

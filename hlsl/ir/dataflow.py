@@ -13,7 +13,6 @@ from hlsl.ir.ops import OPS, Op
 
 _NEEDED = {op for op in OPS.values() if op.has_effect} | {Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL}
 _STORES = {Op.SET, Op.DECLARE}
-_TRACED = _NEEDED | _STORES | {Op.MARK}
 _SHOW_BITS = frozenset({Op.BITCAST, Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.CALL})
 _PASS_BITS = frozenset(
     {Op.SELECT, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.READ_LANE, Op.SWIZZLE, Op.SET, Op.DECLARE}
@@ -52,16 +51,16 @@ def _spread(
 
 
 def live_instructions(
-    code: Sequence[Value], results: Sequence[Value], mask: Variable, for_tracing: bool
+    code: Sequence[Value], results: Sequence[Value], mask: Variable
 ) -> list[Value]:
     """As `reach`, but one sweep backwards finds all except what a loop carries round."""
-    needed, passed_over = _TRACED if for_tracing else _NEEDED, []
+    passed_over = []
     live: set[Any] = {*results, mask}
     for value in reversed(code):
         op = value.op
         if value in live:
             live.update((value.detail, *value.operands) if op is Op.GET else value.operands)
-        elif op in needed or (op in _STORES and value.detail in live):
+        elif op in _NEEDED or (op in _STORES and value.detail in live):
             live.add(value)
             live.update(value.operands)
         elif op in _STORES:

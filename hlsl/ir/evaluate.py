@@ -14,26 +14,43 @@ import numpy as np
 from hlsl.ir.details import Flush
 from hlsl.ir.nodes import Detail
 from hlsl.ir.ops import Op
-from hlsl.ir.types import BOOL, Type
+from hlsl.ir.types import BOOL, F32, F64, Type
 
 Lanes: TypeAlias = Any
 Evaluator: TypeAlias = Callable[..., Lanes]
 
+_LEAST_NORMAL = {t.size: np.finfo(t.dtype).smallest_normal for t in (F32, F64)}
+
 
 def select(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
-    if condition.ndim:
-        return np.where(condition, if_true, if_false)
-    return if_true if condition else if_false
+    """Lanes mostly agree, and their bytes tell that in a tenth of the time of any NumPy call."""
+    if not condition.ndim:
+        return if_true if condition else if_false
+    flags = condition.tobytes()
+    if 1 not in flags:
+        return if_false
+    return np.where(condition, if_true, if_false) if 0 in flags else if_true
+
+
+def is_any(condition: Lanes) -> bool:
+    return 1 in condition.tobytes() if condition.ndim else bool(condition)
 
 
 def canonical(x: Lanes) -> Lanes:
-    return select(x != x, x.dtype.type("nan"), x)
+    is_nan = x != x
+    return select(is_nan, x.dtype.type("nan"), x) if is_any(is_nan) else x
 
 
 def flushed(x: Lanes) -> Lanes:
     """A denormal becomes the zero of its sign."""
-    zero = x.dtype.type(0)
-    return select(abs(x) < np.finfo(x.dtype).smallest_normal, np.copysign(zero, x), x)
+    size = x.itemsize
+    if x.ndim:
+        tops = x.tobytes()[size - 1 :: size]  # Each sign, and the high bits of its exponent.
+        small = tops.count(0) + tops.count(0x80)
+        if not small or small + np.count_nonzero(x) == len(tops):
+            return x
+    is_small = abs(x) < _LEAST_NORMAL[size]
+    return select(is_small, np.copysign(x.dtype.type(0), x), x) if is_any(is_small) else x
 
 
 def _all_ones(like: Lanes) -> Lanes:
@@ -105,8 +122,8 @@ _ANY_TYPE: dict[Op, Evaluator] = {
 }
 _FLOAT: dict[Op, Evaluator] = {
     Op.DIV: operator.truediv,
-    Op.MIN: lambda a, b: select((b < a) | (a != a), b, a),
-    Op.MAX: lambda a, b: select((b > a) | (a != a), b, a),
+    Op.MIN: lambda a, b: select(b < a, b, select(a != a, b, a)),
+    Op.MAX: lambda a, b: select(b > a, b, select(a != a, b, a)),
 }
 _INTEGER: dict[Op, Evaluator] = {Op.DIV: _divide, Op.MIN: np.minimum, Op.MAX: np.maximum}
 _BY_TYPE: dict[Op, Evaluator] = {
@@ -129,7 +146,9 @@ def evaluator(op: Op, source: Type, result: Type, flush: Detail = None) -> Evalu
         flushed if type.is_float and type.bits in widths else _unchanged
         for type, widths in zip((source, result), flush, strict=True)
     )
-    return lambda *operands: after(plain(*map(before, operands)))
+    if len(op.operands) == 1:
+        return lambda x: after(plain(before(x)))
+    return lambda a, b: after(plain(before(a), before(b)))
 
 
 def _unchanged(x: Lanes) -> Lanes:

@@ -27,11 +27,11 @@ class Flat:
 
 
 def flatten(function: Function, *, for_tracing: bool = False) -> Flat:
-    """Drops whatever cannot affect the results or memory; for tracing, marks and stores stay."""
+    """Drops whatever cannot affect the results or memory, unless a tracer may want to see it."""
     uniformity = analyse(function)
     flat = _Flattener(uniformity.varying)
     flat.region(function.body, end=-1)
-    code = live_instructions(flat.code, function.results, flat.mask, for_tracing)
+    code = flat.code if for_tracing else live_instructions(flat.code, function.results, flat.mask)
     canonical = visible_nans(code, function.results)
     return Flat(
         function,

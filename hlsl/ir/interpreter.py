@@ -1,15 +1,14 @@
 """The executor that runs IR in NumPy, one array for each value. The debugger traces it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import field
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hlsl.classes import dataclass
 from hlsl.collector import collector_paused
-from hlsl.ir.closures import MASK, WAVE, Closure, ClosureMaker, Registers, Tracer, Wave
-from hlsl.ir.evaluate import Lanes
+from hlsl.ir.closures import SEVERAL, SHOWN, WAVE, Registers, Step, Steps, Tracer, Wave
+from hlsl.ir.evaluate import Lanes, is_any
 from hlsl.ir.flatten import flatten
 from hlsl.ir.machine import Cancelled, LoopLimitExceeded, Machine, Resolver, Routine
 from hlsl.ir.nodes import Function, Value
@@ -19,41 +18,43 @@ from hlsl.ir.types import BUFFER, IRError, Signature
 _ENDS_RUN = frozenset({Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL, Op.BARRIER})
 
 
-@dataclass
-class _Run:
-    """Straight-line closures, and the instruction that says where to go next."""
+class _Run(NamedTuple):
+    """Straight-line code, and the instruction that says where to go next."""
 
-    closures: list[Closure] = field(default_factory=list)
-    op: Op = Op.LABEL
-    target: int = 0  # A label, or for POLL a loop.
-    condition: int = 0  # A register.
+    steps: list[Step]
+    constants: Registers
+    op: Op
+    target: Any  # A label, or for POLL a loop.
+    condition: Value | None
 
 
 class _Prepared:
+    """Each run is made when it is first reached, since a wave leaves out most of a large shader."""
+
     @collector_paused()
     def __init__(self, function: Function, tracing: bool) -> None:
-        flat = flatten(function, for_tracing=tracing)
-        maker = ClosureMaker(flat, tracing)
-        self.loops = flat.loops
-        self.parameters = [maker.register(value) for value in function.parameters]
-        self.runs = [_Run()]
-        self.labels: dict[int, int] = {}
-        for value in flat.code:
-            if value.op in _ENDS_RUN:
-                self._end_run(value, maker)
-            else:
-                self.runs[-1].closures += maker.closures(value)
-        self.results = [maker.register(value) for value in function.results]
-        self.registers = maker.registers
+        self.flat, self._tracing = flatten(function, for_tracing=tracing), tracing
+        code = self.flat.code
+        self._ends = [at for at, value in enumerate(code) if value.op in _ENDS_RUN]
+        self.runs: list[_Run | None] = [None] * (len(self._ends) + 1)
+        self.labels = {
+            code[end].detail: following
+            for following, end in enumerate(self._ends, 1)
+            if code[end].op is Op.LABEL
+        }
 
-    def _end_run(self, value: Value, maker: ClosureMaker) -> None:
-        run = self.runs[-1]
-        run.op, run.target = value.op, 0 if value.op is Op.BARRIER else value.immediate
-        if value.op is Op.BRANCH:
-            run.condition = maker.register(value.operands[0])
-        elif value.op is Op.LABEL:
-            self.labels[run.target] = len(self.runs)
-        self.runs.append(_Run())
+    def make_run(self, position: int) -> _Run:
+        start = self._ends[position - 1] + 1 if position else 0
+        code = self.flat.code
+        end = self._ends[position] if position < len(self._ends) else len(code)
+        made = Steps(self.flat, code[start:end], self._tracing)
+        op, target, condition = Op.LABEL, None, None
+        for last in code[end : end + 1]:
+            op, target, condition = last.op, last.detail, next(iter(last.operands), None)
+        if condition is not None and condition.op is Op.CONSTANT:
+            made.constants[condition] = condition.detail
+        run = self.runs[position] = _Run(made.steps, made.constants, op, target, condition)
+        return run
 
 
 _PLAIN, _TRACED = (partial(_Prepared, tracing=each) for each in (False, True))
@@ -121,36 +122,43 @@ class Interpreter(Machine):
         scratch: dict[Value, Lanes] = {}
         running = []
         for index in range(function.waves):
-            registers = code.registers.copy()
+            registers: Registers = dict(zip(function.parameters, arguments, strict=True))
             registers[WAVE] = Wave(self, tracer, index, caller_wave + index, scratch)
-            registers[MASK] = mask
-            for register, argument in zip(code.parameters, arguments, strict=True):
-                registers[register] = argument
+            registers[code.flat.mask] = mask
             running.append(self._execute(routine, code, registers))
         while running:
             running = [wave for wave in running if next(wave, False)]
-        return [registers[register] for register in code.results]
+        return [x.detail if x.op is Op.CONSTANT else registers[x] for x in function.results]
 
-    def _execute(self, routine: Routine, code: _Prepared, registers: Registers) -> Iterator[bool]:
+    def _execute(self, routine: Routine, code: _Prepared, r: Registers) -> Iterator[bool]:
         """Runs one wave, yielding at each barrier."""
         runs, labels, limit = code.runs, code.labels, routine.function.loop_limit
+        wave, mask, read = r[WAVE], code.flat.mask, r.__getitem__
         position = iterations = 0
         while position < len(runs):
-            run = runs[position]
-            for closure in run.closures:
-                closure(registers)
+            steps, constants, op, target, condition = runs[position] or code.make_run(position)
+            r.update(constants)
+            for function, out, a, b in steps:
+                if b is None:
+                    r[out] = function(r[a])
+                elif b is SHOWN:
+                    wave.tracer.mark(wave.traced_as, out, (*map(read, a),) if a else a, r[mask])
+                elif b is SEVERAL:
+                    r[out] = function(*map(read, a))
+                else:
+                    r[out] = function(r[a], r[b])
             position += 1
-            if run.op is Op.BRANCH:
-                if not np.count_nonzero(registers[run.condition]):
-                    position = labels[run.target]
-            elif run.op is Op.JUMP:
-                position = labels[run.target]
-            elif run.op is Op.POLL:
+            if op is Op.BRANCH:
+                if not is_any(r[condition]):
+                    position = labels[target]
+            elif op is Op.JUMP:
+                position = labels[target]
+            elif op is Op.POLL:
                 self._check_cancelled()
                 iterations += 1
                 if limit is not None and iterations > limit:
-                    raise LoopLimitExceeded(routine, code.loops[run.target])
-            elif run.op is Op.BARRIER:
+                    raise LoopLimitExceeded(routine, code.flat.loops[target])
+            elif op is Op.BARRIER:
                 yield True
 
     def _check_cancelled(self) -> None:

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,9 +31,8 @@ from hlsl.ir.details import Mark
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes, LoopLimitExceeded
-from hlsl.ir.nodes import Function, Value, Variable, walk
+from hlsl.ir.nodes import Function, Value, Variable
 from hlsl.ir.ops import Op
-from hlsl.ir.rewrite import Rewriter
 from hlsl.ir.types import BUFFER
 
 MAX_ENTRIES = 500_000  # About five for each statement that a wave runs.
@@ -72,30 +72,9 @@ class Stored(Mark):
     at: int
 
 
-class _MarkStores(Rewriter):
-    def __init__(self, function: Function) -> None:
-        super().__init__(function)
-        self.originals: dict[object, object] = {}
-
-    def after(self, old: Value, new: Value) -> None:
-        if old.op is Op.DECLARE:
-            self.originals[new.detail] = old.detail
-        elif isinstance(old.detail, Declared):
-            self.originals[new] = old
-        elif old.op is Op.STORE:
-            self.b.mark(Stored(old.operands[0], old.immediate), *new.operands[1:])
-
-
-class _Traceable(NamedTuple):
-    copy: Function | None  # None if the shader serves as it is.
-    originals: dict[Any, Any]  # Of its variables and its declarations.
-
-
-def _traceable(function: Function) -> _Traceable:
-    if not any(isinstance(node, Value) and node.op is Op.STORE for node in walk(function.body)):
-        return _Traceable(None, {})
-    marker = _MarkStores(function)
-    return _Traceable(marker.rewrite(), marker.originals)
+def _marks_of_stores(_: Function) -> dict[Value, Value]:
+    """They are made as they are needed, and stand in no region."""
+    return {}
 
 
 class _Stopped(Exception):
@@ -112,30 +91,44 @@ class _Log:
         self._thread = start.thread
         self._limit = limit
         self._stop_at = stop_at
+        self._builder = start.function.parameters[0].builder
+        self._marks_of_stores = start.function.kept(_marks_of_stores)
         self._room = [limit // start.function.waves] * start.function.waves
 
-    def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None:
+    def mark(self, wave: int, mark: Value, operands: Sequence[Lanes], active: Lanes) -> None:
+        room, entries = self._room, self.entries
         if type(mark.detail) is ThreadId and self._holds_thread(operands, active):
-            self._room[wave] = self._limit
-        self._room[wave] -= 1
-        if self._room[wave] < 0:
-            self.cuts.setdefault(wave, len(self.entries))
-            if self._room[wave] < -self._limit * _PATIENCE:
+            room[wave] = self._limit
+        room[wave] = left = room[wave] - 1
+        if left < 0:
+            self.cuts.setdefault(wave, len(entries))
+            if left < -self._limit * _PATIENCE:
                 raise _Stopped
             if type(mark.detail) is not Stored:
                 return
-        if len(self.entries) >= self._stop_at:
+        if len(entries) >= self._stop_at:
             raise _Stopped
-        self.entries.append(Entry(wave, mark, operands, active))
+        entries.append(tuple.__new__(Entry, (wave, mark, operands, active)))  # In half the time.
 
-    def _holds_thread(self, ids: list[Lanes], active: Lanes) -> bool:
+    def _holds_thread(self, ids: Sequence[Lanes], active: Lanes) -> bool:
         x, y, z = (own == wanted for own, wanted in zip(ids, self._thread, strict=True))
         return bool((x & y & z & active).any())
 
     def store(
         self, wave: int, store: Value, value: Lanes, index: Lanes | None, active: Lanes
     ) -> None:
-        self.mark(wave, store, [value, index], active)
+        if store.op is not Op.STORE:
+            self.mark(wave, store, (value, index), active)
+        elif store.builder is self._builder:  # And not that of a routine that it calls.
+            self.mark(wave, self._mark_of(store), (index, value), active)
+
+    def _mark_of(self, store: Value) -> Value:
+        if store not in self._marks_of_stores:
+            buffer, *shown = store.operands
+            detail = Stored(buffer, store.immediate)
+            mark = replace(store, op=Op.MARK, operands=tuple(shown), detail=detail)
+            self._marks_of_stores.setdefault(store, mark)
+        return self._marks_of_stores[store]
 
 
 @dataclass(frozen=True)
@@ -164,7 +157,6 @@ class Recording:
     def __init__(self, start: Start, limit: int = MAX_ENTRIES) -> None:
         self.start = start
         self.lanes = start.function.lanes
-        self._traceable = start.function.kept(_traceable)
         self._cells: dict[tuple[Variable, Lane], dict[int | None, list[int]]] = {}
         self._shared: dict[Value, tuple[int, Bytes]] = {}
         self._buffers: tuple[int, Sequence[Bytes]] = 0, ()
@@ -178,9 +170,9 @@ class Recording:
         self._cuts = log.cuts
 
     def _run(self, machine: Interpreter, log: _Log) -> list[Lanes] | None:
-        function = self._traceable.copy or self.start.function
+        start = self.start
         with suppress(_Stopped, LoopLimitExceeded):
-            return machine.call(function, self.start.fresh_arguments(), self.start.active, log)
+            return machine.call(start.function, start.fresh_arguments(), start.active, log)
         return None
 
     def is_truncated(self, wave: int) -> bool:
@@ -234,14 +226,6 @@ class Recording:
         entries = enumerate(self.log[start:stop], start)
         return ((time, entry) for time, entry in entries if lane.runs(entry))
 
-    def variable_of(self, write: Value) -> Variable:
-        variable: Variable = self._traceable.originals.get(write.variable, write.variable)
-        return variable
-
-    def _held_by(self, declaration: Value) -> tuple[Value, ...]:
-        original: Value = self._traceable.originals.get(declaration, declaration)
-        return original.operands
-
     @cached_property
     def _times(self) -> dict[tuple[object, int | None], list[int]]:
         """When each variable, unchanging value and groupshared buffer was written, by wave."""
@@ -249,9 +233,9 @@ class Recording:
         for time, (wave, instruction, _, _) in enumerate(self.log):
             detail = instruction.detail
             if instruction.op is not Op.MARK:
-                times[self.variable_of(instruction), wave].append(time)
+                times[instruction.variable, wave].append(time)
             elif isinstance(detail, Declared):
-                for key in {detail.variable, *self._held_by(instruction)}:
+                for key in {detail.variable, *instruction.operands}:
                     times[key, wave].append(time)
             elif isinstance(detail, Stored):
                 times[detail.buffer, None].append(time)
@@ -321,7 +305,7 @@ class Recording:
         elif found := self.last_write(slot, time, lane):
             _, instruction, operands, _ = self.log[found[0]]
             held = instruction.op is Op.MARK
-            value = lane.of(operands[self._held_by(instruction).index(slot) if held else 0])
+            value = lane.of(operands[instruction.operands.index(slot) if held else 0])
         else:
             value = (slot.array if isinstance(slot, Cell) else slot).type.dtype.type(0)
         return value

@@ -129,7 +129,7 @@ class Variables:
             return stored.buffer, lane.of(entry.operands[0]).item() + stored.at
         if instruction.op is not Op.SET:
             return None
-        variable, index = self._recording.variable_of(instruction), entry.operands[1]
+        variable, index = instruction.variable, entry.operands[1]
         return variable if index is None else (variable, lane.of(index).item())
 
     @cached_property
