@@ -60,11 +60,7 @@ class DiskCache:
 
     def is_usable(self) -> bool:
         """Whether what is put here can be had back."""
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            return _is_private(self.folder) and os.access(self.folder, os.W_OK)
-        except OSError:
-            return False
+        return _is_ready(self.folder)
 
     def get(self, key: str) -> bytes | None:
         path = self.folder / key
@@ -80,12 +76,14 @@ class DiskCache:
         return data if stored[:_CHECKSUM_SIZE] == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
-        if not self.is_usable():
+        folder = self.folder
+        if not _is_ready(folder):
             return
         with suppress(OSError):
-            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
+            descriptor, temporary = tempfile.mkstemp(dir=folder)
+            with os.fdopen(descriptor, "wb") as file:
                 file.write(_checksum(key, data) + data)
-            Path(file.name).replace(self.folder / key)
+            Path(temporary).replace(folder / key)
             self._writes += 1
             if self._writes % _WRITES_PER_TRIM == 1:
                 self.trim()
@@ -101,6 +99,15 @@ class DiskCache:
             total += status.st_size
             if total > self._budget:
                 Path(path).unlink(missing_ok=True)
+
+
+def _is_ready(folder: Path) -> bool:
+    try:
+        if not os.access(folder, os.W_OK):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return _is_private(folder) and os.access(folder, os.W_OK)
+    except OSError:
+        return False
 
 
 def _is_private(folder: Path) -> bool:

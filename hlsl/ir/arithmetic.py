@@ -33,6 +33,7 @@ class ArithmeticBuilder:
         self._self = cast("Builder", self)
         self._outermost: Region | None = None  # While hoisting.
         self._shared: dict[tuple[object, ...], Value] = {}
+        self._constants: dict[tuple[Type, object], Value] = {}
 
     @property
     def flushed_widths(self) -> tuple[int, ...]:
@@ -101,16 +102,16 @@ class ArithmeticBuilder:
     def scalar(self, type: Type, number: np.generic) -> Value:
         """A constant with exactly these bits."""
         key = (type, number.tobytes())
-        if (value := self._shared.get(key)) is None:
+        if (value := self._constants.get(key)) is None:
             value = Value(Op.CONSTANT, type, (), number, NO_SPAN, self.root, True, self._self)
-            self._shared[key] = value
+            self._constants[key] = value
         return value
 
     def constant(self, type: Type, number: float) -> Value:
         """An integer wraps to fit, and a float rounds."""
         key = (type, number or str(number))  # The text tells 0.0 from -0.0.
-        if (value := self._shared.get(key)) is None:
-            value = self._shared[key] = self.scalar(type, _as_scalar(type, number))
+        if (value := self._constants.get(key)) is None:
+            value = self._constants[key] = self.scalar(type, _as_scalar(type, number))
         return value
 
     def value(self, operand: Operand, type: Type) -> Value:

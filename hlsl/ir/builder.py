@@ -21,6 +21,22 @@ from hlsl.ir.types import BOOL, BUFFER, U32, U64, VOID, IRError, Signature, Type
 DEFAULT_LANES = 16
 
 
+class _Inside:
+    """A class takes a quarter of the time that a generator would."""
+
+    __slots__ = ("_builder", "_inner", "_outer")
+
+    def __init__(self, builder: "Builder", region: Region) -> None:
+        self._builder, self._inner, self._outer = builder, region, builder.region
+
+    def __enter__(self) -> None:
+        self._builder.region = self._inner
+
+    def __exit__(self, *_: object) -> None:
+        self._inner.is_open = False
+        self._builder.region = self._outer
+
+
 class Builder(ArithmeticBuilder):
     def __init__(self, name: str, signature: Signature) -> None:
         super().__init__()
@@ -47,6 +63,8 @@ class Builder(ArithmeticBuilder):
         values = tuple(self.value(r, port.type) for r, port in zip(results, ports, strict=True))
         if not all(value.region.is_open for value in values):
             raise IRError(f"a result of {self.name} comes from an inner region")
+        self._shared.clear()  # Its values keep the builder alive, and these are half its objects.
+        self._known.clear()
         return Function(
             self.name, self.signature, self.parameters, self.root, values, lanes, waves, loop_limit
         )
@@ -94,15 +112,6 @@ class Builder(ArithmeticBuilder):
 
     # Control flow.
 
-    @contextmanager
-    def _inside(self, region: Region) -> Iterator[None]:
-        outer, self.region = self.region, region
-        try:
-            yield
-        finally:
-            region.is_open = False
-            self.region = outer
-
     def _new_region(self) -> Region:
         self.deepest = max(self.deepest, self.region.depth + 1)
         return Region(self.region.depth + 1)
@@ -117,7 +126,7 @@ class Builder(ArithmeticBuilder):
     def if_(self, condition: Operand) -> Iterator[None]:
         node = If(self._condition(condition), self._new_region())
         self.region.nodes.append(node)
-        with self._inside(node.then):
+        with _Inside(self, node.then):
             yield
 
     @contextmanager
@@ -126,7 +135,7 @@ class Builder(ArithmeticBuilder):
         if not isinstance(node, If) or node.otherwise:
             raise IRError("else_ must come straight after an if_")
         node.otherwise = self._new_region()
-        with self._inside(node.otherwise):
+        with _Inside(self, node.otherwise):
             yield
 
     @contextmanager
@@ -134,7 +143,7 @@ class Builder(ArithmeticBuilder):
         """`break`, `continue` and `return` are each an `exit` from a block."""
         node = Block(self._new_region())
         self.region.nodes.append(node)
-        with self._inside(node.body):
+        with _Inside(self, node.body):
             yield node
 
     def exit(self, block: Block, when: Operand = True) -> None:
@@ -150,7 +159,7 @@ class Builder(ArithmeticBuilder):
         self.region.nodes.append(node)
         outer, self._loop = self._loop, node
         try:
-            with self._inside(node.body):
+            with _Inside(self, node.body):
                 yield
         finally:
             self._loop = outer

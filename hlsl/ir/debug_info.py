@@ -61,10 +61,10 @@ class Frame:
     caller: Frame | None
     caller_scope: Scope | None  # What the caller can see at the call.
     origin: object = field(repr=False)  # The checked function, for watches.
+    depth: int = field(init=False)
 
-    @property
-    def depth(self) -> int:
-        return self.caller.depth + 1 if self.caller else 0
+    def __post_init__(self) -> None:
+        self.depth = self.caller.depth + 1 if self.caller else 0
 
 
 @dataclass(eq=False)

@@ -4,7 +4,7 @@ from dataclasses import field
 from typing import TypeAlias
 
 from hlsl.classes import dataclass
-from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Region, Value, Variable
+from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Node, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.types import IRError, Port, Signature
 
@@ -37,6 +37,7 @@ class _Analysis:
         self.varying = self.result.varying
         self.varying.update(value for value in function.parameters if not value.surely_uniform)
         self.read: set[Variable] = set()
+        self.unsettled: dict[Region, list[Node]] = {}  # What a later round may change.
         self.stale = True  # Something was taken for uniform that is not.
 
     def demote(self, variable: Variable) -> None:
@@ -53,13 +54,17 @@ class _Analysis:
 
     def region(self, region: Region, divergence: int) -> None:
         """`divergence` is the depth of the innermost region outside which some lanes wait."""
-        varying = self.varying
-        for node in region.nodes:
+        varying, nodes = self.varying, self.unsettled.get(region, region.nodes)
+        unsettled = self.unsettled[region] = []
+        for node in nodes:
             if type(node) is Value:
+                if node.op is Op.MARK:
+                    continue
                 if not node.op.is_pure:
                     self.instruction(node, divergence)
                 elif not varying.isdisjoint(node.operands):
                     varying.add(node)
+                    continue
             elif isinstance(node, If):
                 inner = node.then.depth if node.condition in varying else divergence
                 self.region(node.then, inner)
@@ -73,6 +78,7 @@ class _Analysis:
                 node.condition in varying or divergence > node.block.body.depth
             ):
                 varying.update((node, node.block))
+            unsettled.append(node)
 
     def instruction(self, value: Value, divergence: int) -> None:
         varying, op, operands = self.varying, value.op, value.operands

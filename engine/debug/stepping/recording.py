@@ -14,6 +14,7 @@ import numpy as np
 from engine.capture.record import Int3
 from engine.debug.stepping.rays.calls import CallWatcher
 from hlsl.classes import dataclass
+from hlsl.collector import collector_paused
 from hlsl.ir import memory
 from hlsl.ir.debug_info import (
     Cell,
@@ -171,7 +172,7 @@ class Recording:
 
     def _run(self, machine: Interpreter, log: _Log) -> list[Lanes] | None:
         start = self.start
-        with suppress(_Stopped, LoopLimitExceeded):
+        with collector_paused(), suppress(_Stopped, LoopLimitExceeded):
             return machine.call(start.function, start.fresh_arguments(), start.active, log)
         return None
 

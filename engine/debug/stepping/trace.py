@@ -27,6 +27,7 @@ from engine.debug.stepping.subject import Subject, name_of
 from engine.debug.stepping.variables import Variables
 from hlsl.abi import EMITTED_OFFSET, returned
 from hlsl.classes import dataclass
+from hlsl.collector import collector_paused
 from hlsl.ir import debug_info as marks
 from hlsl.ir.debug_info import Frame, Lifetime, Scope, SourceVariable, visible
 from hlsl.options import GROUP_STAGES, RAY_STAGES, Stage
@@ -218,7 +219,8 @@ class Trace:
         self.nesting: int = caller.nesting + 1 if caller else 0  # Of its entry point.
         self._callees: dict[int, list[Trace]] = {}
         self.values = Variables(subject, recording, self.lane)
-        self.steps = list(self._find_steps())
+        with collector_paused():
+            self.steps = list(self._find_steps())
         if not self.steps:
             raise DebugError(f"the trace reached its limit before {self.title} had started")
 
@@ -228,14 +230,16 @@ class Trace:
         frame, scope = self.subject.compiled.debug_info.frames[0], None
         for time, entry in enumerate(self.recording.log):
             mark = entry.instruction.detail
-            if type(mark) is marks.Statement and lane.runs(entry):
+            if type(mark) not in _STEPPING or not lane.runs(entry):
+                continue
+            if type(mark) is marks.Statement:
                 kind = StepKind.END if mark.closing else StepKind.STATEMENT
                 frame, scope = mark.frame, mark.scope
                 current[frame] = mark.span
-            elif type(mark) is marks.Leave and mark.frame.caller and lane.runs(entry):
+            elif type(mark) is marks.Leave and mark.frame.caller:
                 kind, frame, scope = StepKind.RESUME, mark.frame.caller, mark.frame.caller_scope
                 current.setdefault(frame, mark.frame.call)
-            elif type(mark) is marks.ShaderCall and lane.runs(entry) and frame in current:
+            elif type(mark) is marks.ShaderCall and frame in current:
                 kind, time = StepKind.RESUME, time + 1
                 if time == len(self.recording.log):
                     return
@@ -442,6 +446,7 @@ def _recorded_callees(_: Subject) -> dict[Ran, tuple[Subject, Recording]]:
     return {}
 
 
+_STEPPING = frozenset({marks.Statement, marks.Leave, marks.ShaderCall})
 _MOST_PRINTED = 100  # Among the variables, of the latest.
 _GROUPS = (
     *("Outputs", "Printed", "Locals", "Ray", "Statics", "Groupshared"),
