@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hlsl.ir.arithmetic import ArithmeticBuilder
-from hlsl.ir.details import Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import Confinement, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.types import BOOL, BUFFER, U32, U64, VOID, IRError, Signature, Type
@@ -291,6 +291,11 @@ class Builder(ArithmeticBuilder):
         """For our own records: checked once, so that constant offsets into it need no check."""
         return self.share(Op.WINDOW, BUFFER, self._place(buffer, offset), size)
 
+    def confine(self, buffer: Value, offsets: Value, size: int, *, sharing: int = 1) -> Value:
+        """For our own records, where each lane has one, or each quad if `sharing` is 4."""
+        detail = Confinement(size, sharing)
+        return self.share(Op.CONFINE, U32, self._place(buffer, offsets), detail)
+
     def length(self, buffer: Value) -> Value:
         return self.share(Op.LENGTH, U32, (self.value(buffer, BUFFER),))
 
@@ -324,6 +329,19 @@ class Builder(ArithmeticBuilder):
     ) -> None:
         operands = (*self._place(buffer, offset), self.value(pitch, U32), *words)
         self.emit(Op.STORE_TILE, VOID, operands)
+
+    def load_quads(
+        self, type: Type, words: int, buffer: Value, offsets: Value, pitch: Operand
+    ) -> list[Value]:
+        operands = (*self._place(buffer, pitch), self.value(offsets, U32))
+        details = (TexelWord(words, word) for word in range(words))
+        return [self.emit(Op.LOAD_QUADS, type, operands, detail) for detail in details]
+
+    def store_quads(
+        self, buffer: Value, offsets: Value, pitch: Operand, words: Sequence[Value]
+    ) -> None:
+        operands = (*self._place(buffer, pitch), self.value(offsets, U32), *words)
+        self.emit(Op.STORE_QUADS, VOID, operands)
 
     def prefetch(self, buffer: Value, offset: Value) -> None:
         self.emit(Op.PREFETCH, VOID, self._place(buffer, offset))

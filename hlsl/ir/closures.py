@@ -13,7 +13,7 @@ import numpy as np
 
 from hlsl.classes import dataclass
 from hlsl.ir import memory
-from hlsl.ir.details import Reduction, Swizzle, TexelWord
+from hlsl.ir.details import Confinement, Reduction, Swizzle, TexelWord
 from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator, is_any, select
 from hlsl.ir.flatten import Flat
 from hlsl.ir.machine import NO_BYTES, Halted
@@ -235,6 +235,8 @@ class Steps:
                 return (lambda buffer, offset, length: buffer[int(offset) :][: int(length)],)
             case Op.WINDOW:
                 return (partial(memory.window, value.immediate),)
+            case Op.CONFINE:
+                return (partial(memory.confine, *value.detail_as(Confinement), len(lanes)),)
             case Op.LENGTH:
                 return (lambda buffer: np.uint32(len(buffer)),)
             case Op.LOAD:
@@ -249,6 +251,10 @@ class Steps:
                 return (partial(memory.load_tile, dtype, *value.detail_as(TexelWord), len(lanes)),)
             case Op.STORE_TILE:
                 return memory.store_tile, MASK
+            case Op.LOAD_QUADS:
+                return (partial(memory.load_quads, dtype, *value.detail_as(TexelWord), len(lanes)),)
+            case Op.STORE_QUADS:
+                return memory.store_quads, MASK
             case Op.FETCH_ADD:
                 return (memory.fetch_add,)
             case Op.PREFETCH:

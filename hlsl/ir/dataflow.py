@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from hlsl.ir.details import Confinement
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import OPS, Op
 
 _NEEDED = {op for op in OPS.values() if op.has_effect} | {Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL}
 _STORES = {Op.SET, Op.DECLARE}
-_SHOW_BITS = frozenset({Op.BITCAST, Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.CALL})
+_SHOW_BITS = frozenset({Op.BITCAST, Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.STORE_QUADS, Op.CALL})
 _PASS_BITS = frozenset(
     {Op.SELECT, Op.NEG, Op.ABS, Op.MIN, Op.MAX, Op.READ_LANE, Op.SWIZZLE, Op.SET, Op.DECLARE}
 )
@@ -92,6 +93,15 @@ def _skips_nan(value: Value) -> bool:
 
 def _may_make_nan(value: Value) -> bool:
     return value.type.is_float and (value.op is not Op.CONVERT or value.operands[0].type.is_float)
+
+
+def confinement(load: Value) -> Confinement | None:
+    """What keeps a LOAD within its buffer, if anything does."""
+    buffer, offsets = load.operands
+    if offsets.op is not Op.CONFINE or offsets.operands[0] is not buffer:
+        return None
+    found = offsets.detail_as(Confinement)
+    return found if load.immediate + load.type.size <= found.size else None
 
 
 def is_number(value: Value) -> bool:

@@ -29,6 +29,13 @@ def window(size: int, buffer: Bytes, offset: Lanes) -> Bytes:
     return buffer[int(offset) : int(offset) + size]
 
 
+def confine(size: int, sharing: int, lanes: int, buffer: Bytes, offsets: Lanes) -> Lanes:
+    if size > len(buffer):
+        raise IRError("a record lies outside its buffer")
+    shared = np.broadcast_to(offsets, lanes)[::sharing].repeat(sharing)
+    return np.minimum(shared, np.uint32(len(buffer) - size))
+
+
 def load(dtype: DType, at: int, buffer: Bytes, offset: Lanes) -> Lanes:
     zero = dtype.type(0)
     if not offset.ndim:
@@ -87,6 +94,21 @@ def store_tile(mask: Lanes, buffer: Bytes, offset: Lanes, pitch: Lanes, *words: 
     if offsets is not None:
         for index, word in enumerate(words):
             store(index * size, mask, buffer, offsets, word)
+
+
+def load_quads(
+    dtype: DType, words: int, word: int, lanes: int, buffer: Bytes, pitch: Lanes, offsets: Lanes
+) -> Lanes:
+    texels = np.empty((lanes // 4, 4), dtype)
+    for quad, offset in zip(texels, np.broadcast_to(offsets, lanes)[::4], strict=True):
+        quad[:] = load_tile(dtype, words, word, 4, buffer, offset, pitch)
+    return texels.reshape(-1)
+
+
+def store_quads(mask: Lanes, buffer: Bytes, pitch: Lanes, *operands: Lanes) -> None:
+    by_quad = (in_all_lanes(each, mask).reshape(-1, 4) for each in (mask, *operands))
+    for active, offsets, *words in zip(*by_quad, strict=True):
+        store_tile(active, buffer, offsets[0], pitch, *words)
 
 
 def fetch_add(buffer: Bytes, offset: Lanes, amount: Lanes) -> Lanes:

@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from hlsl.ir.details import Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import Confinement, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.types import Signature, Type
 
 
@@ -79,6 +79,7 @@ _BUFFER, _ONE_U32, _ONE_U64 = (
 )
 _ROW = (_BUFFER, _ONE_U32)  # A buffer and an offset.
 _TILE = (*_ROW, _ONE_U32)  # And a pitch.
+_QUADS = (_BUFFER, _ONE_U32, _U32)  # A buffer, a pitch and offsets.
 
 _PURE, _EFFECT, _VARYING, _UNIFORM = Trait.PURE, Trait.EFFECT, Trait.VARYING, Trait.UNIFORM
 _ORDERING = _PURE | Trait.FLUSHES
@@ -170,6 +171,9 @@ class Op:
     SCRATCH = _op(_BUFFER, detail=int)  # So many zeroed bytes, which the waves of one call share.
     SLICE = _op(_BUFFER, (*_ROW, _ONE_U32))  # That length, cut to what the buffer holds.
     WINDOW = _op(_BUFFER, _ROW, detail=int)  # Exactly so many bytes, else the machine faults.
+    # The offsets, lowered as far as it takes for so many bytes to fit. If none will do, the machine
+    # faults. A LOAD from within those bytes then costs no check.
+    CONFINE = _op(_U32, (_BUFFER, _U32), _VARYING, Confinement)
     LENGTH = _op(_U32, (_BUFFER,))
 
     # Memory. The address is offset + detail. Outside its buffer a load is 0 and a store is lost.
@@ -182,6 +186,10 @@ class Op:
     # Lanes take texels in Morton order; otherwise as a row.
     LOAD_TILE = _op(_NUMBER, _TILE, _VARYING, TexelWord)
     STORE_TILE = _op(_VOID, _TILE, _EFFECT, rest=_NUMBER)
+    # Each quad is a tile of its own, at its first lane's offset. They are stored in order, so they
+    # may overlap.
+    LOAD_QUADS = _op(_NUMBER, _QUADS, _VARYING, TexelWord)
+    STORE_QUADS = _op(_VOID, _QUADS, _EFFECT, rest=_NUMBER)
     PREFETCH = _op(
         _VOID, _ROW, _EFFECT
     )  # A hint that this byte will soon be used. Any offset will do.

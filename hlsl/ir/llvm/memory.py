@@ -5,13 +5,14 @@ An access that does not fit is turned aside: a load to @zeros, and a store to %s
 
 from collections.abc import Callable
 
-from hlsl.ir.details import TexelWord
+from hlsl.ir.dataflow import confinement
+from hlsl.ir.details import Confinement, TexelWord
 from hlsl.ir.llvm.lanes import gather, scatter
 from hlsl.ir.llvm.writer import SCALARS, Writer
 from hlsl.ir.native.context import Field
 from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op, tile_position, tile_size
-from hlsl.ir.types import BUFFER, U32, Type
+from hlsl.ir.types import BOOL, BUFFER, U32, Type
 
 SPARE_SIZE = 1024  # The longest row: 128 doubles.
 _LARGE_FUNCTION = 10_000  # Instructions.
@@ -148,8 +149,38 @@ def _window(w: Writer, value: Value) -> str:
     return _pair(w, _advance(w, _base(w, buffer), _widened(w, offset)), value.immediate)
 
 
+def _confine(w: Writer, value: Value) -> str:
+    (buffer, offsets), (size, sharing) = value.operands, value.detail_as(Confinement)
+    length, words = _length(w, buffer), w.vectors[U32]
+    w.continue_if(w.once(f"icmp uge i64 {length}, {size}"), "bad_window")
+    last = w.once(f"trunc i64 {w.once(f'sub i64 {length}, {size}')} to i32")
+    lowered = w.intrinsic("umin", words, w.use(offsets, True), w.splat(U32, last))
+    return w.shuffle(words, lowered, "poison", (lane & -sharing for lane in range(w.lanes)))
+
+
+def _lane_offset(w: Writer, offsets: Value, lane: int) -> str:
+    offset = w.once(f"extractelement {w.vectors[U32]} {w.use(offsets, True)}, i32 {lane}")
+    return w.once(f"zext i32 {offset} to i64")
+
+
+def _load_confined(w: Writer, value: Value, sharing: int) -> str:
+    (buffer, offsets), vector, scalar = value.operands, w.type_of(value), SCALARS[value.type]
+    result = "poison"
+    for first in range(0, w.lanes, sharing):
+        record = _advance(w, _base(w, buffer), _lane_offset(w, offsets, first))
+        x = w.let(f"load {scalar}, ptr {_advance(w, record, value.immediate)}, align 1")
+        if sharing == 1:
+            result = w.let(f"insertelement {vector} {result}, {scalar} {x}, i32 {first}")
+        else:  # Broadcasts and blends leave the shuffle units free.
+            picks = (n + w.lanes * (n & -sharing == first) for n in range(w.lanes))
+            result = w.shuffle(vector, result, w.splat(value.type, x), picks)
+    return result
+
+
 def _load(w: Writer, value: Value) -> str:
     type, size = w.type_of(value), value.type.size
+    if confined := confinement(value):
+        return _load_confined(w, value, confined.sharing)
     if value in w.varying:
         return _load_lanes(w, value)
     return w.let(f"load {type}, ptr {_checked(w, value, size, '@zeros')}, align 1")
@@ -197,11 +228,20 @@ def _fetch_add(w: Writer, value: Value) -> str:
     return w.select(_fits(w, buffer, offset, value.immediate + size), type, old, 0)
 
 
+def _joined(w: Writer, type: Type, parts: list[str], length: int) -> str:
+    """Vectors of this length, end to end and padded to a power of two of them."""
+    while len(parts) > 1:
+        pairs = zip(parts[::2], [*parts, "poison"][1::2], strict=False)
+        vector = f"<{length} x {SCALARS[type]}>"
+        parts, length = [w.shuffle(vector, *pair, range(2 * length)) for pair in pairs], 2 * length
+    return parts[0]
+
+
 class _Tile:
     """Moves whole rows of texels, and shuffles between their order and the lanes'."""
 
     def __init__(self, w: Writer, value: Value, type: Type, words: int, spare: str) -> None:
-        self.w, self.scalar, self.words = w, SCALARS[type], words
+        self.w, self.type, self.words = w, type, words
         buffer, offset, pitch = value.operands[:3]
         self.width, height = tile_size(w.lanes)
         self.row_length = self.width * words
@@ -216,32 +256,22 @@ class _Tile:
             self.rows.append(_advance(w, self.rows[-1], stride))
 
     def vector(self, length: int) -> str:
-        return f"<{length} x {self.scalar}>"
+        return f"<{length} x {SCALARS[self.type]}>"
 
     def position(self, lane: int, word: int) -> int:
         x, y = tile_position(lane)
         return (y * self.width + x) * self.words + word
 
-    def joined(self, parts: list[str], length: int) -> str:
-        """The parts end to end, padded to a power of two."""
-        while len(parts) > 1:
-            pairs = zip(parts[::2], [*parts, "poison"][1::2], strict=False)
-            parts = [
-                self.w.shuffle(self.vector(length), *pair, range(2 * length)) for pair in pairs
-            ]
-            length *= 2
-        return parts[0]
-
     def load(self, word: int) -> str:
         w, row = self.w, self.vector(self.row_length)
         rows = [w.let(f"load {row}, ptr {address}, align 1") for address in self.rows]
         picks = (self.position(lane, word) for lane in range(w.lanes))
-        whole = self.joined(rows, self.row_length)
+        whole = _joined(w, self.type, rows, self.row_length)
         return w.shuffle(self.vector(w.lanes * self.words), whole, "poison", picks)
 
     def store(self, words: list[str]) -> None:
         w, lanes = self.w, self.w.lanes
-        whole = self.joined(words, lanes)
+        whole = _joined(w, self.type, words, lanes)
         type = self.vector(lanes << (self.words - 1).bit_length())
         order = sorted(
             range(lanes * self.words), key=lambda i: self.position(i % lanes, i // lanes)
@@ -266,12 +296,63 @@ def _store_tile(w: Writer, value: Value) -> None:
     )
 
 
+class _Quad:
+    """The two rows of the quad that starts at a lane. End to end, they are its lanes' texels."""
+
+    def __init__(self, w: Writer, access: Value, first: int, type: Type, words: int) -> None:
+        buffer, pitch, offsets = access.operands[:3]
+        self.w, self.length, stride = w, 4 * words, _widened(w, pitch)
+        self.row, self.whole = (f"<{n * words} x {SCALARS[type]}>" for n in (2, 4))
+        extent = w.once(f"add i64 {stride}, {2 * words * type.size - 1}")
+        limit = w.once(f"call i64 @llvm.usub.sat(i64 {_length(w, buffer)}, i64 {extent})")
+        offset = _lane_offset(w, offsets, first)
+        fits, top = w.once(f"icmp ult i64 {offset}, {limit}"), _advance(w, _base(w, buffer), offset)
+        spare = "%sink" if access.op.has_effect else "@zeros"
+        rows = top, _advance(w, top, stride)
+        self.rows = [w.once(f"select i1 {fits}, ptr {row}, ptr {spare}") for row in rows]
+
+    def load(self) -> str:
+        top, bottom = (self.w.let(f"load {self.row}, ptr {row}, align 1") for row in self.rows)
+        return self.w.shuffle(self.row, top, bottom, range(self.length))
+
+    def store(self, texels: str) -> None:
+        w, half = self.w, self.length // 2
+        for start, address in zip((0, half), self.rows, strict=True):
+            row = w.shuffle(self.whole, texels, "poison", range(start, start + half))
+            w.do(f"store {self.row} {row}, ptr {address}, align 1")
+
+
+def _load_quads(w: Writer, value: Value) -> str:
+    type, (words, word) = value.type, value.detail_as(TexelWord)
+    quads = [_Quad(w, value, first, type, words).load() for first in range(0, w.lanes, 4)]
+    length = w.lanes * words
+    whole = _joined(w, type, quads, 4 * words)
+    return w.shuffle(f"<{length} x {SCALARS[type]}>", whole, "poison", range(word, length, words))
+
+
+def _store_quads(w: Writer, value: Value) -> None:
+    words = value.operands[3:]
+    type, count, mask = words[0].type, len(words), w.active()
+    whole = _joined(w, type, [w.use(word, True) for word in words], w.lanes)
+    padded = f"<{w.lanes << (count - 1).bit_length()} x {SCALARS[type]}>"
+    flags = w.let(f"sext {w.vectors[BOOL]} {mask} to {w.vectors[type.unsigned]}")
+    for first in range(0, w.lanes, 4):
+        quad = _Quad(w, value, first, type, count)
+        places = [(lane, word) for lane in range(first, first + 4) for word in range(count)]
+        new = w.shuffle(padded, whole, "poison", (word * w.lanes + lane for lane, word in places))
+        own = w.shuffle(w.vectors[type.unsigned], flags, "poison", (lane for lane, _ in places))
+        kept = w.let(f"icmp slt <{len(places)} x i{type.bits}> {own}, zeroinitializer")
+        choices = f"{quad.whole} {new}, {quad.whole} {quad.load()}"
+        quad.store(w.let(f"select <{len(places)} x i1> {kept}, {choices}"))
+
+
 WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
     Op.BUFFER: _buffer,
     Op.TABLE: _table,
     Op.SCRATCH: _scratch,
     Op.SLICE: _slice,
     Op.WINDOW: _window,
+    Op.CONFINE: _confine,
     Op.LENGTH: lambda w, value: w.let(f"trunc i64 {_length(w, value.operands[0])} to i32"),
     Op.LOAD: _load,
     Op.STORE: _store,
@@ -279,6 +360,8 @@ WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
     Op.STORE_ROW: _store_row,
     Op.LOAD_TILE: _load_tile,
     Op.STORE_TILE: _store_tile,
+    Op.LOAD_QUADS: _load_quads,
+    Op.STORE_QUADS: _store_quads,
     Op.FETCH_ADD: _fetch_add,
     Op.PREFETCH: _prefetch,
 }

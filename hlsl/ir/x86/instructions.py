@@ -66,14 +66,14 @@ save, save_wide = (legacy("89", size) for size in (4, 8))
 test_word, test = (legacy("85", size) for size in (4, 8))
 load_address, compare_wide = legacy("8D", 8), legacy("3B", 8)
 move_vector, save_vector = _one_source("256.0F 10"), _one_source("256.0F 11")
-_BROADCAST = {
+BROADCAST = {
     size: _one_source(f"256.66.0F38 {n}") for size, n in {1: 78, 2: 79, 4: 58, 8: 59}.items()
 }
 
 WORD, WIDE = Kind(False, 4, move, save), Kind(False, 8, move_wide, save_wide)
 VECTOR = Kind(True, OCTET_BYTES, move_vector, save_vector)
 BROADCASTS = {
-    kind: Kind(True, kind.size, _BROADCAST[kind.size], save_vector) for kind in (WORD, WIDE)
+    kind: Kind(True, kind.size, BROADCAST[kind.size], save_vector) for kind in (WORD, WIDE)
 }
 
 # Between a register and a home, which is the last operand.
@@ -189,16 +189,16 @@ _clear_lowest_bit, _exclusive_or = vex("128.0F38 F3"), vex("256.0F 57")
 
 
 @cache
-def gather(size: int, lanes: tuple[int, ...] = tuple(range(OCTET_LANES))) -> Form:
+def gather(size: int, lanes: tuple[int, ...] = tuple(range(OCTET_LANES)), at: int = 0) -> Form:
     """Takes a pointer, and the home of some offsets. Narrow elements are repeated to fill a lane.
 
     On most processors this is quicker than the instruction made for it."""
-    load, width = _BROADCAST[size], OCTET_LANES // len(lanes)
+    load, width = BROADCAST[size], OCTET_LANES // len(lanes)
     keeps = [vex("256.66.0F3A 0C", (1 << width) - 1 << width * n) for n in range(1, len(lanes))]
 
     @cache
     def after_offsets(result: int, base: int) -> list[bytes]:
-        element = Address(base, 0, RAX)
+        element = Address(base, at, RAX)
         rest = (load(SPARE_VECTOR, element) + keep(result, result, SPARE_VECTOR) for keep in keeps)
         return [load(result, element), *rest]
 

@@ -111,7 +111,8 @@ def _swizzle(s: Selection, value: Value) -> Registers:
     x, picks = _one_register(s, source), [(n & keep ^ flip) % s.lanes for n in range(s.lanes)]
     if all(pick // OCTET_LANES == lane // OCTET_LANES for lane, pick in enumerate(picks)):
         return (permuted(s, x, picks[:OCTET_LANES]),)
-    return (_from_lanes(s, x, s.words((4 * pick for pick in picks), varies=True)),)
+    octets, starts = s.each_octet(x), range(0, s.lanes, OCTET_LANES)
+    return (s.from_octets(shuffled(s, octets, picks[n : n + OCTET_LANES]) for n in starts),)
 
 
 def _get(s: Selection, value: Value) -> Registers:

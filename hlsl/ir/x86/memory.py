@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from hlsl.ir.details import TexelWord
+from hlsl.ir.dataflow import confinement
+from hlsl.ir.details import Confinement, TexelWord
 from hlsl.ir.native.context import MIN_BUFFERS, Field, Stop
 from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op, tile_position, tile_size
@@ -123,8 +124,27 @@ def _window(s: Selection, value: Value) -> Registers:
     return _advanced(s, s.values[buffer][0], offset), s.integer(size, WIDE)
 
 
+def _confine(s: Selection, value: Value) -> Registers:
+    (buffer, offsets), (size, sharing) = value.operands, value.detail_as(Confinement)
+    length = s.values[buffer][1]
+    has_room = Comparison(Condition.ABOVE_OR_EQUAL, WIDE, length, s.integer(size, WIDE))
+    has_room.jump_unless(s, Stop.BAD_WINDOW)
+    last = s.let(x86.SUBTRACT[x86.WORD], s.let(x86.TRUNCATE, length), s.integer(size))
+    lowered = s.let(x86.V_MIN, s.vector(offsets), s.broadcast(last))
+    return (permuted(s, lowered, [lane & -sharing for lane in range(OCTET_LANES)]),)
+
+
+def _load_confined(s: Selection, value: Value, sharing: int) -> Registers:
+    (buffer, offsets), type = value.operands, value.type
+    groups = _HALVES if type is F64 else (tuple(range(OCTET_LANES)),)
+    forms = (x86.gather(type.size, lanes[::sharing], value.immediate) for lanes in groups)
+    return tuple(s.gather(form, s.values[buffer][0], s.vector(offsets)) for form in forms)
+
+
 def _load(s: Selection, value: Value) -> Registers:
     type = value.type
+    if (confined := confinement(value)) and (type.size == 4 or type is F64):
+        return _load_confined(s, value, confined.sharing)
     if value in s.varying:
         return _load_lanes(s, value)
     (buffer, offset), extent = value.operands, value.immediate + type.size
@@ -315,12 +335,85 @@ def _store_tile(s: Selection, value: Value) -> None:
             _store_fours(s, words[0].type, piece, shuffled(s, texel, picks), own)
 
 
+class _Quad:
+    """That which starts at a lane. For each word of a texel it has a piece, with two elements of
+    its first row and then those below them."""
+
+    def __init__(self, s: Selection, access: Value, first: int, type: Type, words: int) -> None:
+        if type.size == 8:
+            raise Unsupported
+        self._s, self._size = s, type.size
+        buffer, pitch, offsets = access.operands[:3]
+        (base, length), row = s.values[buffer], s.row(s.vector(offsets))
+        offset = Register(x86.WORD, home=Address(row.base, row.displacement + 4 * first))
+        offset = s.let(x86.ZERO_EXTEND, offset)
+        limit = _room(s, length, _plus(s, s.scalar(pitch), 2 * words * type.size - 1))
+        fits, top = Comparison(Condition.BELOW, WIDE, offset, limit), s.let(x86.SUM, base, offset)
+        rows = top, s.let(x86.SUM, top, s.scalar(pitch))
+        self._rows = [fits.choose(s, each, _spare(s, access), WIDE) for each in rows]
+
+    def load(self, piece: int) -> Register:
+        """Into both halves of a register."""
+        s, size = self._s, self._size
+        form = x86.load_at(x86.BROADCAST[2 * size], VECTOR, 2 * size * piece)
+        x = s.let(x86.blend_lanes(0b11001100), *(s.read(form, row) for row in self._rows))
+        if size == 4:
+            return x
+        starts = (4 * lane + lane % 2 * size for lane in range(4))
+        picks = b"".join(bytes(range(start, start + size)).ljust(4, b"\x80") for start in starts)
+        return s.let(x86.SHUFFLE_BYTES, x, s.table(picks * 2))
+
+    def store(self, piece: int, x: Register, mask: Register) -> None:
+        """From the low half of a register."""
+        s, size = self._s, self._size
+        top = s.let(V_BLEND, mask, self.load(piece), x)
+        bottom = permuted(s, top, [lane ^ 2 for lane in range(OCTET_LANES)])
+        form = x86.store_at(x86.STORE_LOW[2 * size], 2 * size * piece)
+        for row, pair in zip(self._rows, (top, bottom), strict=True):
+            s.do(form, packed(s, pair, size) if size < 4 else pair, row)
+
+
+def _quad_positions(words: int, word: int) -> list[int]:
+    """Where each lane of an octet has this word, among the pieces of its two quads side by side."""
+    elements = ((lane & ~1, lane % 2 * words + word) for lane in range(OCTET_LANES))
+    return [element // 2 * OCTET_LANES + row + element % 2 for row, element in elements]
+
+
+def _load_quads(s: Selection, value: Value) -> Registers:
+    type, (words, word) = value.type, value.detail_as(TexelWord)
+    quads = [_Quad(s, value, first, type, words) for first in range(0, s.lanes, 4)]
+    octets = []
+    for low, high in zip(quads[::2], quads[1::2], strict=True):
+        pieces = [s.let(x86.blend_lanes(0xF0), low.load(n), high.load(n)) for n in range(words)]
+        octets.append(shuffled(s, pieces, _quad_positions(words, word)))
+    x = s.from_octets(octets)
+    return (wrapped(s, x, type) if type.is_signed else x,)
+
+
+def _store_quads(s: Selection, value: Value) -> None:
+    words = value.operands[3:]
+    type, count = words[0].type, len(words)
+    s.end_run()
+    positions = [position for word in range(count) for position in _quad_positions(count, word)]
+    sources = sorted(range(len(positions)), key=positions.__getitem__)
+    each_word = (s.each_octet(s.vector(word)) for word in words)
+    for octet, (mask, *texel) in enumerate(zip(s.each_octet(s.mask()), *each_word, strict=True)):
+        for half in (0, 1):
+            quad = _Quad(s, value, octet * OCTET_LANES + 4 * half, type, count)
+            for piece in range(count):
+                picks = sources[piece * OCTET_LANES :][:OCTET_LANES]
+                own = permuted(s, mask, [pick % OCTET_LANES for pick in picks])
+                both = shuffled(s, texel, picks), own
+                quad.store(piece, *(s.let(x86.HIGH_HALF, x) if half else x for x in both))
+
+
 SELECTORS: dict[Op, Callable[[Selection, Value], Registers | None]] = {
     Op.BUFFER: _buffer,
     Op.TABLE: _table,
     Op.SCRATCH: _scratch,
     Op.SLICE: _slice,
     Op.WINDOW: _window,
+    Op.CONFINE: _confine,
     Op.LENGTH: lambda s, value: (s.let(x86.TRUNCATE, s.values[value.operands[0]][1]),),
     Op.LOAD: _load,
     Op.STORE: _store,
@@ -328,6 +421,8 @@ SELECTORS: dict[Op, Callable[[Selection, Value], Registers | None]] = {
     Op.STORE_ROW: _store_row,
     Op.LOAD_TILE: _load_tile,
     Op.STORE_TILE: _store_tile,
+    Op.LOAD_QUADS: _load_quads,
+    Op.STORE_QUADS: _store_quads,
     Op.FETCH_ADD: _fetch_add,
     Op.PREFETCH: _prefetch,
 }

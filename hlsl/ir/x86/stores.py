@@ -11,7 +11,7 @@ from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import Op
 
 _READS_MASK = {Op.ACTIVE, Op.ANY, Op.FIRST_LANE, Op.BALLOT, Op.REDUCE, Op.CALL}
-_READS_MASK |= {Op.STORE, Op.STORE_ROW, Op.STORE_TILE}
+_READS_MASK |= {Op.STORE, Op.STORE_ROW, Op.STORE_TILE, Op.STORE_QUADS}
 _MATTERS = _READS_MASK | {Op.GET, Op.SET, Op.DECLARE, Op.LABEL, Op.JUMP, Op.BRANCH, Op.BARRIER}
 
 

@@ -61,6 +61,52 @@ def test_tiles_hold_texels_in_morton_order(type, words, lanes):
     np.testing.assert_array_equal(after, image)
 
 
+@pytest.mark.parametrize(("type", "words"), [(U8, 1), (U16, 3), (U32, 1), (U32, 4)])
+def test_quads_are_stored_in_order_and_lost_if_they_do_not_fit(type, words):
+    image = np.arange(4 * 8 * words).astype(type.dtype).reshape(4, 8, words)
+    corners = [(4, 2), (1, 0), (0, 3), (1, 0)]
+    offsets = np.uint32([[np.dot((y, x), image.strides[:2]), 0, 0, 0] for x, y in corners])
+
+    def body(b):
+        place = b.buffer(1), b.load_row(U32, b.buffer(2), 0), image.strides[0]
+        b.store_row(b.buffer(3), 0, b.load_quads(type, words, *place)[-1])
+        with b.if_(b.lane().ne(7) & (b.lane() < 14)):
+            b.store_quads(*place, [(b.lane() + 100 + 20 * n).to(type) for n in range(words)])
+
+    after, _, last = run_everywhere(body, image, offsets, np.ones((4, 2, 2), type.dtype))
+    low, high = image[2:4, 4:6, -1], image[0:2, 1:3, -1]
+    np.testing.assert_array_equal(last, [low, high, 0 * low, high])
+    each_word = 100 + 20 * np.arange(words)
+    image[2:4, 4:6] = np.add.outer([[0, 1], [2, 3]], each_word)
+    image[0, 1:3], image[1, 1] = np.add.outer([12, 13], each_word), 6 + each_word
+    np.testing.assert_array_equal(after, image)
+
+
+def test_confined_offsets_stay_in_their_buffer_and_loads_beyond_them_are_still_checked():
+    def body(b):
+        view, offsets = b.slice(b.buffer(2), 0, 20), b.load_row(U32, b.buffer(1), 0) & ~3
+        by_lane, by_quad = (b.confine(view, offsets, 8, sharing=sharing) for sharing in (1, 4))
+        loads = (view, by_lane, 4), (view, by_quad, 4), (view, by_quad, 8)
+        for row, load in enumerate([*loads, (b.slice(view, 0, 8), by_quad, 0)]):
+            b.store_row(b.buffer(3), 64 * row, b.load(U32, *load))
+
+    *_, out = run_everywhere(body, OFFSETS, np.uint32(range(1, 9)), np.ones((4, 16), np.uint32))
+    assert out.tolist() == [
+        [2, 2] + [5] * 14,
+        *([n] * 4 + [m] * 12 for n, m in ((2, 5), (3, 0), (1, 0))),
+    ]
+
+
+@pytest.mark.parametrize("make", MACHINES.values(), ids=MACHINES)
+def test_offsets_cannot_be_confined_to_too_short_a_buffer(make):
+    machine = make()
+    machine.bind(1, np.zeros(64, np.uint8))
+    with pytest.raises(IRError, match="outside its buffer"):
+        machine.run(
+            kernel(lambda b: b.store_row(b.buffer(1), 0, b.confine(b.buffer(1), b.lane(), 65)))
+        )
+
+
 @pytest.mark.parametrize("lanes", [4, 8, 16, 32])
 def test_arrays_are_private_to_each_lane_and_bounded(lanes):
     def body(b):

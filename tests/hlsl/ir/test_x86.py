@@ -75,6 +75,10 @@ class RandomProgram:
     def offset(self, uniform):
         return self.value(U32, uniform=uniform) & self.random.choice([63, 255, 1023, -1])
 
+    def confined(self):
+        offsets, sharing = self.offset(self.random.random() < 0.2), self.random.choice([1, 4])
+        return self.b.confine(self.buffers[0], offsets, 12, sharing=sharing)
+
     def texel(self):
         return self.random.choice([U8, U16, U32, F32]), self.random.randint(1, 4)
 
@@ -98,6 +102,8 @@ class RandomProgram:
             lambda: (b.load(U64, buffer, self.offset(False)) >> 32).to(U32),
             lambda: b.load_row(type, buffer, self.offset(True), pick([0, 5])),
             lambda: pick(b.load_tile(*texel, buffer, self.offset(True), 130)),
+            lambda: pick(b.load_quads(*texel, buffer, self.offset(pick([False, True])), 130)),
+            lambda: b.load(type, self.buffers[0], self.confined(), pick([0, 5])),
             lambda: b.load(U32, b.window(self.buffers[0], self.offset(True) & 255, 16), 4),
             lambda: b.fetch_add(pick(self.buffers), self.offset(True), value(U32, uniform=True)),
             lambda: pick(self.variables).get(),
@@ -116,6 +122,7 @@ class RandomProgram:
             lambda: b.store(buffer, self.offset(pick([False, True])), value(type), pick([0, 5])),
             lambda: b.store_row(buffer, self.offset(True), value(pick([type, F64]))),
             lambda: b.store_tile(buffer, self.offset(True), 130, [*map(value, [type] * words)]),
+            lambda: b.store_quads(buffer, self.offset(False), 130, [*map(value, [type] * words)]),
             lambda: b.prefetch(buffer, self.offset(True)),
             lambda: self.blocks and b.exit(pick(self.blocks), value(BOOL)),
         ]  # fmt: skip
