@@ -7,6 +7,7 @@ our modules take to import. Few of those are ever called.
 import dataclasses
 from collections.abc import Callable
 from copy import copy
+from dataclasses import MISSING, make_dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,26 +19,49 @@ _PICKLING = ("__getstate__", "__setstate__")  # It adds these to a frozen class 
 class _Unwritten:
     """Stands in for a method, and puts the real one in its own place."""
 
-    def __init__(self, owner: type, name: str, frozen: bool, slots: bool) -> None:
-        self._owner, self._name, self._frozen, self._slots = owner, name, frozen, slots
+    def __init__(self, owner: type, name: str, frozen: bool) -> None:
+        self._owner, self._name, self._frozen = owner, name, frozen
 
     def __get__(self, instance: object, kind: type | None = None) -> Any:
-        method = self._written()
+        method = self._initializer() if self._name == "__init__" else self._borrowed()
         setattr(self._owner, self._name, method)
         return method.__get__(instance, kind)
 
-    def _written(self) -> Any:
-        """By the standard library, for a twin that has the same fields and just this method."""
+    def _initializer(self) -> Any:
+        """Every class that is used needs one, and a twin would take five times as long."""
+        fields, parameters, lines = dataclasses.fields(self._owner), ["self"], ["pass"]
+        scope: dict[str, Any] = {"_MISSING": MISSING, "_assign": object.__setattr__}
+        for each in sorted(fields, key=lambda each: each.kw_only is True):
+            if each.init and each.kw_only and "*" not in parameters:
+                parameters.append("*")
+            is_made = each.default_factory is not MISSING
+            scope[default := f"_default_{each.name}"] = each.default
+            scope[factory := f"_make_{each.name}"] = each.default_factory
+            if not each.init:
+                value = f"{factory}()" if is_made else default
+            elif is_made or each.default is not MISSING:
+                parameters.append(f"{each.name}={default}")
+                value = f"{factory}() if {each.name} is _MISSING else " * is_made + each.name
+            else:
+                parameters.append(value := each.name)
+            if each.init or is_made or each.default is not MISSING:
+                assignment = "_assign(self, '{}', {})" if self._frozen else "self.{} = {}"
+                lines.append(assignment.format(each.name, value))
+        lines += ["self.__post_init__()"] * hasattr(self._owner, "__post_init__")
+        exec(f"def __init__({', '.join(parameters)}): {'; '.join(lines)}", scope)
+        method = scope["__init__"]
+        method.__qualname__ = f"{self._owner.__qualname__}.__init__"
+        method.__annotations__ = {each.name: each.type for each in fields if each.init}
+        return method
+
+    def _borrowed(self) -> Any:
+        """The standard library writes it, for a twin with the same fields and just this method."""
         owner, name = self._owner, self._name
         options = {option: method == name for method, option in _OPTIONS.items()}
-        if name == "__init__" or name in _PICKLING:
-            options |= {"frozen": self._frozen, "slots": self._slots}
-        members = {"__doc__": name, "__qualname__": owner.__qualname__}
-        if hasattr(owner, "__post_init__"):
-            members["__post_init__"] = owner.__post_init__
+        options |= dict.fromkeys(("frozen", "slots"), name in _PICKLING)
         fields = [(each.name, each.type, copy(each)) for each in dataclasses.fields(owner)]
-        twin = dataclasses.make_dataclass(owner.__name__, fields, namespace=members, **options)
-        return vars(twin)[name]
+        members = {"__doc__": name}
+        return vars(make_dataclass(owner.__name__, fields, namespace=members, **options))[name]
 
 
 def _refusing(owner: type, name: str, verb: str) -> Callable[..., None]:
@@ -65,7 +89,7 @@ def _dataclass(
     wanted = {"__init__": True, "__repr__": repr, "__eq__": eq, "__hash__": eq and frozen}
     for name, is_wanted in (wanted | dict.fromkeys(_PICKLING, frozen and slots)).items():
         if is_wanted and vars(cls).get(name) is None:
-            setattr(cls, name, _Unwritten(cls, name, frozen, slots))
+            setattr(cls, name, _Unwritten(cls, name, frozen))
     if eq and "__hash__" not in vars(cls):
         cls.__hash__ = None
     if frozen:

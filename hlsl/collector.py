@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+RELAXED = 50_000, 20, 100  # Thresholds.
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -16,3 +18,17 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+
+
+@contextmanager
+def collector_relaxed() -> Iterator[None]:
+    """For work that may go on for too long to do without it."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < RELAXED[0]:  # As above, or the program has chosen to do without it.
+        yield
+        return
+    gc.set_threshold(*RELAXED)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

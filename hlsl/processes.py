@@ -23,6 +23,8 @@ from pathlib import Path
 
 from msgspec import msgpack
 
+from hlsl.collector import RELAXED
+
 Call = partial[None]  # Of a named function, to paths and whatever MessagePack holds.
 Request = Callable[[], Call | None]  # Asked when its turn comes. None if it is no longer wanted.
 
@@ -176,7 +178,7 @@ def _exchange(process: "subprocess.Popen[bytes]", message: bytes) -> None:
 
 def serve() -> None:
     """The life of one process. It ends when its parent goes."""
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*RELAXED)
     while length := int.from_bytes(sys.stdin.buffer.read(_LENGTH_BYTES)):
         name, arguments = msgpack.decode(sys.stdin.buffer.read(length), ext_hook=_unpacked_path)
         with suppress(Exception):

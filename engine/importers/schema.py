@@ -31,6 +31,8 @@ from pathlib import Path
 from struct import Struct, calcsize
 from typing import Any, Protocol
 
+import msgspec
+
 from hlsl.classes import dataclass
 
 DROPPED, JOINED = "_", "."
@@ -61,8 +63,7 @@ class Nullable:
     element: "Type"
 
 
-@dataclass(frozen=True, eq=False)
-class Field:
+class Field(msgspec.Struct, frozen=True, eq=False):
     name: str
     type: "Type"
     when: tuple[str, frozenset[str]] | None = None  # An earlier field, and the values it must have.
@@ -133,7 +134,12 @@ class Schema:
 
     def _fields(self, body: str) -> Iterator[Field]:
         for group in filter(str.strip, body.split(",")):
-            group, *versions = re.split(r" if version(<|>=)(\w+)$", " ".join(group.split()))
+            type_name, *names = words = group.split()
+            if "if" not in names and "*" not in type_name:
+                kind = self._type(type_name)
+                yield from [Field(name, kind) for name in names or [DROPPED]]
+                continue
+            group, *versions = re.split(r" if version(<|>=)(\w+)$", " ".join(words))
             if versions and (self.version < int(versions[1], 0)) != (versions[0] == "<"):
                 continue
             group, *era = re.split(r" if (early|late)$", group)
@@ -148,6 +154,8 @@ class Schema:
                 yield Field(name, self._type(type_name), when, times, key.endswith("!"))
 
     def _type(self, name: str) -> Type:
+        if name in self.types:
+            return self.types[name]
         if name.endswith("[]"):
             return Array(self._type(name[:-2]))
         if name.endswith("[=]"):
@@ -174,7 +182,7 @@ def plain_reader(fields: list[Field]) -> Callable[[Unpacking, dict[str, Any]], N
     enums = [(name, kind.names) for name, kind in scalars if kind.names and name != DROPPED]
 
     def fill(cursor: Unpacking, node: dict[str, Any]) -> None:
-        node.update(zip(names, cursor.unpack(layout), strict=True))
+        node.update(zip(names, cursor.unpack(layout)))  # noqa: B905 - A keyword is slow.
         for name, spellings in enums:
             node[name] = spellings.get(node[name], node[name])
 

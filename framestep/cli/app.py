@@ -21,6 +21,7 @@ from engine.capture.errors import CaptureError
 from framestep.cli.inputs import Input, takes_input
 from framestep.cli.output import NO, STATUS, UNUSABLE, say_json, tell, writing_results
 from framestep.cli.presenting import failure_facts
+from hlsl.collector import RELAXED
 
 _DEFAULT_FILE = "demo"
 # Each is the function of that name, in the file of that name under `commands`.
@@ -130,7 +131,7 @@ def _tune_process() -> None:
     """We call no BLAS routine, yet its threads would spin as NumPy loads. And a full collection in
     the middle of an edit takes longer than the edit."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(*RELAXED)
 
 
 def _refuse_misspelt_command(words: list[str]) -> None:

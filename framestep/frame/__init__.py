@@ -17,6 +17,7 @@ from framestep.frame.contents import Contents
 from framestep.frame.debugging import Debugging
 from framestep.frame.edits import Editing
 from framestep.samples import sample as load_sample
+from hlsl.collector import collector_relaxed
 
 if TYPE_CHECKING:
     from engine.capture.recorder.recorder import Recorder
@@ -33,6 +34,7 @@ class Frame(Contents, Analysis, Debugging, Editing):
     """
 
 
+@collector_relaxed()
 def open(
     file: StrPath | Capture | Recorder = "demo",
     *,

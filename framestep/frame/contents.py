@@ -22,6 +22,7 @@ from framestep.frame.base import (
     stage_called,
 )
 from framestep.results import Event, Resource
+from hlsl.collector import collector_relaxed
 
 if TYPE_CHECKING:
     from engine.questions.vertices import Vertices
@@ -85,10 +86,11 @@ class Contents(FrameBase):
     ) -> NDArray[np.float32]:
         """Height × width × 4, as a shader would load it."""
         name = optional_name(resource)
-        held = contents(
-            self._replay, name, event, mip=mip, slice=slice, sample=sample, format=format
-        )
-        return marked(held).contents.image()
+        with collector_relaxed():
+            held = contents(
+                self._replay, name, event, mip=mip, slice=slice, sample=sample, format=format
+            )
+            return marked(held).contents.image()
 
     def displayed(
         self,
@@ -98,8 +100,9 @@ class Contents(FrameBase):
         format: str | None = None,
     ) -> NDArray[np.uint8]:
         """Height × width × 4, as the bytes that a screen would be sent."""
-        held = contents(self._replay, optional_name(resource), event, format=format)
-        return marked(held).contents.displayed()
+        with collector_relaxed():
+            held = contents(self._replay, optional_name(resource), event, format=format)
+            return marked(held).contents.displayed()
 
     def buffer(
         self, resource: ResourceName, event: int | None = None, *, dtype: DTypeLike = np.uint8

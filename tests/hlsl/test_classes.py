@@ -50,8 +50,13 @@ def outcome(action):
 
 def behaviour(kind):
     one, same, other = kind(number=1), kind(number=1, hidden="x"), kind(number=2)
+    parameters = inspect.signature(kind).parameters.values()
     actions = [
-        lambda: (str(inspect.signature(kind)), kind.__match_args__, hasattr(one, "__dict__")),
+        lambda: [(p.name, p.kind, p.annotation) for p in parameters],
+        lambda: [p.default for p in parameters if p.name != "items"],
+        lambda: (kind.__match_args__, hasattr(one, "__dict__")),
+        lambda: kind(number=1, items=(2,)).items,
+        lambda: kind(),
         lambda: (dataclasses.astuple(one), dataclasses.astuple(copy.copy(same))),
         lambda: dataclasses.astuple(dataclasses.replace(one, number=3)),
         lambda: repr(one).partition(" at 0x")[0],

@@ -30,7 +30,7 @@ def test_every_damaged_entry_is_built_again(home, tmp_path):
     )
     assert replay() == "[1.5, 1.5, 1.5, 1.5]"
     entries = {path: path.read_bytes() for path in home.glob("cache/*/*")}
-    assert len({path.parent for path in entries}) >= 3
+    assert {path.parent.name for path in entries} >= {"code", "shaders"}
     damaged = {
         path: data[:-9] + b"\xcc" * (n % 10) for n, (path, data) in enumerate(entries.items())
     }

@@ -1,6 +1,6 @@
 """A module's types and constants. Each is translated when it is first asked for."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions.definitions import Definitions, Names
 from hlsl.bytecode.spirv.expressions.operation import Operation

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+import msgspec
+
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.grammar import DECORATIONS, OPCODES
-from hlsl.classes import dataclass
 from hlsl.options import RAY_STAGES, Stage
 
 MAGIC = b"\x03\x02\x23\x07"
@@ -31,8 +32,7 @@ Words = tuple[int, ...]
 Decorations = dict[str, int]  # One without a value has 0.
 
 
-@dataclass(frozen=True, slots=True)
-class Instruction:
+class Instruction(msgspec.Struct, frozen=True):
     op: str  # Its name without "Op", or its number if we know none.
     operands: Words
     opcode: int
@@ -77,6 +77,10 @@ class Module:
         return list(_decoded(self.words, self._code_start))
 
     @property
+    def code_words(self) -> Words:
+        return self.words[self._code_start :]
+
+    @property
     def generator(self) -> int:
         """The number that Khronos gave the compiler."""
         return self.words[2] >> 16
@@ -115,9 +119,10 @@ class Module:
 
 
 def _decoded(words: Words, at: int) -> Iterator[Instruction]:
-    while at < len(words):
-        size, opcode = divmod(words[at], 1 << 16)
-        if size == 0 or at + size > len(words):
+    end = len(words)
+    while at < end:
+        size, opcode = words[at] >> 16, words[at] & 0xFFFF
+        if size == 0 or at + size > end:
             raise BytecodeError("the SPIR-V module is cut short or damaged")
         yield Instruction(OPCODES.get(opcode) or str(opcode), words[at + 1 : at + size], opcode)
         at += size

@@ -3,7 +3,8 @@
 import re
 import struct
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.errors import BytecodeError, reading
 from hlsl.bytecode.spirv.lines import base_name, debug_files, variable_names
@@ -23,8 +24,9 @@ def specialized(module: Module, stage: Stage, entry: str, constants: Mapping[int
     with reading("the SPIR-V module"):
         declarations = list(_declarations(module, _entry_point(module, stage, entry), constants))
     words = list(module.words[:HEADER_WORDS])
-    for item in (*declarations, *module.code):
+    for item in declarations:
         words += ((len(item.operands) + 1) << 16 | item.opcode, *item.operands)
+    words += module.code_words
     return struct.pack(f"<{len(words)}I", *words)
 
 

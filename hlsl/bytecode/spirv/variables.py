@@ -1,7 +1,8 @@
 """A module's global variables: resources, shared and private memory, inputs and outputs."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.declarations import Declarations
 from hlsl.bytecode.spirv.expressions.places import MEMORY, Place

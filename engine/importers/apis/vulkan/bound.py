@@ -42,6 +42,7 @@ class BoundState:
         self._marked: set[str] = set()  # Bind points.
         self._variant = 0
         self._variant_is_stale = False
+        self._last_variants: dict[int, tuple[Fields, int]] = {}  # With their dynamic state.
         self._vertex_buffers: dict[int, BufferView] = {}
         self._viewports: dict[int, commands.Viewport] = {}
         self._scissors: dict[int, commands.Rect] = {}
@@ -143,7 +144,10 @@ class BoundState:
         needed = self._before_work("GRAPHICS")
         number, description = self._bound["GRAPHICS"]
         if self._variant_is_stale and (description.of_objects or description.dynamic - _APART):
-            variant = self._pipelines.variant(number, description.with_dynamic(self._dynamic))
+            dynamic, variant = self._last_variants.get(number, (None, 0))
+            if dynamic != self._dynamic:
+                variant = self._pipelines.variant(number, description.with_dynamic(self._dynamic))
+                self._last_variants[number] = dict(self._dynamic), variant
             if variant != self._variant:
                 needed.append(commands.SetPipeline(variant))
             self._variant = variant

@@ -76,9 +76,9 @@ class Cursor:
         return self._window[at - self._start : self.at - self._start]
 
     def count(self, layout: Struct, limit: int) -> int:
-        return self._checked(self.unpack(layout)[0], limit)
+        return self.checked(self.unpack(layout)[0], limit)
 
-    def _checked(self, count: int, limit: int) -> int:
+    def checked(self, count: int, limit: int) -> int:
         if count > self.end - self.at:
             raise UnreadableChunk(SHORTER)
         if count > limit:
@@ -89,7 +89,7 @@ class Cursor:
         (size,) = self.unpack(_U32)
         if size == _NULL_STRING:
             return ""
-        return self.raw(self._checked(size, MAX_STRING_BYTES)).decode(errors="replace")
+        return self.raw(self.checked(size, MAX_STRING_BYTES)).decode(errors="replace")
 
     def rewind(self, at: int) -> None:
         self.at = at
@@ -152,13 +152,16 @@ class _Compiler:
             return partial(_join, field, self.steps(field.type))
         name, read = field.name, self._reader(field.type)
 
+        def fill_always(cursor: Cursor, node: Fields) -> None:
+            node[name] = read(cursor)
+
         def fill(cursor: Cursor, node: Fields) -> None:
             if field.when is None or field.is_in(node):
                 value = [read(cursor) for _ in field.repeats(node)] if field.times else read(cursor)
                 if name != DROPPED:
                     node[name] = value
 
-        return fill
+        return fill if field.when or field.times or name == DROPPED else fill_always
 
     def _reader(self, kind: Type) -> _Read:
         match kind:
@@ -170,10 +173,7 @@ class _Compiler:
             case Array(Structure() as element, shares_items=True):
                 return partial(_shared_items, self.steps(element))
             case Array(element):
-                item = self._reader(element)
-                return lambda cursor: [
-                    item(cursor) for _ in range(cursor.count(_U64, MAX_ARRAY_ITEMS))
-                ]
+                return partial(_items, self._reader(element))
             case Nullable(element):
                 present = self._reader(element)
                 return lambda cursor: present(cursor) if cursor.unpack(_FLAG)[0] else None
@@ -199,6 +199,11 @@ def _node(steps: list[_Fill], cursor: Cursor) -> Fields:
     for step in steps:
         step(cursor, node)
     return node
+
+
+def _items(read: _Read, cursor: Cursor) -> list[Any]:
+    (count,) = cursor.unpack(_U64)
+    return [read(cursor) for _ in range(cursor.checked(count, MAX_ARRAY_ITEMS))] if count else []
 
 
 def _join(field: Field, steps: list[_Fill], cursor: Cursor, node: Fields) -> None:

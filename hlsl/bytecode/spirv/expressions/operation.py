@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from hlsl.bytecode.spirv.expressions import helpers
 from hlsl.bytecode.spirv.expressions.definitions import Definitions
 from hlsl.bytecode.spirv.expressions.types import Numeric, Type, expect
 from hlsl.bytecode.spirv.expressions.values import Value, call
 from hlsl.bytecode.spirv.module import Decorations, Words
-from hlsl.classes import dataclass
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(msgspec.Struct, frozen=True):
     type: Type  # Of its result.
     words: Words  # Those after the result.
     decorations: Decorations

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+import msgspec
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions.types import (
     UINT,
@@ -28,7 +30,6 @@ from hlsl.bytecode.spirv.expressions.values import (
 )
 from hlsl.bytecode.spirv.instructions.composites import address_of
 from hlsl.bytecode.spirv.module import unsupported
-from hlsl.classes import dataclass
 
 # What a statement can change: one of a function's symbols, a global by its name, or one of these.
 Root = int | str
@@ -40,8 +41,7 @@ ELEMENT = "\x03"  # Stands for the index in the text of a `Place.element`.
 _MAX_ELEMENTS = 1024  # More than a mesh shader may make.
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(msgspec.Struct, frozen=True):
     type: Type
     text: str
     root: Root | None  # None if nothing can change it.

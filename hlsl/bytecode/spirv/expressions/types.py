@@ -6,8 +6,11 @@ A matrix's columns become HLSL's rows, so that `m[i]` means the same in both.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import field, replace
+from dataclasses import field
 from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.module import Decorations, damaged
 from hlsl.bytecode.writer.resources import Resource
@@ -18,8 +21,7 @@ _T = TypeVar("_T")
 _FLOATS = {16: "half", 32: "float", 64: "double"}
 
 
-@dataclass(frozen=True, slots=True)
-class Numeric:
+class Numeric(msgspec.Struct, frozen=True):
     kind: str  # "bool", "int", "uint" or "float".
     bits: int = 32
     width: int = 1  # Of a vector, or of each column of a matrix.
@@ -49,8 +51,7 @@ class Numeric:
         return f"{self.scalar}{self.width}" if self.width > 1 else self.scalar
 
 
-@dataclass(frozen=True, slots=True)
-class Array:
+class Array(msgspec.Struct, frozen=True):
     element: Type
     length: str  # An expression, since it may be specialized. Empty if the buffer's size decides.
     stride: int = 0
@@ -65,8 +66,7 @@ class Array:
         return declarator(self, "").replace(" [", "[")
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(msgspec.Struct, frozen=True):
     name: str
     type: Type
     decorations: Decorations
@@ -82,8 +82,7 @@ class Struct:
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Pointer:
+class Pointer(msgspec.Struct, frozen=True):
     storage: str
     pointee: Type
     stride: int = 0
@@ -98,8 +97,7 @@ class Pointer:
         return f"vk::BufferPointer<{self.holder or self.pointee}>"
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(msgspec.Struct, frozen=True):
     texel: Numeric
     shape: Shape
     is_storage: bool

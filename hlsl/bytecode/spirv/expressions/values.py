@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
+
+import msgspec
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions.types import (
     Array,
@@ -23,7 +25,6 @@ from hlsl.bytecode.spirv.expressions.types import (
 from hlsl.bytecode.spirv.module import damaged
 from hlsl.bytecode.writer import expressions
 from hlsl.bytecode.writer.expressions import LANES
-from hlsl.classes import dataclass
 from hlsl.vocabulary import PRECEDENCE
 
 BRACES, LOOSEST, UNARY, POSTFIX = -1, 0, 11, 12
@@ -31,12 +32,12 @@ BRACES, LOOSEST, UNARY, POSTFIX = -1, 0, 11, 12
 # A function's own variables and values are named last. Until then, text refers to each by its
 # number, with the precedence that an expression needs to stand in its place.
 REFERENCE = re.compile("\x01(\\d+):(\\d+)\x02")
+SYMBOL = re.compile("\x01(\\d+)")
 
 _CLEAR_WITHOUT_PARENTHESES = ("+", "-", "*", "/", "%", "<", ">", "<=", ">=", "==", "!=")
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Value(msgspec.Struct, frozen=True):
     type: Type
     text: str
     precedence: int = POSTFIX

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.declarations import Declarations
 from hlsl.bytecode.spirv.expressions.operation import Operation

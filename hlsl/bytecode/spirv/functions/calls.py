@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import chain
 
 from hlsl.bytecode.spirv.declarations import PURE, Declarations
 from hlsl.bytecode.spirv.expressions.definitions import Names
@@ -263,7 +264,7 @@ class Functions:
 
 def _taken_ids(code: Sequence[Instruction]) -> set[int]:
     """Each id stands once where it is defined. A literal that looks like one does no harm."""
-    counts = Counter(word for item in code for word in item.operands)
+    counts = Counter(chain.from_iterable([item.operands for item in code]))
     return {word for word, count in counts.items() if count > 1}
 
 

@@ -69,7 +69,8 @@ class _Folder:
             if own := own_text(statement):
                 if isinstance(previous, Simple) and self._take_call(own, previous):
                     moved.add(previous)
-                self._substitute(own, waiting, moved)
+                if not waiting.keys().isdisjoint(own.symbols):
+                    self._substitute(own, waiting, moved)
             if isinstance(statement, Simple):
                 self._wait(statement, waiting)
             else:

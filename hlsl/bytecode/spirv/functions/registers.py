@@ -22,10 +22,13 @@ _MOVES = {
 
 def float_variables(module: Module, code: Sequence[Instruction]) -> set[int]:
     """Those without a name that are given a float's bits, and only ever loaded and stored whole."""
+    declared = (item.operands[1] for item in code if item.op == "Variable")
+    if not (variables := [number for number in declared if not module.name(number)]):
+        return set()
     float_types = {item.operands[0] for item in module.all("TypeFloat")}
     float_types |= {i.operands[0] for i in module.all("TypeVector") if i.operands[1] in float_types}
     floats: set[int] = set()
-    other_uses = Counter[int]()
+    other_uses: list[int] = []
     for item in code:
         words = item.operands
         if item.op == "Store":
@@ -33,7 +36,7 @@ def float_variables(module: Module, code: Sequence[Instruction]) -> set[int]:
         elif len(words) > 1:
             moved = words[_MOVES[item.op]] if item.op in _MOVES else ()
             floats.update(words[1:2] if words[0] in float_types or floats & {*moved} else ())
-        if item.op not in ("Store", *_MOVES):
-            other_uses.update(words)
-    variables = (item.operands[1] for item in code if item.op == "Variable")
-    return {n for n in variables if n in floats and other_uses[n] == 1 and not module.name(n)}
+        if item.op != "Store" and item.op not in _MOVES:
+            other_uses += words
+    counts = Counter(other_uses)
+    return {number for number in variables if number in floats and counts[number] == 1}

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import field
 
 from hlsl.bytecode.spirv.expressions.places import Root
 from hlsl.bytecode.spirv.expressions.types import Type
-from hlsl.bytecode.spirv.expressions.values import LOOSEST, REFERENCE
+from hlsl.bytecode.spirv.expressions.values import LOOSEST, SYMBOL
 from hlsl.classes import dataclass
 
 
@@ -35,10 +35,14 @@ class Simple:
     is_cheap: bool = False
     is_jump: bool = False
     comment: str = ""
+    _searched: str | None = None  # The text that `_symbols` were found in.
+    _symbols: Sequence[int] = ()
 
     @property
-    def symbols(self) -> list[int]:
-        return [int(number) for number, _ in REFERENCE.findall(self.text)]
+    def symbols(self) -> Sequence[int]:
+        if self._searched is not self.text:
+            self._searched, self._symbols = self.text, [*map(int, SYMBOL.findall(self.text))]
+        return self._symbols
 
 
 @dataclass(eq=False, slots=True)
@@ -68,13 +72,14 @@ Block = list[Statement]
 
 def blocks_in(statement: Statement) -> list[Block]:
     match statement:
+        case Simple():
+            return []
         case If():
             return [statement.then, statement.otherwise]
         case Loop():
             return [statement.body, statement.continuing]
         case Switch():
             return [body for _, body in statement.cases]
-    return []
 
 
 def own_text(statement: Statement) -> Simple | None:

@@ -1,7 +1,8 @@
 """The GLSL.std.450 instructions that need only values."""
 
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions import helpers
 from hlsl.bytecode.spirv.expressions.operation import Operation, Translator

@@ -1,7 +1,8 @@
 """Instructions that sample, read, write and measure images."""
 
 from collections.abc import Callable
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions.operation import Operation
 from hlsl.bytecode.spirv.expressions.places import LANES, MEMORY, Place

@@ -3,8 +3,9 @@
 A subgroup is a wave of at most 32 lanes, so only the first word of a ballot counts.
 """
 
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions import helpers
 from hlsl.bytecode.spirv.expressions.definitions import Definitions

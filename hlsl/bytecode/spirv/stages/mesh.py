@@ -6,7 +6,8 @@ the vertices and one for the primitives.
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from hlsl.bytecode.spirv.expressions.definitions import Definitions
 from hlsl.bytecode.spirv.expressions.places import ELEMENT, MEMORY, Place
