@@ -20,6 +20,10 @@ class Blob:
         """Unpacks the data anew on each call. Raises CaptureError if the file is damaged."""
         return self._read()
 
+    def read_part(self, offset: int, size: int) -> bytes | None:
+        """None unless that is quicker than reading it all."""
+        return None
+
     def __reduce__(self) -> tuple[Callable[[bytes], "Blob"], tuple[bytes]]:
         """Another process gets the data, since it has not got the file open."""
         return Blob.of, (bytes(self.read()),)

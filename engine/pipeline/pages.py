@@ -39,6 +39,11 @@ def unfilled(size: int) -> Bytes:
     return _allocate(size)[0]
 
 
+def sparse(size: int) -> Bytes:
+    """Zeros, for a caller that touches few of them."""
+    return zeroed(size) if size < _LARGE else np.frombuffer(_map(size, huge=False), np.uint8)
+
+
 def copy_of(array: Bytes, threads: int) -> Bytes:
     copy = unfilled(array.size).reshape(array.shape)
     fill(copy, array, threads)
@@ -76,11 +81,11 @@ def _take_spare(size: int) -> mmap.mmap | None:
     return None
 
 
-def _map(size: int) -> mmap.mmap:
+def _map(size: int, huge: bool = True) -> mmap.mmap:
     if sys.platform == "win32":  # Private already. A copying view would take its size twice.
         return mmap.mmap(-1, size)
     pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
     if sys.platform == "linux":
         with suppress(OSError):  # The kernel may have been built without them.
-            pages.madvise(mmap.MADV_HUGEPAGE)
+            pages.madvise(mmap.MADV_HUGEPAGE if huge else mmap.MADV_NOHUGEPAGE)
     return pages

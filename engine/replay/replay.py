@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.capture.bound import BoundState
-from engine.capture.commands import Rect
+from engine.capture.commands import Rect, TextureLocation
 from engine.capture.edits import Edit
 from engine.capture.errors import CaptureError
 from engine.capture.findings import Finding
@@ -30,6 +31,7 @@ from engine.replay.planning.plan import Plan
 from engine.replay.planning.rebinding import with_brought
 from engine.replay.planning.transfers import prepare_replacement
 from engine.replay.running.checkpoints import evaluate, prepare
+from engine.replay.running.parts import texel_of
 from engine.replay.running.preview import spacing_for, sparsely_drawn
 from engine.replay.running.sandbox import Sandbox, sandboxes
 from engine.replay.session import Session, Settings
@@ -137,6 +139,15 @@ class Replay:
         data = self._contents(resource, self._rank(event, before), event is not None)
         data.flags.writeable = False
         return data
+
+    def texel(
+        self, place: TextureLocation, sample: int, event: int | None = None, *, before: bool = False
+    ) -> Bytes:
+        """The bytes of one that exists in an uncompressed texture, often without the others."""
+        self.job.check()
+        owner = self.session.resources.require(place.resource).owner
+        version = self._plan.version(owner, self._rank(event, before), self.job)
+        return texel_of(self._plan, version, place, sample, self.job, browsing=event is not None)
 
     def structure(self, resource: int, event: int | None = None, *, before: bool = False) -> Bytes:
         """An acceleration structure's bytes, which `engine.pipeline.rays.contents` reads."""
@@ -259,8 +270,12 @@ class Replay:
 
     def writers(self, resource: int) -> list[int]:
         """The events that run and may change it, in order. Quicker than `uses`."""
+        return list(dict.fromkeys(chain.from_iterable(self.writers_by_task(resource))))
+
+    def writers_by_task(self, resource: int) -> list[list[int]]:
+        """The same, with a batch's draws together. An event comes once for each of its calls."""
         tasks = self._plan.writers(self.session.resources.require(resource).owner, self.job)
-        return list(dict.fromkeys(action.event for task in tasks for action in task.work.actions))
+        return [task.work.events for task in tasks if task.calls]
 
     # What is lacking.
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -188,7 +189,8 @@ def fragments_at(
                 observer=_AtPixel(), region=region, programs=programs, as_replayed=not programs
             )
 
-    return _collect(sandbox.again, run, {"x": x, "y": y, "halt_at": halt_at}, wave_shape)
+    request = {"x": x, "y": y, "halt_at": halt_at}
+    return _collect(partial(sandbox.again, region), run, request, wave_shape)
 
 
 def _collect(
@@ -218,7 +220,7 @@ def with_rejected(seen: Seen, x: int, y: int) -> NDArray[Any]:
     """Adds, in order, the primitives that would cover the pixel but for culling, a scissor
     rectangle or lying wholly outside the depth range. They are not `is_shaded`."""
     sandbox = seen.sandbox
-    states = {call.dynamic for call in chosen_calls(sandbox)}
+    states = {id(call.dynamic): call.dynamic for call in chosen_calls(sandbox)}.values()
     scissored = {s for s in states if not (s.scissors and contains(s.scissors[0], x, y))}
     rasterizers = [program.pipeline.rasterizer for program in chosen_programs(sandbox).values()]
     if not scissored and all(r.cull is Cull.NONE and not r.depth_clip for r in rasterizers):

@@ -1,7 +1,8 @@
 """Pixel history: every clear, copy, dispatch and fragment that touched a texel."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from typing import Any
 
 import numpy as np
@@ -228,15 +229,18 @@ def horizon_of(replay: Replay, target: object, event: int | None) -> int:
 def _passes(texel: Texel, horizon: int) -> list[list[int]]:
     """The events that may write it, with draws that follow one another taken together."""
     replay, passes = texel.replay, list[list[int]]()
-    after_draw = False
-    for event in replay.writers(texel.place.resource):
-        if replay.session.timeline.rank(event) >= horizon:
+    after_draw, seen = False, set[int]()
+    for calls in replay.writers_by_task(texel.place.resource):
+        early = calls[: bisect_left(calls, horizon, key=replay.session.timeline.rank)]
+        if events := list(filterfalse(seen.__contains__, dict.fromkeys(early))):
+            is_draw = replay.capture.events[events[0]].kind is EventKind.DRAW
+            if not (is_draw and after_draw):
+                passes.append([])
+            passes[-1] += events
+            seen.update(events)
+            after_draw = is_draw
+        if len(early) < len(calls):
             break
-        is_draw = replay.capture.events[event].kind is EventKind.DRAW
-        if not (is_draw and after_draw):
-            passes.append([])
-        passes[-1].append(event)
-        after_draw = is_draw
     return passes
 
 
@@ -249,12 +253,12 @@ def _entries(texel: Texel, events: Sequence[int], rejected: bool) -> Iterator[En
     """Those of primitives that were `rejected` before they made fragments have no values."""
     replay, examined = texel.replay, set[int]()
     for sandbox in replay.sandboxes(events):
-        unseen = [event for event in sandbox.events if event not in examined]
-        examined.update(unseen)
         if found := _as_target(texel, sandbox):
             yield from _fragments(texel, sandbox, *found, rejected)
         elif sandbox.dispatch or writes_memory(sandbox):
+            unseen = (event for event in sandbox.events if event not in examined)
             yield from (entry for event in unseen for entry in _stores(texel, event))
+        examined.update(sandbox.events)
     if not examined:
         yield from (entry for event in events for entry in _transfer(texel, event))
 

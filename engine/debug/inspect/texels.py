@@ -13,6 +13,7 @@ from engine.debug.inspect.view_formats import as_viewed, parse_format
 from engine.debug.probes.variations import contains
 from engine.formats.dxgi import Format
 from engine.formats.storage import layout_of
+from engine.formats.table import info
 from engine.pipeline.texture import readback
 from engine.pipeline.texture.stored import Viewed, viewed
 from engine.replay import Replay
@@ -105,8 +106,15 @@ class Texel:
         return Texel(self.replay, self.place._replace(format=format))
 
     def value(self, event: int | None, *, before: bool = False) -> list[Any]:
-        data = self.replay.contents(self.place.resource, event, before=before)
-        return self.decode(data[None, self.offset : self.offset + self.size].copy())[0]
+        resource, x, y, mip, slice, sample, *_ = self.place
+        if info(self.texture.format).compressed:
+            data = self.replay.contents(resource, event, before=before)[self.offset :][: self.size]
+        else:
+            place = TextureLocation(
+                resource, Subresource(mip, slice, Plane(self.part.plane)), (x, y, 0)
+            )
+            data = self.replay.texel(place, sample, event, before=before)
+        return self.decode(data[None].copy())[0]
 
     def decode(self, rows: Bytes) -> list[list[Any]]:
         """Four channels for each row of bytes, as a shader would load them."""

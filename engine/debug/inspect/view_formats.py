@@ -24,6 +24,13 @@ from engine.replay.analysis.state import How
 from engine.replay.planning.transfers import source_of
 from engine.replay.session import Session
 
+_VIEWING = frozenset(
+    (
+        *(commands.Bind, commands.WriteDescriptors, commands.SetTargets),
+        *(commands.ClearColor, commands.ClearDepthStencil, commands.Blit, commands.Resolve),
+    )
+)
+
 
 def as_viewed(
     replay: Replay, view: TextureView, event: int | None, *, strict: bool = False
@@ -174,7 +181,7 @@ def _of_source(replay: Replay, texture: Texture, resource: int, stop: int) -> li
 def _every_view(capture: Capture) -> Iterator[object]:
     for heap in capture.heaps.values():
         yield from heap.descriptors
-    for command in (command for event in capture.events for command in event.commands):
+    for command in [c for event in capture.events for c in event.commands if type(c) in _VIEWING]:
         match command:
             case commands.Bind(bindings=slots):
                 yield from (view for slot in slots for view in slot.descriptors)

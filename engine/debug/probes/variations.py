@@ -20,7 +20,8 @@ def chosen_calls(sandbox: Sandbox) -> list[DrawCall]:
 
 
 def chosen_programs(sandbox: Sandbox) -> dict[int, Program]:
-    numbers = {call.program for call in chosen_calls(sandbox)}
+    calls = chosen_calls(sandbox)
+    numbers = sandbox.programs if len(calls) == len(sandbox.calls) else {c.program for c in calls}
     return {number: sandbox.programs[number] for number in sorted(numbers)}
 
 

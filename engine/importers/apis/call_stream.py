@@ -48,6 +48,9 @@ class _DataBlob(Blob):
         super().__init__(data.size, data.read)
         self.data = data
 
+    def read_part(self, offset: int, size: int) -> bytes:
+        return self.data.part(offset, size).read()
+
 
 @dataclass(slots=True)
 class Chunk:

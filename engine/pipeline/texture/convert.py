@@ -69,7 +69,7 @@ def _encode_color(format: Format, doubles: bytes, bits: bool) -> bytes:
 
 def _whole_waves(flat: Bytes) -> Bytes:
     if spare := -flat.shape[1] % LANES:
-        return np.pad(flat, ((0, 0), (0, spare), (0, 0)))
+        return np.concatenate([flat, np.zeros((len(flat), spare, flat.shape[2]), np.uint8)], 1)
     return np.require(flat, requirements=["C", "W"])
 
 

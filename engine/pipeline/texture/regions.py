@@ -1,6 +1,6 @@
 """Boxes of texels in textures and buffers, as views by layer, sample, row, column and byte."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,25 @@ def texture_box(stored: Stored, location: TextureLocation, blocks: Int3) -> Byte
 
 def buffer_box(data: Bytes, footprint: Footprint, origin: Int3, blocks: Int3, size: int) -> Bytes:
     """Cut to the whole rows and layers that the data holds. `size` is that of a block."""
+    placed = place_box(len(data), footprint, origin, blocks, size)
+    if placed is None:
+        return np.zeros((0, 1, 0, 0, size), np.uint8)
+    (width, height, depth), strides = placed.blocks, (placed.layer_pitch, 0, placed.row_pitch)
+    shape = depth, 1, height, width, size
+    return np.ndarray(shape, np.uint8, data, placed.start, (*strides, size, 1))
+
+
+class Placed(NamedTuple):
+    start: int
+    blocks: Int3
+    row_pitch: int
+    layer_pitch: int
+
+
+def place_box(
+    length: int, footprint: Footprint, origin: Int3, blocks: Int3, size: int
+) -> Placed | None:
+    """Where `buffer_box` lies in data of this length, unless it is empty."""
     (x, y, z), (width, height, depth) = origin, blocks
     row_pitch = footprint.row_pitch or width * size
     layer_pitch = footprint.slice_pitch or row_pitch * (y + height)
@@ -62,13 +81,12 @@ def buffer_box(data: Bytes, footprint: Footprint, origin: Int3, blocks: Int3, si
     if not all(0 <= number <= MAX_BUFFER_SIZE for number in numbers):
         raise TextureError("a region's origin, size or pitch is out of range")
     start = footprint.offset + z * layer_pitch + y * row_pitch + x * size
-    spare = len(data) - start - width * size
+    spare = length - start - width * size
     if spare < 0 or 0 in blocks:
-        return np.zeros((0, 1, 0, 0, size), np.uint8)
+        return None
     height = min(height, spare // row_pitch + 1)
     depth = min(depth, (spare - (height - 1) * row_pitch) // layer_pitch + 1)
-    strides = (layer_pitch, 0, row_pitch, size, 1)
-    return np.ndarray((depth, 1, height, width, size), np.uint8, data, start, strides)
+    return Placed(start, (width, height, depth), row_pitch, layer_pitch)
 
 
 def whole_texels(texels: Bytes) -> NDArray[Any]:

@@ -75,6 +75,25 @@ def initial_contents(resource: Resource) -> Bytes:
     return data
 
 
+def initial_texel(texture: Texture, location: TextureLocation, sample: int) -> Bytes | None:
+    """As in `initial_contents`. None if that is the quicker way to it. The texel must exist."""
+    layout = checked_layout(texture)
+    if info(texture.format).compressed:
+        return None
+    level, (x, y, layer) = regions.level_at(layout, location), regions.origin_of(location)
+    size, blocks = level.texel_bytes, (level.width, level.height, level.layers // layout.slices)
+    for image in reversed(texture.contents):
+        own, z = TextureLocation(0, image.subresource), layer - image.subresource.slice
+        if regions.level_at(layout, own) != level or image.sample not in (None, sample):
+            continue
+        box = regions.place_box(image.data.size, image.footprint, (0, 0, 0), blocks, size)
+        if box and y < box.blocks[1] and 0 <= z < box.blocks[2]:
+            offset = box.start + z * box.layer_pitch + y * box.row_pitch + x * size
+            data = image.data.read_part(offset, size)
+            return None if data is None else np.frombuffer(data, np.uint8)
+    return np.zeros(size, np.uint8)
+
+
 def perform(machine: Machine, command: Clear | Copy, find: Callable[[int], Stored]) -> None:
     """Changes the destination's array in place. `find` takes a resource's id.
 

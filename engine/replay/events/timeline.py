@@ -5,7 +5,7 @@ An event's *rank* is its place in the order of running.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, get_args
@@ -114,6 +114,13 @@ class Timeline:
             known = f"its events are 0 to {len(self.ranks) - 1}" if self.ranks else "it has none"
             raise CaptureError(f"the capture has no event {event}: {known}")
         return self.ranks[event]
+
+    def ranks_of(self, events: Iterable[int]) -> list[int]:
+        """In order."""
+        events = sorted(events)
+        for event in events[:1] + events[-1:]:
+            self.rank(event)
+        return events if isinstance(self.ranks, range) else sorted(self.ranks[n] for n in events)
 
     def actions_between(self, first: int, stop: int) -> list[Action]:
         """Those in a range of ranks."""

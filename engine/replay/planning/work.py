@@ -68,6 +68,10 @@ class Work:
     def ranks(self) -> list[int]:
         return [action.rank for action in self.actions]
 
+    @cached_property
+    def events(self) -> list[int]:
+        return [action.event for action in self.actions]
+
     @property
     def shaders(self) -> Sequence[int]:
         return ()

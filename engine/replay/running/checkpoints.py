@@ -77,20 +77,28 @@ def memory_at(plan: Plan, task: Task, calls: int, job: Job) -> Memory:
     return _Walk(plan, task, job).to(calls)
 
 
+def checkpoint_before(plan: Plan, task: Task, calls: int, job: Job) -> tuple[int, Arrays]:
+    """The most calls, up to so many, after which the store has the task's outputs; and those."""
+    return _Walk(plan, task, job).last_kept(calls)
+
+
 class _Walk:
     def __init__(self, plan: Plan, task: Task, job: Job) -> None:
         self._plan, self._task, self._job = plan, task, job
         self._session = plan.session
         self._key = plan.key(Version(0, task), job).task
+        self._kept = sorted(plan.session.store.calls_kept(self._key))
         self._runner = Runner(plan.session, job)
 
+    def last_kept(self, calls: int) -> tuple[int, Arrays]:
+        return self._first_kept(count for count in self._kept[::-1] if count <= calls)
+
     def to(self, calls: int) -> Memory:
-        kept = sorted(self._session.store.calls_kept(self._key))
-        start, outputs = self._first_kept(count for count in kept[::-1] if count <= calls)
+        start, outputs = self.last_kept(calls)
         memory = self._with_inputs(outputs)
         if start == calls:
             return memory
-        end, later = self._first_kept(count for count in kept if 0 < count - calls < calls - start)
+        end, later = self._first_kept(n for n in self._kept if 0 < n - calls < calls - start)
         undone = self._back(memory, later, start, calls, end) if later else None
         return undone or self._forward(memory, start, calls)
 

@@ -1,5 +1,6 @@
 """Draws or a dispatch, ready to run on a throw-away copy of memory, for debuggers and profilers."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -24,6 +25,7 @@ from engine.replay.planning.rays.dispatches import Tracing
 from engine.replay.planning.tasks import Task
 from engine.replay.planning.work import Dispatching, Draws, Shading
 from engine.replay.running.checkpoints import memory_at
+from engine.replay.running.parts import is_separable, memory_within
 from engine.replay.running.runner import reporting_loops
 from engine.replay.running.unused_bindings import UnusedBindings
 from engine.replay.session import Executor
@@ -51,18 +53,26 @@ class Sandbox:
     """
 
     def __init__(
-        self, plan: Plan, task: Task, start: int, stop: int, job: Job, writable: bool
+        self,
+        plan: Plan,
+        task: Task,
+        start: int,
+        stop: int,
+        job: Job,
+        writable: bool,
+        region: Rect | None = None,
     ) -> None:
         self.start, self.stop = start, stop
         self.place = task.place  # Tells its batch or dispatch from every other.
         self._pager = Pager(plan.session.resources, plan.session.store)
         self._plan, self._task, self._job, self._writable = plan, task, job, writable
+        self._region = region if region and is_separable(task) else None
         work = task.work
         assert isinstance(work, Shading)
         self._tables = work.tables
         self._machine: Machine | None = None
         self._draws = work if isinstance(work, Draws) else None
-        self.events = list(dict.fromkeys(action.event for action in work.actions[start:stop]))
+        self.events = list(dict.fromkeys(work.events[start:stop]))
         self.writes = work.writes  # Resources; for aliases, the buffers that own their memory.
         self.calls: list[DrawCall] = self._draws.calls if self._draws else []  # The whole batch's.
         self.programs: Mapping[int, Program] = task.programs
@@ -87,9 +97,10 @@ class Sandbox:
         (x, y, z), size = self.dispatch.groups, self.dispatch.code.reflection.group_size
         return self.launch.size if self.launch else (x * size[0], y * size[1], z * size[2])
 
-    def again(self) -> "Sandbox":
-        """The same calls, on fresh memory."""
-        return Sandbox(self._plan, self._task, self.start, self.stop, self._job, self._writable)
+    def again(self, region: Rect | None = None) -> "Sandbox":
+        """The same calls, on fresh memory. With a region, the targets may be right only there."""
+        calls = self._task, self.start, self.stop
+        return Sandbox(self._plan, *calls, self._job, self._writable, region)
 
     @property
     def framebuffer(self) -> Framebuffer:
@@ -112,8 +123,11 @@ class Sandbox:
         # Not a cached_property, which before Python 3.12 would block every other sandbox.
         if self._machine is None:
             session, task = self._plan.session, self._task
-            memory = memory_at(self._plan, task, self.start, self._job)
-            memory = memory.writable(task, session) if self._writable else memory
+            if self._region:
+                memory = memory_within(self._plan, task, self.start, self._region, self._job)
+            else:
+                memory = memory_at(self._plan, task, self.start, self._job)
+                memory = memory.writable(task, session) if self._writable else memory
             machine = session.machine(self._job, None, self._pager.resolver())
             memory.bind(machine, session, self._tables)
             self._pager.bind(machine, task.work.paged, memory.current)
@@ -144,9 +158,8 @@ class Sandbox:
         work = self._task.work
         assert isinstance(work, Shading)
         action = next(each for each in work.actions[self.start :] if each.event == event)
-        return UnusedBindings(
-            self._plan, action, shader, bindings, self.machine, self.writes, contents
-        )
+        written = frozenset() if self._region else self.writes
+        return UnusedBindings(self._plan, action, shader, bindings, self.machine, written, contents)
 
     def bind_unused(self, machine: Machine, unused: UnusedBindings) -> None:
         """To a machine that `new_machine` made."""
@@ -220,7 +233,7 @@ def sandboxes(
     plan: Plan, events: Iterable[int] | None, job: Job, writable: bool
 ) -> Iterator[Sandbox]:
     timeline = plan.session.timeline
-    ranks = range(len(timeline.order)) if events is None else sorted(map(timeline.rank, events))
+    ranks = range(len(timeline.order)) if events is None else timeline.ranks_of(events)
     chosen = ranks if isinstance(ranks, range) else set(ranks)
     seen: set[Task] = set()
     index = 0
@@ -230,12 +243,10 @@ def sandboxes(
             if task not in seen and isinstance(task.work, Shading):
                 seen.add(task)
                 done = max(done, task.work.ranks[-1] - 1)
-                for start, stop in _runs([rank in chosen for rank in task.work.ranks]):
+                for start, stop in _runs(bytes(map(chosen.__contains__, task.work.ranks))):
                     yield Sandbox(plan, task, start, stop, job, writable)
         index = bisect_left(ranks, done + 1)
 
 
-def _runs(flags: list[bool]) -> Iterator[tuple[int, int]]:
-    padded = [False, *flags, False]
-    edges = [index for index in range(len(flags) + 1) if padded[index] != padded[index + 1]]
-    return zip(edges[::2], edges[1::2], strict=True)
+def _runs(flags: bytes) -> Iterator[tuple[int, int]]:
+    return (run.span() for run in re.finditer(b"\1+", flags))
