@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hlsl.ir.arithmetic import ArithmeticBuilder
-from hlsl.ir.details import Confinement, Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Confinement, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.types import BOOL, BUFFER, U32, U64, VOID, IRError, Signature, Type
@@ -272,6 +272,11 @@ class Builder(ArithmeticBuilder):
         """Lane i gets x from lane (i & keep) ^ flip. In a quad, bit 0 is x and bit 1 is y."""
         return x if x.surely_uniform else self.share(Op.SWIZZLE, x.type, (x,), Swizzle(keep, flip))
 
+    def in_quad(self, condition: Value) -> Value:
+        """Whether it holds in any of the four lanes of each lane's quad, active or not."""
+        in_pair = condition | self.swizzle(condition, flip=1)
+        return in_pair | self.swizzle(in_pair, flip=2)
+
     # Memory. Offsets are U32s, in bytes; `at` is a constant added to one, without wrapping.
 
     def buffer(self, handle: Operand) -> Value:
@@ -308,6 +313,13 @@ class Builder(ArithmeticBuilder):
 
     def store(self, buffer: Value, offset: Operand, value: Value, at: int = 0) -> None:
         self.emit(Op.STORE, VOID, (*self._place(buffer, offset), value), at)
+
+    def load_block(
+        self, buffer: Value, offset: Value, words: int, rows: int = 1, pitch: Operand = 0
+    ) -> list[Value]:
+        operands = (*self._place(buffer, pitch), self.value(offset, U32))
+        block = self.emit(Op.LOAD_BLOCK, VOID, operands, BlockShape(rows, words))
+        return [self.emit(Op.RESULT, U32, (block,), index) for index in range(rows * words)]
 
     def load_row(self, type: Type, buffer: Value, offset: Operand, at: int = 0) -> Value:
         return self.emit(Op.LOAD_ROW, type, self._place(buffer, offset), at)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hlsl.classes import dataclass
 from hlsl.ir import memory
-from hlsl.ir.details import Confinement, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Confinement, Reduction, Swizzle, TexelWord
 from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator, is_any, select
 from hlsl.ir.flatten import Flat
 from hlsl.ir.machine import NO_BYTES, Halted
@@ -243,6 +243,8 @@ class Steps:
                 return (partial(memory.load, dtype, value.immediate),)
             case Op.STORE:
                 return partial(memory.store, value.immediate), MASK
+            case Op.LOAD_BLOCK:
+                return (partial(memory.load_block, value.detail_as(BlockShape)),)
             case Op.LOAD_ROW:
                 return (partial(memory.load_row, dtype, value.immediate, len(lanes)),)
             case Op.STORE_ROW:

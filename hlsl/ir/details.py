@@ -34,6 +34,11 @@ class TexelWord(NamedTuple):
     word: int  # The one to load.
 
 
+class BlockShape(NamedTuple):
+    rows: int
+    words: int  # In each row.
+
+
 class Mark:
     """What a MARK says. `debug_info.py` has the compiler's kinds, and a pass may add its own."""
 

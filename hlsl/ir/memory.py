@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hlsl.ir.details import BlockShape
 from hlsl.ir.evaluate import Lanes
 from hlsl.ir.machine import Bytes
 from hlsl.ir.ops import tile_position
@@ -45,6 +46,16 @@ def load(dtype: DType, at: int, buffer: Bytes, offset: Lanes) -> Lanes:
     elements = _elements(buffer[at:], dtype)
     fits = offset < len(elements)
     return np.where(fits, elements[offset * fits], zero) if len(elements) else zero
+
+
+def load_block(shape: BlockShape, buffer: Bytes, pitch: Lanes, offset: Lanes) -> list[Lanes]:
+    word = np.dtype(np.uint32)
+    starts = (np.arange(shape.rows)[:, None] * int(pitch) + np.arange(shape.words) * 4).ravel()
+    elements = _elements(buffer, word)
+    fits = offset.astype(np.int64) + starts[-1] < len(elements)
+    if not fits.any():
+        return [word.type(0)] * len(starts)
+    return list(elements[np.add.outer(starts, offset * fits)] * fits)
 
 
 def store(at: int, mask: Lanes, buffer: Bytes, offset: Lanes, value: Lanes) -> None:

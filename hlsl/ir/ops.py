@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from hlsl.ir.details import Confinement, Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Confinement, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.types import Signature, Type
 
 
@@ -179,6 +179,9 @@ class Op:
     # Memory. The address is offset + detail. Outside its buffer a load is 0 and a store is lost.
     LOAD = _op(_NUMBER, (_BUFFER, _U32), detail=int)
     STORE = _op(_VOID, (_BUFFER, _U32, _NUMBER), _EFFECT, int)  # By the active lanes, in order.
+    # Rows of U32s, a pitch apart, from each lane's offset. They are its RESULTs, row by row. All of
+    # a lane's are in range, or none is.
+    LOAD_BLOCK = _op(_VOID, (_BUFFER, _ONE_U32, _U32), _VARYING, BlockShape)
     # Lanes take consecutive elements. All are in range, or none is. While a row is stored, no other
     # thread may be writing the inactive lanes' elements.
     LOAD_ROW = _op(_NUMBER, _ROW, _VARYING, int)
@@ -204,7 +207,7 @@ class Op:
 
     # The rest.
     CALL = _op(_VOID, (_ONE_U64,), _EFFECT, Signature, rest=_ANYTHING)  # A key, then arguments.
-    RESULT = _op(_VALUE, (_VOID,), detail=int)  # Of a CALL; the detail says which.
+    RESULT = _op(_VALUE, (_VOID,), detail=int)  # Of a CALL or a LOAD_BLOCK; the detail says which.
     BARRIER = _op(_VOID, (), _EFFECT)  # Lets every other wave run to its next barrier or its end.
     HALT = _op(_VOID, (), _EFFECT)  # Stops the machine.
     MARK = _op(_VOID, detail=Mark, rest=_ANYTHING)  # Only tracers and passes see it.

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from engine.pipeline.ordering.journal import ANSWERS, SHARING, Action, Note, Sharing
 from engine.pipeline.texture.direct import NOWHERE
+from hlsl.ir.blocks import as_single_loads
 from hlsl.ir.flatten import flatten
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value
@@ -29,7 +30,11 @@ def journaled(routine: Routine) -> Routine:
     if routine.sealed:
         return routine
     identity = routine.identity and f"journaled {routine.identity}"
-    return Routine(lambda: _Journaling(routine.function).rewrite(), identity, linked=routine.linked)
+    return Routine(
+        lambda: _Journaling(as_single_loads(routine.function)).rewrite(),
+        identity,
+        linked=routine.linked,
+    )
 
 
 class _Origin(NamedTuple):

@@ -11,19 +11,23 @@ FRACTION_BITS = 8
 STEPS = 1 << FRACTION_BITS
 
 _FAR = 2.0**24  # In steps: well outside the largest texture, and still exact.
+_PERIODIC = (AddressMode.WRAP, AddressMode.MIRROR)
+
+
+class Position(NamedTuple):
+    """The one or two texels that a filter wants along an axis, wherever they lie."""
+
+    indices: tuple[Value, ...]
+    fraction: Value  # The second one's share, which is below 1.
+    mode: AddressMode
+    is_offset: bool
 
 
 class Span(NamedTuple):
-    """The one or two texels that a filter takes along an axis."""
+    """Those that it gets."""
 
     indices: tuple[Value, ...]
     outside: tuple[Value, ...]
-    fraction: Value  # The second one's share, which is below 1.
-
-
-def single(index: Value) -> Span:
-    b = index.builder
-    return Span((index,), (b.constant(BOOL, False),), b.constant(F32, 0))
 
 
 def locate(
@@ -33,23 +37,30 @@ def locate(
     linear: Value,
     offset: Value | None,
     in_texels: bool = False,
-) -> Span:
+) -> Position:
     """Where `linear` is not a constant, the lanes that want a point get a fraction of 0."""
     b = coordinate.builder
     position = _reduced(coordinate, mode) * (
         STEPS if in_texels else (size << FRACTION_BITS).to(F32)
     )
-    periodic = mode in (AddressMode.WRAP, AddressMode.MIRROR)
     # A NaN becomes the lower limit.
-    limited = b.clamp(position, 0 if periodic else -_FAR, _FAR)
-    snapped = b.select(linear, b.round(limited), b.floor(limited))
-    steps = b.clamp(snapped, -_FAR, _FAR).to(I32)
-    steps = b.select(linear, steps - STEPS // 2, steps & -STEPS)
+    limited = b.clamp(position, 0 if mode in _PERIODIC else -_FAR, _FAR)
+    nearest, below = b.round(limited).to(I32), b.floor(limited).to(I32)
+    steps = b.select(linear, nearest - STEPS // 2, below & -STEPS)
     first = steps >> FRACTION_BITS
     if offset is not None:
         first += offset << 26 >> 26  # Six bits of it count.
-    indices = [first] if linear.constant is False else [first, first + 1]
-    if periodic and offset is not None:
+    indices = (first,) if linear.constant is False else (first, first + 1)
+    return Position(indices, (steps & STEPS - 1).to(F32) * (1 / STEPS), mode, offset is not None)
+
+
+def inside(*indices: Value) -> Span:
+    return Span(indices, (indices[0].builder.constant(BOOL, False),) * len(indices))
+
+
+def addressed(position: Position, size: Value) -> Span:
+    b, indices, mode = size.builder, list(position.indices), position.mode
+    if mode in _PERIODIC and position.is_offset:
         period = size if mode is AddressMode.WRAP else size * 2
         indices = [_modulo(index, period) for index in indices]
     outside = [beyond(index, size) & (mode is AddressMode.BORDER) for index in indices]
@@ -57,7 +68,7 @@ def locate(
         indices = _wrapped(indices, size)
     else:
         indices = [b.clamp(_mirrored(index, size, mode), 0, size - 1) for index in indices]
-    return Span(tuple(indices), tuple(outside), (steps & STEPS - 1).to(F32) * (1 / STEPS))
+    return Span(tuple(indices), tuple(outside))
 
 
 def array_layer(coordinate: Value, count: Value) -> Value:

@@ -115,12 +115,11 @@ def _on_next_face(entry: Value, along: Value, size: Value) -> tuple[Value, Value
 def fill_corners(corners: Sequence[Value], colors: Sequence[Sequence[Value]]) -> list[list[Value]]:
     """A tap at a corner takes the mean of the other three."""
     b = corners[0].builder
-    means = [b.variable(F32) for _ in colors[0]]
-    with b.if_(reduce(or_, corners)):
-        for mean, channel in zip(means, zip(*colors, strict=True), strict=True):
-            present = (b.select(c, 0, value) for c, value in zip(corners, channel, strict=True))
-            mean.set(reduce(add, present) / 3)
-    return [
-        [b.select(corner, mean.get(), value) for mean, value in zip(means, color, strict=True)]
-        for corner, color in zip(corners, colors, strict=True)
-    ]
+    filled = [[b.variable(F32, value) for value in color] for color in colors]
+    with b.if_(b.any(reduce(or_, corners))):
+        for channel in zip(*filled, strict=True):
+            taps = [(corner, x, x.get()) for corner, x in zip(corners, channel, strict=True)]
+            mean = reduce(add, (b.select(corner, 0, value) for corner, _, value in taps)) / 3
+            for corner, variable, value in taps:
+                variable.set(b.select(corner, mean, value))
+    return [[variable.get() for variable in color] for color in filled]

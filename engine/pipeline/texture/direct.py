@@ -56,6 +56,7 @@ def size(access: Access, image: Image, operands: Sequence[Value]) -> list[Value]
 
 def _fetch(access: Access, mip: Mip, coordinates: Sequence[Value], sample: Value) -> list[Value]:
     texel, offset = _locate(access, mip, coordinates, sample)
+    mip.require(offset)
     color = texels.decode(mip.image.variant.format, mip.words(offset))
     mip.mark(texel, offset, color, 1)
     if access.dimensions > 1:

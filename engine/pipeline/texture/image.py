@@ -13,7 +13,7 @@ from engine.pipeline.texture.residency import Pages
 from engine.pipeline.texture.variants import ViewVariant
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.records import Record
-from hlsl.ir.types import BOOL, F32, I32, U32, U64
+from hlsl.ir.types import BOOL, F32, I32, U32, Type
 from hlsl.reflection import Shape
 
 _ROWS_BELOW = range(4, 8)
@@ -83,16 +83,29 @@ class Mip:
         row = self.start + layer * self.layer_pitch + y * self.row_pitch
         return row + x * self.image.about.block_bytes
 
-    def words(self, offset: Value) -> list[Value]:
+    def has_gaps(self) -> Value:
         image = self.image
-        if image.pages:
-            with image.b.if_(image.pages.has_gaps(self.number + image.record["first_mip"])):
-                image.pages.require(offset)
-        type, count = texels.word_layout(image.variant.format)
-        if type is U32 and count % 2 == 0:  # Two words take no longer to load than one.
-            pairs = (image.b.load(U64, image.bytes, offset, at) for at in range(0, 4 * count, 8))
-            return [word.to(U32) for pair in pairs for word in (pair, pair >> 32)]
-        return [image.b.load(type, image.bytes, offset, i * type.size) for i in range(count)]
+        if image.pages is None:
+            return image.b.constant(BOOL, False)
+        return image.pages.has_gaps(self.number + image.record["first_mip"])
+
+    @property
+    def word_types(self) -> list[Type]:
+        type, count = texels.word_layout(self.image.variant.format)
+        return [type] * count
+
+    def require(self, *offsets: Value) -> None:
+        """Has the pages unpacked that these texels lie in."""
+        if self.image.pages:
+            with self.image.b.if_(self.has_gaps()):
+                for offset in offsets:
+                    self.image.pages.require(offset)
+
+    def words(self, offset: Value) -> list[Value]:
+        b, bytes, types = self.image.b, self.image.bytes, self.word_types
+        if types[0] is U32:
+            return b.load_block(bytes, offset, len(types))
+        return [b.load(type, bytes, offset, i * type.size) for i, type in enumerate(types)]
 
     def prefetch_below(self, offset: Value) -> None:
         """Where texels follow pixels, these are what the wave under this one will read. Processors

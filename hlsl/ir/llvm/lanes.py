@@ -63,12 +63,13 @@ def _read_lane(w: Writer, value: Value) -> str:
     return result
 
 
-def _swizzle(w: Writer, value: Value) -> str:
+def _swizzle(w: Writer, value: Value) -> str | None:
     (source,), (keep, flip) = value.operands, value.detail_as(Swizzle)
     if source not in w.varying:
         return w.use(source)
     sources = ((lane & keep ^ flip) % w.lanes for lane in range(w.lanes))
-    return w.shuffle(w.vectors[value.type], w.use(source), "poison", sources)
+    w.keep(value, w.shuffle(w.kept_type(value), w.kept(source), "poison", sources))
+    return None
 
 
 # An array is a row of lanes for each element, then a row that stays zero for reads out of range,

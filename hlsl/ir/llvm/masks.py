@@ -26,6 +26,13 @@ class BitMasks:
     def condition(self, mask: str) -> str:
         return mask
 
+    def of_words(self, words: str) -> str:
+        """Of those that are all ones or zero, as in a call's arguments."""
+        return self._w.let(f"icmp slt {self._w.vectors[I32]} {words}, zeroinitializer")
+
+    def words(self, mask: str) -> str:
+        return self._w.let(f"sext {self.type} {mask} to {self._w.vectors[I32]}")
+
     def any(self, mask: str) -> str:
         return self._any(mask, self._w.lanes)
 
@@ -50,6 +57,12 @@ class WordMasks(BitMasks):
 
     def condition(self, mask: str) -> str:
         return self._w.once(self._test(mask))
+
+    def of_words(self, words: str) -> str:
+        return words
+
+    def words(self, mask: str) -> str:
+        return mask
 
     def any(self, mask: str) -> str:
         w, lanes = self._w, self._w.lanes

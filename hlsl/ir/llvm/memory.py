@@ -4,9 +4,11 @@ An access that does not fit is turned aside: a load to @zeros, and a store to %s
 """
 
 from collections.abc import Callable
+from functools import partial
 
+from hlsl.ir import blocks
 from hlsl.ir.dataflow import confinement
-from hlsl.ir.details import Confinement, TexelWord
+from hlsl.ir.details import BlockShape, Confinement, TexelWord
 from hlsl.ir.llvm.lanes import gather, scatter
 from hlsl.ir.llvm.writer import SCALARS, Writer
 from hlsl.ir.native.context import Field
@@ -115,6 +117,51 @@ def _load_lanes(w: Writer, value: Value) -> str:
     return w.select(fits, vector, gather(w, vector, addresses, "splat (i1 1)"), "zeroinitializer")
 
 
+def _load_block(w: Writer, value: Value) -> None:
+    """Lanes that do not fit load the first block and drop it."""
+    (buffer, pitch, offset), (rows, words) = value.operands, value.detail_as(BlockShape)
+    vector, stride = w.vectors[U32], _widened(w, pitch)
+    reach = w.let(f"add i64 {w.let(f'mul i64 {stride}, {rows - 1}')}, {4 * words - 1}")
+    limit = w.let(f"trunc i64 {w.intrinsic('usub.sat', 'i64', _length(w, buffer), reach)} to i32")
+    is_empty, offsets = w.let(f"icmp eq i32 {limit}, 0"), w.use(offset, True)
+    row = w.select(is_empty, "ptr", "@zeros", _base(w, buffer))
+    stride = w.select(is_empty, "i64", 0, stride)
+    fits = w.let(f"icmp ult {vector} {offsets}, {w.splat(U32, limit)}")
+    # A lane's offset is cheaper to load than to take out of a register, or to keep in one.
+    starts = w.allocate(vector, 4 * w.lanes)
+    safe = w.select(fits, vector, offsets, "zeroinitializer")
+    w.do(f"store {vector} {safe}, ptr {starts}, align 16")
+    found: list[str] = []
+    for _ in range(rows):
+        for first, size in blocks.pieces(words):
+            vectors = [
+                _load_pieces(w, _advance(w, row, 4 * first), starts, size, lanes)
+                for lanes in blocks.lanes_of_vectors(size, w.lanes)
+            ]
+            found += blocks.transposed(vectors, partial(_shuffled_in_fours, w))
+        row = _advance(w, row, stride)
+    w.results[value] = [w.select(fits, vector, word, "zeroinitializer") for word in found]
+
+
+def _load_pieces(w: Writer, base: str, offsets: str, size: int, lanes: tuple[int, ...]) -> str:
+    piece, loaded = "<4 x i32>" if size == 4 else f"i{32 * size}", []
+    for lane in lanes:
+        offset = w.let(f"load volatile i32, ptr {_advance(w, offsets, 4 * lane)}")
+        address = _advance(w, base, w.let(f"zext i32 {offset} to i64"))
+        loaded.append(w.let(f"load {piece}, ptr {address}, align 1"))
+    if size == 4:
+        return _joined(w, U32, loaded, 4)
+    type, whole = f"<{len(lanes)} x {piece}>", "poison"
+    for index, each in enumerate(loaded):
+        whole = w.let(f"insertelement {type} {whole}, {piece} {each}, i32 {index}")
+    return w.let(f"bitcast {type} {whole} to {w.vectors[U32]}")
+
+
+def _shuffled_in_fours(w: Writer, picks: tuple[int, int], a: str, b: str) -> str:
+    fours = (start + side for start in range(0, w.lanes, 4) for side in (0, w.lanes))
+    return w.shuffle(w.vectors[U32], a, b, (four + pick for four in fours for pick in picks))
+
+
 def _buffer(w: Writer, value: Value) -> str:
     last = w.load_field(Field.LAST_BUFFER, "i64")
     handle = w.intrinsic("umin", "i64", _widened(w, value.operands[0]), last)
@@ -210,9 +257,8 @@ def _store_row(w: Writer, value: Value) -> None:
     vector = w.vectors[x.type]
     address = _checked(w, value, w.lanes * x.type.size, "%sink")
     old = w.let(f"load {vector}, ptr {address}, align 1")
-    w.do(
-        f"store {vector} {w.select(w.active(), vector, w.use(x, True), old)}, ptr {address}, align 1"
-    )
+    new = w.select(w.active(), vector, w.use(x, True), old)
+    w.do(f"store {vector} {new}, ptr {address}, align 1")
 
 
 def _prefetch(w: Writer, value: Value) -> None:
@@ -356,6 +402,7 @@ WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
     Op.LENGTH: lambda w, value: w.let(f"trunc i64 {_length(w, value.operands[0])} to i32"),
     Op.LOAD: _load,
     Op.STORE: _store,
+    Op.LOAD_BLOCK: _load_block,
     Op.LOAD_ROW: _load_row,
     Op.STORE_ROW: _store_row,
     Op.LOAD_TILE: _load_tile,

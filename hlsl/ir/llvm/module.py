@@ -86,6 +86,10 @@ def _across_barriers(flat: Flat) -> set[Value | Variable]:
     return crossing
 
 
+def _is_mask(port: Port) -> bool:
+    return port.type is BOOL and not port.uniform
+
+
 class _Module:
     def __init__(self, flat: Flat, has_mask_registers: bool) -> None:
         self.flat, self.function = flat, flat.function
@@ -99,11 +103,11 @@ class _Module:
         w, function = self.w, self.function
         w.label("start")
         arguments = self.load_ports("%arguments", caller_ports(function.signature))
-        active = w.masks.of(arguments.pop(0)) if function.signature.shares_lanes else w.masks.all
+        active = arguments.pop(0) if function.signature.shares_lanes else w.masks.all
         w.do(f"store {w.masks.type} {active}, ptr {w.home(self.flat.mask)}")
         w.do(f"store i32 0, ptr {w.home(self.iterations)}")
         for parameter, argument in zip(function.parameters, arguments, strict=True):
-            w.define(parameter, argument)
+            w.keep(parameter, argument)
         for value in self.flat.code:
             writer = _WRITERS.get(value.op)
             if name := writer(w, value) if writer else self.control(value):
@@ -137,7 +141,11 @@ class _Module:
         )
 
     def shaped(self, values: Sequence[Value], ports: Sequence[Port]) -> list[str]:
-        return [self.w.use(x, not port.uniform) for x, port in zip(values, ports, strict=True)]
+        """As those ports keep them."""
+        return [
+            self.w.mask_of(x) if _is_mask(port) else self.w.use(x, not port.uniform)
+            for x, port in zip(values, ports, strict=True)
+        ]
 
     def port_places(self, block: str, ports: Sequence[Port]) -> list[str]:
         starts = port_offsets(ports, self.w.lanes)[:-1]
@@ -149,16 +157,17 @@ class _Module:
         for port, place in zip(ports, self.port_places(block, ports), strict=True):
             type = w.shaped(U32 if port.type is BOOL else port.type, not port.uniform)
             x = w.let(f"load {type}, {place}")
-            names.append(w.let(f"icmp slt {type} {x}, zeroinitializer") if port.type is BOOL else x)
+            if port.type is BOOL:
+                x = w.let(f"icmp slt i32 {x}, 0") if port.uniform else w.masks.of_words(x)
+            names.append(x)
         return names
 
     def store_ports(self, block: str, ports: Sequence[Port], names: Sequence[str]) -> None:
         w = self.w
         for port, place, x in zip(ports, self.port_places(block, ports), names, strict=True):
-            type = w.shaped(port.type, not port.uniform)
+            type = w.shaped(U32 if port.type is BOOL else port.type, not port.uniform)
             if port.type is BOOL:
-                words = w.shaped(U32, not port.uniform)
-                type, x = words, w.let(f"sext {type} {x} to {words}")
+                x = w.let(f"sext i1 {x} to i32") if port.uniform else w.masks.words(x)
             w.do(f"store {type} {x}, {place}")
 
     def control(self, value: Value) -> str | None:
@@ -189,7 +198,7 @@ class _Module:
             case Op.CALL:
                 self.call(value)
             case Op.RESULT:
-                return w.results[value.operands[0]][value.immediate]
+                w.keep(value, w.results[value.operands[0]][value.immediate])
         return None
 
     def poll(self, loop: int) -> None:
@@ -216,7 +225,7 @@ class _Module:
             sizes = (port_offsets(each, w.lanes)[-1] for each in (ports, signature.results))
             self.blocks[signature] = [w.allocate(f"[{size} x i8]", size) for size in sizes]
         arguments, results = self.blocks[signature]
-        active = [w.active()] if signature.shares_lanes else []
+        active = [w.active_mask()] if signature.shares_lanes else []
         self.store_ports(arguments, ports, active + self.shaped(operands, signature.parameters))
         code = self.linked(w.use(key), signature.fingerprint(w.lanes))
         finished = w.let(f"call i32 {code}(ptr %context, ptr {arguments}, ptr {results})")

@@ -150,15 +150,15 @@ class Writer:
             address = f"getelementptr (float, ptr @tunables, i32 {slot})"
             name = self.once(f"load float, ptr {address}, !invariant.load !{{}}")
         elif self.is_mask(value):
-            return self.masks.condition(self._kept(value))
+            return self.masks.condition(self.kept(value))
         else:
-            name = self._kept(value)
+            name = self.kept(value)
         return self.splat(value.type, name) if wide and value not in self.varying else name
 
     def mask_of(self, value: Value) -> str:
-        return self._kept(value) if value in self.varying else self.masks.of(self.use(value, True))
+        return self.kept(value) if value in self.varying else self.masks.of(self.use(value, True))
 
-    def _kept(self, value: Value) -> str:
+    def kept(self, value: Value) -> str:
         if value in self._spilled:
             return self.once(f"load {self.kept_type(value)}, ptr {self.home(value)}")
         return self._names[value]

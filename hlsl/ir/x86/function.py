@@ -192,6 +192,8 @@ class _Function:
                 )
             case Op.CALL:
                 self.call(value)
+            case Op.RESULT if value.operands[0].op is Op.LOAD_BLOCK:
+                return (s.values[value.operands[0]][value.immediate],)
             case Op.RESULT:
                 return self.call_results[value.operands[0]][value.immediate]
         return None

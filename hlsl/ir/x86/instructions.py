@@ -67,7 +67,8 @@ test_word, test = (legacy("85", size) for size in (4, 8))
 load_address, compare_wide = legacy("8D", 8), legacy("3B", 8)
 move_vector, save_vector = _one_source("256.0F 10"), _one_source("256.0F 11")
 BROADCAST = {
-    size: _one_source(f"256.66.0F38 {n}") for size, n in {1: 78, 2: 79, 4: 58, 8: 59}.items()
+    size: _one_source(f"256.66.0F38 {opcode}")
+    for size, opcode in {1: "78", 2: "79", 4: "58", 8: "59", 16: "5A"}.items()
 }
 
 WORD, WIDE = Kind(False, 4, move, save), Kind(False, 8, move_wide, save_wide)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from hlsl.ir import blocks
 from hlsl.ir.dataflow import confinement
-from hlsl.ir.details import Confinement, TexelWord
+from hlsl.ir.details import BlockShape, Confinement, TexelWord
 from hlsl.ir.native.context import MIN_BUFFERS, Field, Stop
 from hlsl.ir.nodes import Value
 from hlsl.ir.ops import Op, tile_position, tile_size
@@ -30,7 +31,8 @@ from hlsl.ir.x86.selection import (
 from hlsl.ir.x86.vectors import less, packed, widened, wrapped
 
 _Pointer = tuple[Register, int]  # With a displacement.
-_HALVES, _INTERLEAVED = ((0, 1, 2, 3), (4, 5, 6, 7)), ((0, 1, 4, 5), (2, 3, 6, 7))
+_HALVES = (0, 1, 2, 3), (4, 5, 6, 7)
+_PICK = {blocks.EVEN: x86.EVEN_WORDS, blocks.ODD: x86.ODD_WORDS}
 
 
 def field(name: Field) -> Address:
@@ -171,10 +173,31 @@ def _load_lanes(s: Selection, value: Value) -> Registers:
     if type is F64:
         halves = (s.gather(x86.gather(8, lanes), base, offsets) for lanes in _HALVES)
         return tuple(s.let(V_AND, *pair) for pair in zip(halves, widened(s, fits), strict=True))
-    pairs = [s.gather(x86.gather(8, lanes), base, offsets) for lanes in _INTERLEAVED]
-    return tuple(
-        s.let(V_AND, s.let(form, *pairs), fits) for form in (x86.EVEN_WORDS, x86.ODD_WORDS)
-    )
+    raise Unsupported
+
+
+def _load_block(s: Selection, value: Value) -> Registers:
+    """Lanes that do not fit load the first block and drop it."""
+    (buffer, pitch, offset), (rows, words) = value.operands, value.detail_as(BlockShape)
+    (base, length), stride = s.values[buffer], s.scalar(pitch)
+    reach = _plus(s, s.let(x86.MULTIPLY[WIDE], stride, s.integer(rows - 1, WIDE)), 4 * words - 1)
+    limit = s.let(x86.TRUNCATE, _room(s, length, reach))
+    is_empty = Comparison(Condition.EQUAL, x86.WORD, limit, s.integer(0))
+    row = is_empty.choose(s, _spare(s, value), base, WIDE)
+    stride = is_empty.choose(s, s.integer(0), stride, WIDE)
+    fits = less(s, s.vector(offset), s.broadcast(limit))
+    offsets = s.let(V_AND, s.vector(offset), fits)
+    found: list[Register] = []
+    for _ in range(rows):
+        for first, size in blocks.pieces(words):
+            vectors = [
+                s.gather(x86.gather(4 * size, lanes), _plus(s, row, 4 * first), offsets)
+                for lanes in blocks.lanes_of_vectors(size, OCTET_LANES)
+            ]
+            sorted_out = blocks.transposed(vectors, lambda picks, *pair: s.let(_PICK[picks], *pair))
+            found += (s.let(V_AND, word, fits) for word in sorted_out)
+        row = s.let(x86.SUM, row, stride)
+    return tuple(found)
 
 
 def _store(s: Selection, value: Value) -> None:
@@ -417,6 +440,7 @@ SELECTORS: dict[Op, Callable[[Selection, Value], Registers | None]] = {
     Op.LENGTH: lambda s, value: (s.let(x86.TRUNCATE, s.values[value.operands[0]][1]),),
     Op.LOAD: _load,
     Op.STORE: _store,
+    Op.LOAD_BLOCK: _load_block,
     Op.LOAD_ROW: _load_row,
     Op.STORE_ROW: _store_row,
     Op.LOAD_TILE: _load_tile,

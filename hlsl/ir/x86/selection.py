@@ -39,8 +39,7 @@ class Register:
     """A virtual register. One instruction gives it its value, or else its home holds that.
 
     Every lane takes 32 bits, with narrower integers extended and true as all ones. Doubles take two
-    registers, of four lanes each, and a 64-bit integer one for each word. A vector that does not
-    vary is the same for each octet.
+    registers, of four lanes each. A vector that does not vary is the same for each octet.
     """
 
     __slots__ = ("home", "is_spilled", "kind", "number", "section", "twin", "uses", "varies")

@@ -61,7 +61,7 @@ def select_pure(s: Selection, value: Value) -> Registers:
         return (s.combine(form, s.vector(a), s.vector(b)),)
     is_wide = source in _WIDE_INTEGERS or type in _WIDE_INTEGERS
     if varies and is_wide:
-        return _word_of_wide_integer(s, value)
+        raise Unsupported
     if op is Op.BITCAST and type.size >= 4:
         return s.registers(operands[0])
     if not varies and (found := select_scalar(s, value)):
@@ -110,18 +110,6 @@ def _finished(s: Selection, value: Value, x: Register) -> Register:
     if value in s.flat.canonical:
         x = s.let(V_BLEND, _is_nan(s, x, value.type), x, s.real(math.nan, value.type))
     return x
-
-
-def _word_of_wide_integer(s: Selection, value: Value) -> Registers:
-    """All that can be done with one that varies is to load it, and take it apart."""
-    x, *rest = value.operands
-    if x.type is U64 and x in s.varying:
-        low, high = s.values[x]
-        if value.op is Op.CONVERT and value.type is U32:
-            return (low,)
-        if value.op is Op.SHR and rest[0].constant == 32:
-            return high, s.splat(0)
-    raise Unsupported
 
 
 def _halves(s: Selection, form: Form, x: Register) -> list[Register]:

@@ -3,9 +3,12 @@ import weakref
 import numpy as np
 import pytest
 
+from hlsl.ir.blocks import as_single_loads
+from hlsl.ir.builder import Builder
 from hlsl.ir.ops import tile_position
 from hlsl.ir.records import Record, record_type
-from hlsl.ir.types import U8, U16, U32, IRError
+from hlsl.ir.rewrite import Rewriter
+from hlsl.ir.types import U8, U16, U32, IRError, Signature
 from tests.hlsl.ir.kernels import MACHINES, kernel, run_everywhere
 
 OFFSETS = np.uint32([0, 1, 12, 13, 16, 2**31 - 1, 2**31, 2**32 - 4, 2**32 - 1] + [2**30] * 7)
@@ -26,6 +29,29 @@ def test_loads_outside_a_slice_give_zero():
     assert list(out[0]) == list(out[3]) == [2, 3 << 24, 5] + [0] * 13
     assert list(out[1]) == [3, 4 << 24] + [0] * 14
     assert not out[2].any()
+
+
+@pytest.mark.parametrize(("words", "lanes"), [(1, 16), (2, 4), (7, 8), (4, 32)])
+@pytest.mark.parametrize("form", [lambda function: function, as_single_loads])
+def test_a_block_is_loaded_whole_or_not_at_all(words, lanes, form):
+    data, pitch = np.arange(1, 61, dtype=np.uint32), 20
+    last = len(data) - pitch - words
+    starts = [last, last + 1, 2**30 - 1, *range(lanes - 3)]
+
+    def body(b):
+        inner = Builder("blocks", Signature())
+        offsets = inner.load_row(U32, inner.buffer(1), 0)
+        found = inner.load_block(inner.buffer(2), offsets, words, 2, 4 * pitch)
+        found += inner.load_block(inner.buffer(2), offsets, 1, 2, 2**32 - 4)
+        for index, word in enumerate(found):
+            inner.store_row(inner.buffer(3), 4 * lanes * index, word)
+        Rewriter(form(inner.finish(lanes=lanes)), b).inline(())
+
+    out = np.ones((2 * words + 2, lanes), np.uint32)
+    *_, out = run_everywhere(body, 4 * np.uint32(starts), data, out, lanes=lanes)
+    for start, got in zip(starts, out.T.tolist(), strict=True):
+        rows = [*data[start:][:words], *data[start + pitch :][:words]]
+        assert got == [*(rows if start <= last else [0] * 2 * words), 0, 0]
 
 
 def test_stores_outside_a_slice_are_lost_and_the_last_lane_wins():

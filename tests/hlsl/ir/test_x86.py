@@ -12,7 +12,7 @@ from hlsl.ir.machine import Routine
 from hlsl.ir.native import direct
 from hlsl.ir.nodes import Value, walk
 from hlsl.ir.ops import OPS, Op
-from hlsl.ir.types import BOOL, F32, F64, I8, I16, I32, U8, U16, U32, U64, Signature, varying
+from hlsl.ir.types import BOOL, F32, F64, I8, I16, I32, U8, U16, U32, Signature, varying
 from hlsl.ir.x86 import function
 
 pytestmark = pytest.mark.skipif(not direct.processor_features(), reason="it needs Linux and AVX2")
@@ -26,6 +26,7 @@ UNARY = {
     True: [Op.NEG, Op.ABS, Op.SQRT, Op.FLOOR, Op.CEIL, Op.TRUNC, Op.ROUND],
     False: [Op.NEG, Op.ABS, Op.NOT, Op.POPCOUNT, Op.LEADING_ZEROS, Op.TRAILING_ZEROS],
 }
+BLOCKS = [(1, 1), (1, 2), (2, 2), (4, 1), (7, 2)]  # Words, and rows.
 MEMORY_BYTES, OUTPUT_BYTES = 1021, 1 << 16
 CALLEE = Signature(varying(F32, BOOL), varying(U32, BOOL))
 
@@ -87,11 +88,12 @@ class RandomProgram:
         word, flag, value = pick(WORDS), self.value(BOOL), self.value
         buffer, x = pick([*self.buffers, self.table]), self.value(type)
         binary, texel = pick(BINARY + ([] if type.is_float else ON_INTEGERS)), self.texel()
+        pitch = self.offset(True)
         makers = [
             *[lambda: b.binary(binary, x, value(type))] * 6,
             lambda: b.unary(pick(UNARY[type.is_float]), x),
             lambda: b.select(flag, x, value(type)),
-            lambda: pick([flag & ~value(BOOL), flag | b.active(), b.any(flag)]),
+            lambda: pick([flag & ~value(BOOL), flag | b.active(), b.any(flag), b.in_quad(flag)]),
             lambda: b.half_to_float(b.float_to_half(value(F32)) ^ value(U32)),
             lambda: value(word).bitcast(pick(WORDS)),
             lambda: b.first_lane(flag) + b.ballot(flag),
@@ -99,7 +101,7 @@ class RandomProgram:
             lambda: b.read_lane(value(word), value(U32)),
             lambda: b.swizzle(value(word), keep=pick([~0, ~3, 7]), flip=pick([0, 1, 2, 5, 8])),
             lambda: b.load(type, buffer, self.offset(pick([False, True])), pick([0, 5])),
-            lambda: (b.load(U64, buffer, self.offset(False)) >> 32).to(U32),
+            lambda: pick(b.load_block(buffer, self.offset(False), *pick(BLOCKS), pitch)),
             lambda: b.load_row(type, buffer, self.offset(True), pick([0, 5])),
             lambda: pick(b.load_tile(*texel, buffer, self.offset(True), 130)),
             lambda: pick(b.load_quads(*texel, buffer, self.offset(pick([False, True])), 130)),

@@ -60,6 +60,33 @@ def test_address_modes(mode):
     assert red(ROW, linear, offset, 0.25, 0.5, texels[:-1], 0) == between
 
 
+@pytest.mark.parametrize("mode", [AddressMode.WRAP, AddressMode.CLAMP, AddressMode.MIRROR])
+@pytest.mark.parametrize(
+    ("format", "dtype", "channels"),
+    [(Format.R8_UINT, "u1", 1), (Format.R16_UINT, "u2", 1), (Format.R32G32B32_UINT, "u4", 3)],
+)
+@pytest.mark.parametrize(("width", "height"), [(16, 8), (2, 1)])
+def test_taps_are_the_same_within_the_edges_and_at_them(
+    mode, format, dtype, channels, width, height
+):
+    """The larger texture has no padding, so its last texel ends its buffer."""
+    image = np.arange(width * height).reshape(height, width)
+    how = {AddressMode.WRAP: "wrap", AddressMode.CLAMP: "edge", AddressMode.MIRROR: "symmetric"}
+    around = np.pad(image, 2, how[mode])
+    rig = Rig(
+        texture(image.repeat(channels, 1), format=format, dtype=dtype), sampler=sampler(L, mode)
+    )
+    for y in {-2, -1, 0, height - 2, height - 1}:
+        for x in (np.arange(-2, width + 1), np.arange(max(width - 3, 1))):
+            found = rig(
+                GATHER._replace(channel=channels - 1), (x + 1) / width, (y + 1) / height, dtype="u4"
+            )
+            corners = ((3, 2), (3, 3), (2, 3), (2, 2))
+            assert found.tolist() == [
+                around[y + down, x + across].tolist() for down, across in corners
+            ]
+
+
 def test_a_coordinate_just_below_zero_wraps_to_the_last_texel():
     assert red(ROW, sampler(P, AddressMode.WRAP), ZERO, -1e-9, 0) == [30]
 
