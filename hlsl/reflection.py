@@ -238,6 +238,8 @@ class Reflection(Struct, frozen=True):
     early_depth: bool = False
     discards: bool = False
     writes_memory: bool = False  # UAV stores, atomics or counters.
+    # It has wave operations; or several loops, whose iterations a wave sums to meet its limit.
+    sees_wave: bool = False
     # Set when every access to every written UAV is addressed by just these axes of
     # SV_DispatchThreadID, so that groups which differ along them cannot meet.
     disjoint_axes: tuple[int, ...] = ()

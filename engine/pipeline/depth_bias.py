@@ -10,13 +10,16 @@ from hlsl.ir.types import F32, F64, U32
 
 
 def depth_bias(
-    bound: BoundDraw, triangle: Record, depths: Sequence[Value], slopes: Sequence[Value]
+    bound: BoundDraw,
+    viewport_index: Value,
+    vertices: Sequence[Value],
+    depths: Sequence[Value],
+    slopes: Sequence[Value],
 ) -> Value:
     """`depths` are at the corners, and `slopes` for a subpixel in x and y. The edges or vertices of
     an unfilled triangle take the triangle's bias. Other lines and points have none."""
     b, program, unit = bound.b, bound.program, bound.batch["depth_unit"]
-    viewport, filled = bound.viewport(triangle["viewport"]), count_parts(bound).eq(1)
-    vertices = [triangle["vertices", index] for index in range(3)]
+    viewport, filled = bound.viewport(viewport_index), count_parts(bound).eq(1)
     own_depths = [bound.vertex(F32, vertex, VertexRow.Z) for vertex in vertices]
     depths = [b.select(filled, *pair) for pair in zip(depths, own_depths, strict=True)]
     pairs = zip(slopes, _slopes(bound, vertices, viewport), strict=True)

@@ -22,7 +22,7 @@ from engine.pipeline.programs import Stages, stages_for
 from engine.pipeline.rects import union, whole_waves
 from engine.pipeline.tile_order import TileClear
 from engine.pipeline.topology import STRIPS
-from hlsl.ir.machine import Machine
+from hlsl.ir.machine import Machine, Routine
 
 _PLAIN = Observer()
 _LOTS_AT_ONCE = 64  # What a region needs of so many usually makes just one.
@@ -178,12 +178,19 @@ class DrawBatch:
                 if footprints:
                     machine.then(partial(_note, footprints, lot, phases.cluster_bounds[-1]))
 
+    def likely_routines(self, programs: Mapping[int, Program]) -> Iterator[Routine]:
+        """Less the stages that follow other producers, which depend on what those write."""
+        for ours, number in enumerate(self._packed.programs):
+            if not programs[number].lists_primitives:
+                yield from self._stages_of(ours, programs[number], _PLAIN).routines[:-1]
+
     def _stages_of(self, number: int, program: Program, observer: Observer) -> Stages:
+        arguments = program, self.framebuffer, observer, self._packed.primitives[number]
         if type(observer) is not Observer:
-            return stages_for(program, self.framebuffer, observer)
+            return stages_for(*arguments)
         known = self._stages.get(number)
         if known is None or known[0] != program:
-            known = self._stages[number] = program, stages_for(program, self.framebuffer, observer)
+            known = self._stages[number] = program, stages_for(*arguments)
         return known[1]
 
     def _run_listed(self, phases: Phases, program: Program, lot: Listed) -> None:
@@ -192,7 +199,7 @@ class DrawBatch:
         own = draws[lot.draws]
         own["listed_pitch"] = lot.vertices.strides[0]
         words = _point_at_list(own, program, corners, corners, handles.LISTED_CORNERS, 0)
-        stages = stages_for(program, self.framebuffer, phases.observer, lot.rows)
+        stages = stages_for(program, self.framebuffer, phases.observer, len(corners), lot.rows)
         machine, by_program = phases.machine, {int(own["program"][0]): stages}
         self._bind(machine, draws, by_program)
         machine.bind(handles.LISTED_CORNERS, words)

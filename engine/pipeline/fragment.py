@@ -1,4 +1,7 @@
-"""The fragment stage: for one triangle in one tile, cover, test, shade and merge, wave by wave."""
+"""The fragment stage: in one tile, cover, test, shade and merge, wave by wave.
+
+It has two forms, which give the same results: for one triangle, and for a queue of quads.
+"""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -21,16 +24,17 @@ from engine.pipeline.layouts import (
     LANES,
     PIXEL,
     STENCIL_SURFACE,
-    TRIANGLE,
     BoundDraw,
+    unpacked,
 )
 from engine.pipeline.observer import FragmentWave, Place, SampleOutcome
 from engine.pipeline.pixel_inputs import PixelInputs
+from engine.pipeline.quads import QUAD_STAGE, each_wave
 from engine.pipeline.shapes import ShapePoint
 from engine.pipeline.signatures import Component, by_label, by_target
 from engine.pipeline.targets import TargetTile
 from engine.pipeline.texture.texels import ALPHA
-from engine.pipeline.tiles import FRAGMENT_STAGE
+from engine.pipeline.triangles import FRAGMENT_STAGE, Triangle, TriangleList
 from hlsl.abi import shader_signature
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function, Operand, Value
@@ -45,7 +49,8 @@ _Colors = dict[int, dict[int, Value]]  # By slot, then by channel.
 def build_fragment_stage(variant: FragmentVariant) -> Function:
     b = Builder("fragment stage", FRAGMENT_STAGE)
     lanes = variant.shader.lanes if variant.shader else LANES
-    bound, triangle = BoundDraw(b, b.parameters[0]), Record(TRIANGLE, b.parameters[1])
+    listed = TriangleList(b.parameters[0], mutable=False)
+    bound, triangle = BoundDraw(b, listed.header["draw"]), Triangle(listed, b.parameters[1])
     width, height = tile_size(lanes)
     positions = np.array([tile_position(lane) for lane in range(lanes)], np.int32).T
     across, down = (b.load_row(I32, b.table(axis.tobytes()), 0) for axis in positions)
@@ -53,7 +58,7 @@ def build_fragment_stage(variant: FragmentVariant) -> Function:
         (b.load_row(F64, b.table(((axis + 0.5) * PIXEL).tobytes()), 0)) for axis in positions
     )
     first_wave = SamplePoint.at(triangle, *centres)
-    (left, top), (right, bottom) = ([triangle[end, i] for i in (0, 1)] for end in ("low", "high"))
+    (left, top), (right, bottom) = (unpacked(triangle[end]) for end in ("low", "high"))
     spacing = bound.batch["spacing"].bitcast(I32)
     depths = DepthRange(bound, triangle, variant.depth_clamp)
     attributes = Attributes(bound, triangle, variant.vertex_shader)
@@ -62,10 +67,29 @@ def build_fragment_stage(variant: FragmentVariant) -> Function:
         with _wave_starts(left, right, width, spacing) as x:
             in_bounds = in_rows & (across > left - 1 - x) & (across < right + 1 - x)
             centre = first_wave.moved(x.to(F64) * PIXEL, y.to(F64) * PIXEL)
-            place = [x.bitcast(U32), y.bitcast(U32), triangle["layer"]]
-            wave = _Wave(variant, bound, triangle, centre, place, (across, down))
-            wave.draw(in_bounds, depths, attributes)
+            wave = _Wave(variant, bound, triangle, centre, (x, y), (x + across, y + down))
+            covered = wave.coverage(in_bounds)
+            with b.if_(b.any(reduce(or_, covered))):
+                wave.draw(covered, depths, attributes)
     return b.finish(lanes=lanes)
+
+
+def build_quad_stage(variant: FragmentVariant) -> Function:
+    b = Builder("quad stage", QUAD_STAGE)
+    listed = TriangleList(b.parameters[0], mutable=False)
+    bound = BoundDraw(b, listed.header["draw"])
+    bound.viewport(listed.header["viewport"])  # Its window is then checked once.
+    with b.hoisting(), each_wave(listed, b.parameters[1]) as quads:
+        triangle, pixel = quads.triangle, quads.pixel
+        centre = SamplePoint.at(triangle, *((at * PIXEL + PIXEL // 2).to(F64) for at in pixel))
+        wave = _Wave(variant, bound, triangle, centre, pixel, pixel)
+        # With one sample, a pixel that is touched is covered.
+        covered = wave.coverage(quads.touched, is_exact=variant.samples == 1)
+        taken = quads.take(_as_bits(enumerate(covered)))
+        depths = DepthRange(bound, triangle, variant.depth_clamp)
+        attributes = Attributes(bound, triangle, variant.vertex_shader)
+        wave.draw([each & taken for each in covered], depths, attributes)
+    return b.finish(lanes=LANES)
 
 
 def _wave_starts(
@@ -108,30 +132,37 @@ class _Wave:
         self,
         variant: FragmentVariant,
         bound: BoundDraw,
-        triangle: Record,
+        triangle: Triangle,
         centre: SamplePoint,
-        place: list[Value],
-        in_wave: tuple[Value, Value],
+        corner: Sequence[Value],
+        pixel: Sequence[Value],
     ) -> None:
+        """`corner` is the top left pixel of the wave, or of each quad."""
         self.b, self.variant, self.bound, self.triangle = bound.b, variant, bound, triangle
-        self.centre, self.place, self.in_wave = centre, place, in_wave
+        self.centre, self.pixel = centre, pixel
+        self.place = [*(at.bitcast(U32) for at in corner), triangle.shared["layer"]]
         self.positions = variant.sample_offsets
-        self.front_facing = triangle["front_facing"].ne(0)
 
     @property
-    def pixel(self) -> list[Value]:
-        return [at.bitcast(I32) + own for at, own in zip(self.place, self.in_wave, strict=False)]
+    def front_facing(self) -> Value:
+        return self.triangle["front_facing"].ne(0)
 
-    def draw(self, in_bounds: Value, depths: DepthRange, attributes: Attributes) -> None:
-        b, variant, self.depths, self.attributes = self.b, self.variant, depths, attributes
-        self.covered = [self.centre.moved(*at).inside() & in_bounds for at in self.positions]
-        if variant.stippled_lines:
-            pairs = zip(self.covered, self.positions, strict=True)
-            self.covered = [covered & self.in_shape(at).passes_stipple() for covered, at in pairs]
-        with b.if_(b.any(reduce(or_, self.covered))):
-            samples = [self.sample(*each) for each in enumerate(self.covered)]
-            for group in [[each] for each in samples] if variant.shades_each_sample else [samples]:
-                self.shade_and_merge(group)
+    def coverage(self, pixels: Value, *, is_exact: bool = False) -> list[Value]:
+        """Of each sample, among these pixels. `is_exact` says that they are all inside."""
+        covered = [
+            pixels if is_exact else self.centre.moved(*at).inside() & pixels
+            for at in self.positions
+        ]
+        if self.variant.stippled_lines:
+            pairs = zip(covered, self.positions, strict=True)
+            return [each & self.in_shape(at).passes_stipple() for each, at in pairs]
+        return covered
+
+    def draw(self, covered: list[Value], depths: DepthRange, attributes: Attributes) -> None:
+        self.covered, self.depths, self.attributes = covered, depths, attributes
+        samples = [self.sample(*each) for each in enumerate(covered)]
+        for group in [[each] for each in samples] if self.variant.shades_each_sample else [samples]:
+            self.shade_and_merge(group)
 
     def in_shape(self, offset: Sequence[Operand] = (0, 0)) -> ShapePoint:
         return ShapePoint(self.bound, self.triangle, self.pixel, offset)
@@ -205,14 +236,14 @@ class _Wave:
 
     def observed(self, samples: list[_Sample]) -> FragmentWave:
         b, triangle = self.b, self.triangle
-        cluster = Record(CLUSTER, b.buffer(handles.CLUSTERS), triangle["cluster"])
+        cluster = Record(CLUSTER, b.buffer(handles.CLUSTERS), triangle.shared["cluster"])
         return FragmentWave(
             Place(self.bound.draw["event"], self.bound.index),
             self.variant.shader,
             instance=cluster["first_instance"] + triangle["number"] // cluster["primitives"],
             primitive=cluster["first_primitive"] + triangle["number"] % cluster["primitives"],
             front_facing=self.front_facing,
-            layer=triangle["layer"],
+            layer=triangle.shared["layer"],
             area=(triangle["double_area"] * (0.5 / PIXEL**2)).to(F32),
             x=self.pixel[0].bitcast(U32),
             y=self.pixel[1].bitcast(U32),

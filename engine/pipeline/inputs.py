@@ -25,6 +25,13 @@ class ShaderCode:
     routine: Routine
     flip_y: bool = False
     reciprocal_w: bool = False
+    original: Routine | None = None  # As it was compiled, before any pass added to it.
+
+    @property
+    def is_blind_to_waves(self) -> bool:
+        """Whether nothing depends on which of a pixel shader's quads share a wave."""
+        can_tell = self.reflection.sees_wave or self.reflection.writes_memory
+        return self.routine is self.original and not can_tell
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from operator import and_
 
 from engine.pipeline.layouts import ROW, BoundDraw, VertexRow
 from engine.pipeline.signatures import Component
+from engine.pipeline.triangles import Triangle, record_at
 from engine.pipeline.vertex import output_rows, vertex_rows
 from hlsl.ir.nodes import Operand, Value
-from hlsl.ir.records import Record
 from hlsl.ir.types import F32, F64
 from hlsl.reflection import Interpolation, Reflection
 
@@ -20,11 +20,11 @@ class SamplePoint:
     what they have in common. All are whole numbers, so the order of the sums does not matter.
     """
 
-    def __init__(self, triangle: Record, own: Sequence[Value], common: Sequence[Value]) -> None:
+    def __init__(self, triangle: Triangle, own: Sequence[Value], common: Sequence[Value]) -> None:
         self._triangle, self._own, self._common = triangle, own, common
 
     @classmethod
-    def at(cls, triangle: Record, x: Value, y: Value) -> "SamplePoint":
+    def at(cls, triangle: Triangle, x: Value, y: Value) -> "SamplePoint":
         own = [triangle["a", edge] * x + triangle["b", edge] * y for edge in range(3)]
         return cls(triangle, own, [triangle["c", edge] for edge in range(3)])
 
@@ -53,8 +53,8 @@ class SamplePoint:
 class DepthRange:
     """That of the triangle's viewport."""
 
-    def __init__(self, bound: BoundDraw, triangle: Record, clamps: bool) -> None:
-        viewport = bound.viewport(triangle["viewport"])
+    def __init__(self, bound: BoundDraw, triangle: Triangle, clamps: bool) -> None:
+        viewport = bound.viewport(triangle.shared["viewport"])
         self._b, self._triangle, self._clamps = bound.b, triangle, clamps
         self._near, self._far = viewport["near"], viewport["far"]
 
@@ -75,14 +75,16 @@ class DepthRange:
 class Attributes:
     """The vertex shader's outputs at the triangle's three vertices."""
 
-    def __init__(self, bound: BoundDraw, triangle: Record, shader: Reflection) -> None:
-        self._b = b = bound.b
+    def __init__(self, bound: BoundDraw, triangle: Triangle, shader: Reflection) -> None:
+        self._b = bound.b
         size = (vertex_rows(shader) - 1) * ROW + 4
-        self._vertices = [b.window(bound.vertices, triangle["vertices", i], size) for i in range(3)]
+        self._vertices = [
+            record_at(bound.vertices, triangle["vertices", i], size) for i in range(3)
+        ]
         self.rows = output_rows(shader)
 
     def _at_vertices(self, row: int) -> list[Value]:
-        return [self._b.load(F32, vertex, row * ROW, invariant=True) for vertex in self._vertices]
+        return [self._b.load(F32, *vertex, row * ROW, invariant=True) for vertex in self._vertices]
 
     def weights(self, point: SamplePoint, mode: Interpolation) -> list[Value]:
         """Of the second and third vertices."""

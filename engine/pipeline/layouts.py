@@ -26,7 +26,8 @@ DEPTH_SURFACE, STENCIL_SURFACE = MAX_TARGETS, MAX_TARGETS + 1
 _SURFACES = (U32, MAX_TARGETS + 2)
 
 BATCH = record_type(
-    outline=U64,  # The key of that routine.
+    outline=U64,  # The keys of those routines.
+    setup=U64,
     next_cluster=U32,  # Threads claim their work from these two.
     vertex_bytes=U32,
     stipple_counter=F32,  # Where the last line left it. Stippled clusters run in order.
@@ -69,8 +70,10 @@ PROGRAM = record_type(
     vertex_stage=U64,
     vertex_shader=U64,
     fragment_stage=U64,
+    quad_stage=U64,
     pixel_shader=U64,
     pixel_bindings=U32,  # Counted from the draw's.
+    small_area=U32,  # In pixels. Triangles of less go to the quad stage.
     vertex_rows=U32,
     point_size_row=U32,  # 0 where every point is one pixel.
     every_index=U32,
@@ -122,6 +125,7 @@ CLUSTER = record_type(
 # times the weights of the primitive's second and third vertices.
 CORNER = record_type(x=F64, y=F64, z=F64, q=F64, n1=F64, n2=F64)
 PLANES = ("z", "q", "n1", "n2")
+CORNER_FIELDS = 2 + len(PLANES)
 MAX_CORNERS = 9
 
 # Coordinates within a point or a line, each [0] + [1] * x + [2] * y. A point's go from 0 to 1.
@@ -132,24 +136,41 @@ SHAPE = record_type(**_SHAPE)
 # One triangle, set up for one tile. Edge i is a*x + b*y + c, and a sample is inside if all three
 # exceed their thresholds. A plane is its [0] + its [1] * edge 1 + its [2] * edge 2.
 TRIANGLE = record_type(
+    corners=(F64, 3 * CORNER_FIELDS),
+    **_SHAPE,  # Only of a point or a line.
+    low=U32,  # These four are its primitive's rows, until setup cuts the bounds to the tile.
+    high=U32,
+    flags=U32,
+    vertices=(U32, 3),
+    number=U32,  # Within the cluster.
+    front_facing=U32,  # Setup fills in the rest.
+    depth_bias=F32,
     a=(F64, 3),
     b=(F64, 3),
     c=(F64, 3),
     threshold=(F64, 3),
     **dict.fromkeys(PLANES, (F64, 3)),
     double_area=F64,
-    **_SHAPE,  # Only of a point or a line.
-    drawn_as=U32,
-    stipple_start=F32,
-    low=(I32, 2),
-    high=(I32, 2),
-    vertices=(U32, 3),
-    depth_bias=F32,
-    viewport=U32,
-    layer=U32,
-    front_facing=U32,
+    is_small=U32,
+    # Only of a small one, in pixels from the tile's first. A pixel is wholly outside an edge where
+    # right*x + down*y + first is negative.
+    start=U32,  # The first block to test.
+    right=(I32, 3),
+    down=(I32, 3),
+    first=(I32, 3),
+)
+
+LISTED_TRIANGLES = 32
+LISTED_QUADS = 4096
+LIST_HEADER = record_type(
+    triangles=U32,
+    low=U32,  # The tile's first and last pixels.
+    high=U32,
     cluster=U32,
-    number=U32,  # Within the cluster.
+    draw=U32,
+    drawn_as=U32,
+    layer=U32,
+    viewport=U32,
 )
 
 
@@ -199,6 +220,14 @@ STIPPLE_SHIFT = 2  # The rest of that word is a line's stipple counter, in subpi
 PRIMITIVE_BLOCK = 6 * ROW
 CLUSTER_PRIMITIVE_BYTES = CLUSTER_PRIMITIVES // LANES * PRIMITIVE_BLOCK
 NO_PIXEL = 0x7FFF  # A coordinate beyond every target.
+
+
+def packed(x: Value, y: Value) -> Value:
+    return (y << 16 | x).bitcast(U32)
+
+
+def unpacked(pixel: Value) -> list[Value]:
+    return [(pixel & 0xFFFF).bitcast(I32), (pixel >> 16).bitcast(I32)]
 
 
 def vertex_offset(slot: Value, rows: Operand) -> Value:

@@ -16,6 +16,7 @@ from engine.pipeline.layouts import GUARD_BAND, PIXEL
 from engine.pipeline.outline import outline_routine
 from engine.pipeline.rects import NOWHERE, enclosing
 from engine.pipeline.topology import PATTERNS
+from engine.pipeline.triangle_setup import setup_routine
 from hlsl.abi import SAMPLE_POSITIONS
 
 Records: TypeAlias = NDArray[Any]
@@ -31,7 +32,7 @@ def _words(rows: Sequence[Sequence[int]], layout: np.dtype[Any]) -> Records:
 
 def pack_batch(framebuffer: Framebuffer) -> Records:
     batch = np.zeros(1, layouts.BATCH)
-    batch["outline"] = outline_routine().key
+    batch["outline"], batch["setup"] = outline_routine().key, setup_routine().key
     batch["layers"] = framebuffer.layers
     offsets = np.array(SAMPLE_POSITIONS[framebuffer.samples]) * PIXEL // 16 + PIXEL // 2
     batch["first_sample"], batch["last_sample"] = offsets.min(), offsets.max()
@@ -55,6 +56,10 @@ class PackedCalls:
         self._programs: dict[int, int] = {}
         self.draws = _words([self._draw(call) for call in calls], layouts.DRAW)
         self.programs = list(self._programs)  # The callers' numbers, by ours.
+        counts = self.draws["primitives"] * self.draws["instances"]
+        self.primitives = (
+            np.bincount(self.draws["program"], counts).astype(int).tolist()
+        )  # By ours.
         self.streams = _words(self._streams, layouts.STREAM)
         with np.errstate(over="ignore"):
             self.viewports = np.array(self._viewports, layouts.VIEWPORT)

@@ -8,10 +8,10 @@ from engine.pipeline.layouts import PIXEL, BoundDraw
 from engine.pipeline.observer import FragmentWave
 from engine.pipeline.shapes import ShapePoint
 from engine.pipeline.signatures import Component, feeding_components
+from engine.pipeline.triangles import Triangle
 from hlsl.abi import POINT_COORD, SAMPLE_COUNT_INPUT, SAMPLE_POSITION, TEXEL_INPUT, port_type
 from hlsl.identity import FRAGMENT_INPUT
 from hlsl.ir.nodes import Value
-from hlsl.ir.records import Record
 from hlsl.ir.types import F32, F64, I32, U32
 from hlsl.reflection import Interpolation, Location, Parameter
 
@@ -21,7 +21,7 @@ class PixelInputs:
         self,
         variant: FragmentVariant,
         bound: BoundDraw,
-        triangle: Record,
+        triangle: Triangle,
         centre: SamplePoint,
         wave: FragmentWave,
     ) -> None:

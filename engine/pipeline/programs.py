@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from engine.capture.bound import MAX_TARGETS
 from engine.capture.pipelines import Cull, DepthStencil, GraphicsPipeline, Rasterizer
 from engine.pipeline.blend import blends_of
-from engine.pipeline.fragment import build_fragment_stage
+from engine.pipeline.fragment import build_fragment_stage, build_quad_stage
 from engine.pipeline.fragment_variant import FragmentVariant, runs_for_each_sample
 from engine.pipeline.inputs import Framebuffer, Program
 from engine.pipeline.layouts import PROGRAM, Drawn, Outcode
@@ -31,11 +31,14 @@ from hlsl.reflection import Location, Parameter, Reflection
 
 T = TypeVar("T")
 _MAX_STIPPLE_FACTOR = 256
+MANY_PRIMITIVES = 512  # Fewer would not repay compiling a quad stage.
+_SMALL_SHADED, _SMALL_UNSHADED = 256, 32  # Larger triangles are quicker in waves of their own.
 
 
 class Stages(NamedTuple):
     record: tuple[Any, ...]  # A PROGRAM.
-    routines: tuple[Routine, ...]  # Those that it names by key, and which must stay alive.
+    # Those that it names by key, and which must stay alive. The last may well not be called.
+    routines: tuple[Routine, ...]
     vertex_rows: int
     in_order: bool  # Its clusters cannot be shared among threads.
     writer: Routine | None  # Its pixel shader, if that writes memory.
@@ -50,9 +53,11 @@ def stages_for(
     program: Program,
     framebuffer: Framebuffer,
     observer: Observer,
+    primitives: int,
     listed: tuple[Parameter, ...] | None = None,
 ) -> Stages:
-    """`listed` is what each vertex holds, if producers have made them already."""
+    """For drawing so many primitives. `listed` is what each vertex holds, if producers have made
+    them already."""
     pipeline, pixel, raster = program.pipeline, program.pixel, program.pipeline.rasterizer
     vertex = program.shaders[program.producers[-1]]
     shader = vertex.reflection if listed is None else Reflection(Stage.VERTEX, (), (), listed)
@@ -66,6 +71,8 @@ def stages_for(
     vertex_stage = specialised(build_vertex_stage, variant)
     fragment = _fragment(program, shader, framebuffer, observer)
     fragment_stage = specialised(build_fragment_stage, fragment)
+    small_area = _small_area(program, observer, primitives)
+    quad_stage = specialised(build_quad_stage, fragment) if small_area else fragment_stage
     front, back = (raster.cull in (side, Cull.BOTH) for side in (Cull.FRONT, Cull.BACK))
     outcodes = Outcode.SIDES | Outcode.BEHIND | Outcode.DISTANCES
     rows = vertex_rows(shader)
@@ -75,6 +82,8 @@ def stages_for(
         "fragment_stage": fragment_stage.key,
         "pixel_shader": pixel.routine.key if pixel else 0,
         "pixel_bindings": program.first_binding(Stage.PIXEL),
+        "quad_stage": quad_stage.key,
+        "small_area": small_area,
         "vertex_rows": rows,
         "point_size_row": _point_size_row(shader),
         "every_index": listed is None and shades_every_index(shader, observer),
@@ -96,11 +105,20 @@ def stages_for(
     }
     return Stages(
         tuple(fields[name] for name in PROGRAM.names or ()),
-        (vertex_stage, fragment_stage),
+        (vertex_stage, quad_stage, fragment_stage),
         rows,
         fragment.stippled_lines or shader.writes_memory,
         pixel.routine if pixel and pixel.reflection.writes_memory else None,
     )
+
+
+def _small_area(program: Program, observer: Observer, primitives: int) -> int:
+    """Triangles of fewer pixels share waves. None do if anything could tell."""
+    if primitives < MANY_PRIMITIVES or type(observer) is not Observer:
+        return 0
+    if program.pixel is None:
+        return _SMALL_UNSHADED
+    return _SMALL_SHADED if program.pixel.is_blind_to_waves else 0
 
 
 def _polygon_mode(raster: Rasterizer) -> Drawn:
@@ -123,7 +141,7 @@ def _point_size_row(shader: Reflection) -> int:
 
 def interface_of(shader: Reflection) -> Reflection:
     """Less what the stages do not look at, so that more shaders and edits can share them."""
-    return replace(shader, bindings=(), discards=False)
+    return replace(shader, bindings=(), discards=False, sees_wave=False)
 
 
 def _pixel_interface(shader: Reflection, pipeline: GraphicsPipeline) -> Reflection:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from engine.pipeline.layouts import PIXEL, BoundDraw, Drawn
+from engine.pipeline.layouts import PIXEL, STIPPLE_SHIFT, BoundDraw, Drawn
+from engine.pipeline.triangles import Triangle
 from hlsl.ir.nodes import Operand, Value
-from hlsl.ir.records import Record
 from hlsl.ir.types import F32, F64, I32, U32
 
 
@@ -14,7 +14,7 @@ class ShapePoint:
     def __init__(
         self,
         bound: BoundDraw,
-        triangle: Record,
+        triangle: Triangle,
         pixel: Sequence[Value],
         offset: Sequence[Operand] = (0, 0),
     ) -> None:
@@ -23,14 +23,15 @@ class ShapePoint:
         self._s, self._t = (
             triangle[name, 0] + triangle[name, 1] * x + triangle[name, 2] * y for name in "st"
         )
-        self._is_line = triangle["drawn_as"].eq(Drawn.LINE)
+        self._is_line = triangle.shared["drawn_as"].eq(Drawn.LINE)
 
     def point_coordinates(self) -> list[Value]:
-        is_point = self._triangle["drawn_as"].eq(Drawn.POINT)
+        is_point = self._triangle.shared["drawn_as"].eq(Drawn.POINT)
         return [self._b.select(is_point, each.to(F32), 0) for each in (self._s, self._t)]
 
     def passes_stipple(self) -> Value:
-        counter = self._s + self._triangle["stipple_start"].to(F64)
+        start = (self._triangle["flags"] >> STIPPLE_SHIFT).to(F32) / PIXEL
+        counter = self._s + start.to(F64)
         step = self._b.floor(counter / self._program["stipple_factor"].to(F64))
         bit = step.to(I32).bitcast(U32) & 15
         return ~self._is_line | (self._program["stipple_pattern"] >> bit & 1).ne(0)

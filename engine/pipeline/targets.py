@@ -6,19 +6,19 @@ from engine.formats.dxgi import Format
 from engine.pipeline.layouts import LANES
 from engine.pipeline.texture.texels import word_layout
 from hlsl.ir.nodes import Value
-from hlsl.ir.ops import tile_size
 from hlsl.ir.records import Record
 
 
 class TargetTile:
-    """One sample of the texels whose top left is at (x, y)."""
+    """One sample of the texels whose top left is at (x, y). If those are not uniform, each quad has
+    a top left of its own."""
 
     def __init__(
         self, batch: Record, surface: int, format: Format, place: Sequence[Value], sample: int
     ) -> None:
         x, y, layer = place
         self.format = format
-        self._b = x.builder
+        self._b, self._is_whole = x.builder, x.surely_uniform
         self._word, self._words = word_layout(format)
         self._buffer = self._b.buffer(batch["buffer", surface])
         self._pitch = batch["row_pitch", surface]
@@ -27,13 +27,18 @@ class TargetTile:
         self._offset = start + y * self._pitch + x * (self._word.size * self._words)
 
     def load(self) -> list[Value]:
-        return self._b.load_tile(self._word, self._words, self._buffer, self._offset, self._pitch)
+        load = self._b.load_tile if self._is_whole else self._b.load_quads
+        return load(self._word, self._words, self._buffer, self._offset, self._pitch)
 
     def prefetch(self) -> None:
         """So that the wait for memory passes while the shader runs."""
-        for row in range(tile_size(LANES)[1]):
-            self._b.prefetch(self._buffer, self._offset + self._pitch * row)
+        b, pitch = self._b, self._pitch
+        upper = b.read_lane(self._offset, 0)
+        lower = upper + pitch * 2 if self._is_whole else b.read_lane(self._offset, LANES - 4)
+        for row in (upper, upper + pitch, lower, lower + pitch):
+            b.prefetch(self._buffer, row)
 
     def store(self, words: Sequence[Value], where: Value) -> None:
+        store = self._b.store_tile if self._is_whole else self._b.store_quads
         with self._b.if_(where):
-            self._b.store_tile(self._buffer, self._offset, self._pitch, words)
+            store(self._buffer, self._offset, self._pitch, words)

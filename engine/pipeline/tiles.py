@@ -1,10 +1,10 @@
-"""The second half of a batch: threads take tiles, and set up each primitive that touches theirs."""
+"""The second half of a batch: threads take tiles, and list the triangles that touch theirs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 
 from engine.pipeline import handles
-from engine.pipeline.depth_bias import depth_bias
 from engine.pipeline.layouts import (
     BATCH,
     CLOCKWISE,
@@ -12,14 +12,11 @@ from engine.pipeline.layouts import (
     CLUSTER_PRIMITIVE_BYTES,
     LANES,
     LAYER_SHIFT,
+    LISTED_TRIANGLES,
     OUTLINED,
-    PIXEL,
-    PLANES,
     PRIMITIVE_BLOCK,
     ROW,
     SHAPE,
-    STIPPLE_SHIFT,
-    TRIANGLE,
     BoundDraw,
     PrimitiveRow,
     VertexRow,
@@ -36,14 +33,14 @@ from engine.pipeline.outline import (
     shape_of,
 )
 from engine.pipeline.tile_order import each_tile
-from engine.pipeline.topology import pattern_record
+from engine.pipeline.triangle_setup import SETUP, double_area
+from engine.pipeline.triangles import LIST_SIZE, Triangle, TriangleList
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
-from hlsl.ir.types import BUFFER, F32, F64, I32, U32, Signature, uniform
+from hlsl.ir.types import F32, F64, I32, U32, Signature
 
-FRAGMENT_STAGE = Signature(uniform(U32, BUFFER))  # The draw, and a TRIANGLE.
 _BORROWS = 0x80008000
 
 
@@ -62,16 +59,14 @@ def build_tiles() -> Function:
     return b.finish(lanes=LANES)
 
 
-def _unpacked(pixel: Value) -> list[Value]:
-    return [(pixel & 0xFFFF).bitcast(I32), (pixel >> 16).bitcast(I32)]
-
-
 class _Tile:
     def __init__(self, b: Builder, low: Value, high: Value) -> None:
         self.b = b
         self.low, self.high = low, high
         self.polygon = b.scratch(POLYGON_SIZE)
-        self.triangle = Record(TRIANGLE, b.scratch(TRIANGLE.itemsize), mutable=True)
+        self.listed = TriangleList(b.scratch(LIST_SIZE), mutable=True)
+        self.header = self.listed.header
+        self.header["low"], self.header["high"] = self.low, self.high
 
     @contextmanager
     def each_touching(self, buffer: Value, offset: Value) -> Iterator[Value]:
@@ -88,104 +83,75 @@ class _Tile:
             yield b.unary(Op.TRAILING_ZEROS, lanes)
 
     def draw_cluster(self, index: Value) -> None:
-        b = self.b
+        b, header = self.b, self.header
         cluster = Record(CLUSTER, b.buffer(handles.CLUSTERS), index)
         bound = BoundDraw(b, cluster["draw"])
-        self.triangle["cluster"] = index
-        pattern_record(bound)  # Its window is then checked once, and its fields are hoisted.
+        header["cluster"], header["draw"], header["drawn_as"] = index, bound.index, drawn_as(bound)
         count = cluster["primitives"] * cluster["instances"]
         with b.hoisting(), b.for_range(0, count, LANES) as first:
             offset = index * CLUSTER_PRIMITIVE_BYTES + first // LANES * PRIMITIVE_BLOCK
             block = b.window(b.buffer(handles.PRIMITIVES), offset, PRIMITIVE_BLOCK)
             with self.each_touching(block, b.constant(U32, 0)) as lane:
-                self.triangle["number"] = first + lane
                 primitive = b.window(block, lane * 4, PRIMITIVE_BLOCK - ROW + 4)
-                self.draw_primitive(bound, [b.load(U32, primitive, row * ROW) for row in range(6)])
+                rows = [b.load(U32, primitive, row * ROW) for row in range(6)]
+                self.add_primitive(bound, first + lane, rows)
+        self.draw_list(bound)
 
-    def draw_primitive(self, bound: BoundDraw, rows: list[Value]) -> None:
-        b = self.b
-        flags, vertices = rows[PrimitiveRow.FLAGS], rows[PrimitiveRow.VERTICES :]
-        clockwise, outlined = (flags & CLOCKWISE).ne(0), (flags & OUTLINED).ne(0)
-        self.describe(bound, rows, clockwise)
-        with b.if_(outlined):
-            self.draw_outline(bound, vertices, flags)
-        with b.else_():
-            points = [_plain_corner(bound, vertex, index) for index, vertex in enumerate(vertices)]
-            self.draw_triangle(bound, points, _double_area(points))
+    def draw_list(self, bound: BoundDraw) -> None:
+        with self.b.if_(self.header["triangles"].ne(0)):
+            self.b.call(bound.batch["setup"], SETUP, self.listed.bytes)
+            self.header["triangles"] = 0
 
-    def draw_outline(self, bound: BoundDraw, vertices: Sequence[Value], flags: Value) -> None:
-        b, polygon, parts = self.b, self.polygon, count_parts(bound)
-        with b.for_range(0, parts) as part:
-            corners = outline(bound, vertices, part, polygon)
-            self.describe_shape(flags)
-            with b.for_range(2, corners) as last:
-                points = [read_point(polygon, index) for index in (0, last - 1, last)]
-                area, clockwise = _double_area(points), (flags & CLOCKWISE).ne(0)
-                # Snapping can turn a sliver of a clipped triangle over.
-                turned = is_triangle(bound) & parts.eq(1) & (area > 0).ne(clockwise)
-                with b.if_(area.ne(0) & ~turned):
-                    self.draw_triangle(bound, points, area)
-
-    def describe(self, bound: BoundDraw, rows: list[Value], clockwise: Value) -> None:
-        """Fills in what all the triangles of a primitive share."""
-        b, triangle = self.b, self.triangle
-        for name, row, limit, tighter in (
-            ("low", PrimitiveRow.LOW, self.low, b.max),
-            ("high", PrimitiveRow.HIGH, self.high, b.min),
-        ):
-            for axis, pair in enumerate(zip(_unpacked(rows[row]), _unpacked(limit), strict=True)):
-                triangle[name, axis] = tighter(*pair)
-        for index in range(3):
-            triangle["vertices", index] = rows[PrimitiveRow.VERTICES + index]
-        outcode = bound.vertex(U32, rows[PrimitiveRow.VERTICES], VertexRow.OUTCODE)
+    def add_primitive(self, bound: BoundDraw, number: Value, rows: list[Value]) -> None:
+        b, header, vertices = self.b, self.header, rows[PrimitiveRow.VERTICES :]
+        outcode = bound.vertex(U32, vertices[0], VertexRow.OUTCODE)
         layer = (outcode >> LAYER_SHIFT) + bound.draw["view"]
-        triangle["layer"] = b.select(layer < bound.batch["layers"], layer, 0)
-        triangle["viewport"] = bound.viewport_index(outcode)
-        front = clockwise.eq(bound.program["front_is_clockwise"].ne(0)) | ~is_triangle(bound)
-        triangle["front_facing"] = front.to(U32)
-        triangle["drawn_as"] = drawn_as(bound)
+        layer = b.select(layer < bound.batch["layers"], layer, 0)
+        viewport = bound.viewport_index(outcode)
+        with b.if_(layer.ne(header["layer"]) | viewport.ne(header["viewport"])):
+            self.draw_list(bound)
+            header["layer"], header["viewport"] = layer, viewport
+        with b.if_((rows[PrimitiveRow.FLAGS] & OUTLINED).ne(0)):
+            self.add_outline(bound, number, rows)
+        with b.else_():
+            triangle = self.add_triangle(bound, number, rows)
+            _set_corners(triangle, [_plain_corner(bound, v, i) for i, v in enumerate(vertices)])
 
-    def describe_shape(self, flags: Value) -> None:
-        shape = shape_of(self.polygon)
-        for name in SHAPE.names or ():
-            for index in range(SHAPE[name].shape[0]):
-                self.triangle[name, index] = shape[name, index]
-        self.triangle["stipple_start"] = (flags >> STIPPLE_SHIFT).to(F32) / PIXEL
+    def add_outline(self, bound: BoundDraw, number: Value, rows: list[Value]) -> None:
+        b, polygon, parts = self.b, self.polygon, count_parts(bound)
+        clockwise = (rows[PrimitiveRow.FLAGS] & CLOCKWISE).ne(0)
+        with (
+            b.for_range(0, parts) as part,
+            b.for_range(2, outline(bound, rows[PrimitiveRow.VERTICES :], part, polygon)) as last,
+        ):
+            points = [read_point(polygon, index) for index in (0, last - 1, last)]
+            area = double_area(points)
+            # Snapping can turn a sliver of a clipped triangle over.
+            turned = is_triangle(bound) & parts.eq(1) & (area > 0).ne(clockwise)
+            with b.if_(area.ne(0) & ~turned):
+                triangle, shape = self.add_triangle(bound, number, rows), shape_of(polygon)
+                _set_corners(triangle, points)
+                for name in SHAPE.names or ():
+                    for index in range(SHAPE[name].shape[0]):
+                        triangle[name, index] = shape[name, index]
 
-    def draw_triangle(self, bound: BoundDraw, points: Sequence[Point], area: Value) -> None:
-        b, triangle = self.b, self.triangle
-        sign = b.select(area > 0, b.constant(F64, 1), -1)
-        slopes = []
-        for edge in range(3):
-            (x0, y0, *_), (x1, y1, *_) = points[edge - 2], points[edge - 1]
-            across, down = (y0 - y1) * sign, (x1 - x0) * sign
-            slopes.append((across, down))
-            triangle["a", edge], triangle["b", edge] = across, down
-            triangle["c", edge] = -(across * x0 + down * y0)
-            # A sample exactly on an edge is inside if that is a left or a top edge.
-            top_or_left = (across > 0) | (across.eq(0) & (down > 0))
-            triangle["threshold", edge] = b.select(top_or_left, b.constant(F64, -1), 0)
-        triangle["double_area"] = abs(area)
-        scale = 1.0 / abs(area)
-        planes = {}
-        for field, name in enumerate(PLANES, 2):
-            first = points[0][field]
-            planes[name] = [first, *((point[field] - first) * scale for point in points[1:])]
-            for index, coefficient in enumerate(planes[name]):
-                triangle[name, index] = coefficient
-        triangle["depth_bias"] = 0
-        program = bound.program
-        with b.if_(program["depth_bias"].ne(0) | program["slope_scaled_depth_bias"].ne(0)):
-            _, k1, k2 = planes["z"]
-            gradient = [k1 * slopes[1][axis] + k2 * slopes[2][axis] for axis in (0, 1)]
-            depths = [point[2].to(F32) for point in points]
-            triangle["depth_bias"] = depth_bias(bound, triangle, depths, gradient)
-        b.call(program["fragment_stage"], FRAGMENT_STAGE, bound.index, triangle.bytes)
+    def add_triangle(self, bound: BoundDraw, number: Value, rows: list[Value]) -> Triangle:
+        """With what all the triangles of a primitive share."""
+        with self.b.if_(self.header["triangles"].eq(LISTED_TRIANGLES)):
+            self.draw_list(bound)
+        slot = self.header["triangles"]
+        self.header["triangles"] = slot + 1
+        triangle = Triangle(self.listed, slot)
+        triangle["number"] = number
+        triangle["low"], triangle["high"], triangle["flags"], *vertices = rows
+        for index, vertex in enumerate(vertices):
+            triangle["vertices", index] = vertex
+        return triangle
 
 
-def _double_area(points: Sequence[Point]) -> Value:
-    (x0, y0, *_), (x1, y1, *_), (x2, y2, *_) = points
-    return (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
+def _set_corners(triangle: Triangle, points: Sequence[Point]) -> None:
+    for index, value in enumerate(chain.from_iterable(points)):
+        triangle["corners", index] = value
 
 
 def _plain_corner(bound: BoundDraw, vertex: Value, index: int) -> Point:

@@ -47,6 +47,7 @@ class Builder(ArithmeticBuilder):
             for index, port in enumerate(signature.parameters)
         )
         self.deepest = 0  # The nesting of its regions.
+        self.loops = 0  # How many it has.
         self._loop: Loop | None = None
         # What each variable is known to hold, and the region and loop where that is so.
         self._known: dict[Variable, tuple[Value, Region, Loop | None]] = {}
@@ -157,6 +158,7 @@ class Builder(ArithmeticBuilder):
         uniform, even if lanes leave at different times."""
         node = Loop(self._new_region(), self.span, unroll)
         self.region.nodes.append(node)
+        self.loops += 1
         outer, self._loop = self._loop, node
         try:
             with _Inside(self, node.body):

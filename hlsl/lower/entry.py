@@ -64,11 +64,15 @@ def lower(
     return lowered
 
 
+def _speaks_of_waves(program: tree.Program, usage: Usage) -> bool:
+    counts_waves = any(port.parameter.semantic in _WAVE_INPUTS for port in program.inputs)
+    return bool(program.wave_size or counts_waves or usage.builtins & intrinsics.WAVE_WIDE)
+
+
 def _lanes(program: tree.Program, usage: Usage) -> int:
     if program.stage in RAY_STAGES:
         return rays.LANES
-    counts_waves = any(port.parameter.semantic in _WAVE_INPUTS for port in program.inputs)
-    if program.wave_size or counts_waves or usage.builtins & intrinsics.WAVE_WIDE:
+    if _speaks_of_waves(program, usage):
         return program.wave_size or DEFAULT_WAVE_SIZE
     if program.stage not in GROUP_STAGES:
         return DEFAULT_LANES
@@ -101,6 +105,7 @@ class _Shader:
             _lanes(program, usage),
             program.group_size,
             program.early_depth,
+            sees_wave=_speaks_of_waves(program, usage),
             tessellation=program.tessellation,
             emission=program.emission,
             meshing=program.mesh.meshing if program.mesh else None,
@@ -135,6 +140,7 @@ class _Shader:
             bindings=tuple(replace(b, written=v in footprint.written) for v, b in bindings),
             discards=context.discards,
             writes_memory=bool(footprint.written),
+            sees_wave=self.reflection.sees_wave or self.b.loops > 1,
             disjoint_axes=footprint.disjoint_axes,
             pointees=self.program.pointees,
             meshing=Meshing(context.payload) if context.payload else self.reflection.meshing,

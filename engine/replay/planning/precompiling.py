@@ -12,8 +12,6 @@ from functools import partial
 
 from engine.capture.bound import dispatches
 from engine.capture.pipelines import every_shader
-from engine.pipeline.observer import Observer
-from engine.pipeline.programs import stages_for
 from engine.replay.events.timeline import Action
 from engine.replay.planning.tasks import Task
 from engine.replay.planning.work import Draws
@@ -51,10 +49,8 @@ class Precompiler:
         if pool().size and isinstance(task.work, Draws) and settings.executor == "jit":
             from hlsl.ir.native.library import library
 
-            # The stages that follow other producers depend on what those write.
-            for program in (p for p in task.programs.values() if not p.lists_primitives):
-                for routine in stages_for(program, task.work.framebuffer, Observer()).routines:
-                    library(settings.baseline).summary(routine)
+            for routine in task.work.batch.likely_routines(task.programs):
+                library(settings.baseline).summary(routine)
 
     def _start(self, numbers: Iterable[int]) -> None:
         shaders = self._shaders

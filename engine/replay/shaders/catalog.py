@@ -73,7 +73,8 @@ class ShaderInfo:
         # Lifted text already shows what the original compiler added.
         flip_y = self.captured.flip_y and not self.lifted
         reciprocal_w = self.captured.reciprocal_w and not self.lifted
-        return ShaderCode(self.reflection, self.compilation.routine, flip_y, reciprocal_w)
+        routine = self.compilation.routine
+        return ShaderCode(self.reflection, routine, flip_y, reciprocal_w, original=routine)
 
     @cached_property
     def interface(self) -> bytes:
