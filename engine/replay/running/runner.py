@@ -110,7 +110,7 @@ class Runner:
         """Runs all of a task, as `Machine.start` runs a routine. The caller has to wait before it
         touches the task's outputs, and so before it starts a transfer that does."""
         work, machine, started = task.work, self.machine, time.perf_counter()
-        if isinstance(work, Draws | Dispatching):
+        if isinstance(work, Draws | Dispatching) and not isinstance(work, Tracing):
             self._unfinished.append((task, memory))
             self._start_shading(task, work, memory)
             machine.then(partial(self._finish_shading, work, started))
