@@ -3,8 +3,9 @@
 python -m benchmarks.compile [FILE PROFILE]
 
 The default files are in the public corpus. Times are CPU time, and the best of several edits.
-Each shader has a process of its own, so a cold figure includes importing the compiler and building
-the grammar's tables. Exits with 1 if a target is missed.
+Each shader has a process of its own, so a cold figure includes importing the compiler.
+A debugger is paused in each as a bare shader file, and timed from an edit to its new values.
+Exits with 1 if a target is missed.
 """
 
 import os
@@ -24,6 +25,14 @@ LARGEST = ("visibility_shadeCS.hlsl", "raytraceCS.hlsl")
 MAX_COLD_SECONDS, MAX_EDIT_SECONDS = 3, 0.3
 MAX_DEBUGGER_SECONDS, MAX_NATIVE_SECONDS = 0.5, 2
 EDITS = 5
+# With every constant zero, its threads would return at once. These have them trace a ray.
+CONSTANTS = {
+    "raytraceCS.hlsl": {
+        "xTraceResolution": "64,64",
+        "xTraceUserData": "4,255,0,0",
+        "g_xFrame.scene.instanceCount": "1",
+    }
+}
 
 Compiler = Callable[[str, Sources, Options], object]
 Files = dict[str, str]
@@ -62,14 +71,12 @@ def small_shader() -> str:
 def measure(file: Path, profile: str) -> bool:
     """Prints one shader's times, and returns whether they meet the targets."""
     path, options, disk = file.as_posix(), Options(profile=profile), DiskSources()
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["FRAMESTEP_HOME"] = home
-        started = time.process_time()
-        from hlsl.check.check import check
-        from hlsl.compiler import compile_shader
+    started = time.process_time()
+    from hlsl.check.check import check
+    from hlsl.compiler import compile_shader
 
-        compile_shader(path, disk, options)
-        cold = time.process_time() - started
+    compile_shader(path, disk, options)
+    cold = time.process_time() - started
     print(f"{file.name}\n  {'to IR, cold':<34}{cold * 1000:6.0f} ms")
     times = {}
     goals: dict[str, Callable[[str, Sources, Options], object]]
@@ -80,10 +87,9 @@ def measure(file: Path, profile: str) -> bool:
             seconds = times[compiler, at_top] = best_time(compiler, path, versions, options)
             label = f"{goal}, after {edit}"
             print(f"  {label:<34}{seconds * 1000:6.0f} ms {seconds / cold:6.1%} of cold")
-    debuggable, native = after_the_ir(path, disk, options)
-    debuggable += times[compile_shader, False]
+    native, debuggable = to_native_code(path, disk, options), to_new_values(file, profile)
     for label, seconds, target in [
-        ("to a debugger's IR, after an edit", debuggable, MAX_DEBUGGER_SECONDS),
+        ("to a debugger's new values", debuggable, MAX_DEBUGGER_SECONDS),
         ("from IR to native code", native, MAX_NATIVE_SECONDS),
     ]:
         print(f"  {label:<34}{seconds * 1000:6.0f} ms {seconds / target:6.2f} of its target")
@@ -95,8 +101,33 @@ def measure(file: Path, profile: str) -> bool:
     )
 
 
-def after_the_ir(path: str, sources: Sources, options: Options) -> tuple[float, float]:
-    """The seconds to lower it with a debugger's marks, and to make native code."""
+def to_new_values(file: Path, profile: str) -> float:
+    """The seconds from an edit to the variables of a debugger that was paused at the end."""
+    from engine.capture.findings import Pixel, Thread
+    from engine.questions.debug_session import DebugSession, at_step
+    from engine.questions.trace import trace
+    from engine.workspace.document import open_document
+    from engine.workspace.options import OpenOptions
+    from engine.workspace.workspace import Workspace
+
+    values = CONSTANTS.get(file.name, {})
+    options = OpenOptions(values=values, flags=("-T", profile), size=(64, 64), threads=1)
+    workspace = Workspace(open_document(file, options))
+    invocation = Thread((1, 1, 0)) if profile.startswith("cs") else Pixel(1, 1)
+    session = DebugSession(trace(workspace.checked(), invocation))
+    path = session.begin(at_step(len(session.trace.steps) - 1)).step.file
+    times = []
+    for files in with_new_line({path: workspace.text(path)}, path, at_top=False):
+        started = time.process_time()
+        workspace.edit_source(path, files[path])
+        replay = workspace.checked()
+        pause = session.follow(session.retrace(replay, ahead=session.can_go_ahead(replay)))
+        times.append(time.process_time() - started)
+        assert any(each.name == "added" for group in pause.groups for each in group.readings)
+    return min(times)
+
+
+def to_native_code(path: str, sources: Sources, options: Options) -> float:
     from hlsl.compiler import compile_shader
     from hlsl.ir.llvm.module import write_module
     from hlsl.ir.llvm.target import target
@@ -105,18 +136,18 @@ def after_the_ir(path: str, sources: Sources, options: Options) -> tuple[float, 
 
     compiled = compile_shader(path, sources, options)
     started = time.process_time()
-    assert compiled.function
-    marked = time.process_time()
     if not (processor_features() and machine_code(compiled.plain)):
         host = target(False)
         host.compile(write_module(compiled.plain, host.has_mask_registers).text)
-    return marked - started, time.process_time() - marked
+    return time.process_time() - started
 
 
 def main() -> int:
     if sys.argv[1:]:
         file, profile = sys.argv[1:]
-        return int(not measure(Path(file), profile))
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+            os.environ["FRAMESTEP_HOME"] = home
+            return int(not measure(Path(file), profile))
     with tempfile.TemporaryDirectory() as folder:
         small = Path(folder, "150-lines.hlsl")
         small.write_text(small_shader(), encoding="utf-8")

@@ -1,17 +1,18 @@
 """From source files to IR: the compiler's front door."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import field
 
 from hlsl.check.check import check, exclusively
 from hlsl.check.tree import Program
 from hlsl.classes import dataclass
-from hlsl.diagnostics import Diagnostic
+from hlsl.diagnostics import CompileError, Diagnostic
 from hlsl.ir.debug_info import DebugInfo
 from hlsl.ir.nodes import Function
 from hlsl.lower.entry import Lowered, lower
 from hlsl.lower.overrides import Assignment, VariableOverride, check_override
-from hlsl.options import Options
+from hlsl.options import RAY_STAGES, Options
 from hlsl.reflection import Reflection
 from hlsl.sources import Sources
 
@@ -61,14 +62,26 @@ class Compiled:
 
 
 def compile_shader(
-    path: str, sources: Sources, options: Options, known: Reflection | None = None
+    path: str,
+    sources: Sources,
+    options: Options,
+    known: Reflection | None = None,
+    *,
+    for_debugger: bool = False,
 ) -> Compiled:
     """Raises CompileError, whose diagnostics have their source lines. Given the reflection of an
-    earlier compilation, it lowers nothing until asked: a debugger needs only the marked one."""
+    earlier compilation, it lowers nothing until asked: a debugger needs only the marked one.
+
+    `for_debugger` lowers that one now, and leaves the plain one until it is asked for. Its
+    reflection may claim less, as marks can hide that groups keep apart."""
     with exclusively():
         program = check(path, sources, options)
         if known:
             return Compiled(known, program)
+        if for_debugger and program.stage not in RAY_STAGES:  # Marks would swell their frames.
+            with suppress(CompileError):  # The marks may be what takes it past a limit.
+                lowered = lower(program, marking=True)
+                return Compiled(lowered.reflection, program, (), {True: lowered})
         with program.unit.transcript.quoting():
             lowered = lower(program, marking=False)
     return Compiled(lowered.reflection, program, (), {False: lowered})

@@ -5,11 +5,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from threading import Event
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from engine.capture.findings import Pixel, Thread
+from engine.capture.findings import Pixel
 from engine.debug.stepping.breakpoints import Breakpoint
 from engine.replay import Job, Replay
 from engine.workspace.edits import editing
@@ -60,7 +61,7 @@ class Debugging:
         self._model.jobs.cancel(_LANE)
         self._model.jobs.cancel(_RETRACING)
         self._model.jobs.cancel(_AHEAD)
-        self.active, self.pause = False, None
+        self.active, self.pause, self._session = False, None, None
         self._model.announce(Topic.PAUSE)
 
     def move(self, move: Move, level: int = 0) -> None:
@@ -161,19 +162,25 @@ class Debugging:
         self._model.jobs.start(_RETRACING, work, done, self._ended, activity="Tracing")
 
     def _retrace_ahead(self) -> None:
-        """A thread is traced on the interpreter, so it need not wait for the edit's native code.
+        """It is traced on the interpreter, so it need not wait for the edit's native code.
         If this fails, the replay will say why."""
         session, workspace, jobs = self._session, self._model.workspace, self._model.jobs
-        if not (session and self.pause and isinstance(self.pause.trace.invocation, Thread)):
+        if not (session and self.pause):
             return
         document, edits = workspace.document, workspace.edits
+        traced = self._model.goes_first = Event()
 
         def work(job: Job) -> tuple[Replay, Traced | None]:
-            replay = document.replay(edits)
-            editing.check(document, replay.with_job(job))
-            if editing.unsettled_moves(document, edits, workspace.local):
-                return replay, None
-            return replay, session.retrace(replay.with_job(job))
+            try:
+                replay = document.replay(edits)
+                working = replay.with_job(job)
+                editing.check(document, working)
+                is_unsettled = editing.unsettled_moves(document, edits, workspace.local)
+                if is_unsettled or not session.can_go_ahead(working):
+                    return replay, None
+                return replay, session.retrace(working, ahead=True)
+            finally:
+                traced.set()
 
         def done(found: tuple[Replay, Traced | None]) -> None:
             replay, traced = found

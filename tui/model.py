@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 from itertools import chain
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from tui.text import Line
 from tui.widgets.viewport import Point
 
 SHADING = (EventKind.DRAW, EventKind.DISPATCH)
+_GIVING_WAY_SECONDS = 0.5
 
 
 class Topic(Enum):
@@ -111,6 +113,8 @@ class Model:
         self.gutter: Callable[[str, int], Line] | None = None  # By file and line; all one width.
         # Gives what to do on the worker between compiling an edit and replaying it.
         self.previewer: Callable[[], Callable[[Replay], None] | None] = lambda: None
+        # Set by work that would share Python's lock with replaying an edit, once it is done.
+        self.goes_first: Event | None = None
         self._followers: dict[Topic, list[Callable[[], object]]] = defaultdict(list)
 
     def follow(self, follower: Callable[[], object], *topics: Topic) -> None:
@@ -181,11 +185,18 @@ class Model:
         self.replays += 1
         preview = self.previewer()
         self.announce(Topic.EDITS)
+        first, self.goes_first = self.goes_first, None
+
+        def compiled(replay: Replay) -> None:
+            if first:
+                first.wait(_GIVING_WAY_SECONDS)
+            if preview:
+                preview(replay)
 
         def work(job: Job) -> None:
             if self.head_start:
                 self.head_start.hand_over(job, event)
-            self.workspace.refresh(job, event, preview)
+            self.workspace.refresh(job, event, compiled)
 
         self.jobs.start("replay", work, lambda _: self._replayed(), activity="Replaying")
 

@@ -12,7 +12,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from engine.capture.bound import dispatches
 from engine.capture.errors import CaptureError
+from engine.capture.findings import Thread
+from engine.capture.pipelines import every_shader
 from engine.debug.readings import Watched
 from engine.debug.stepping.breakpoints import Breakpoint
 from engine.debug.stepping.debugger import Debugger
@@ -21,6 +24,7 @@ from engine.debug.stepping.trace import Group, Step, Trace
 from engine.questions.answer import Answer, describe_caveats
 from engine.questions.trace import Traced, trace
 from engine.replay import Replay
+from engine.replay.shaders.catalog import Shaders
 from hlsl.classes import dataclass
 
 Move = Callable[[Debugger], str | None]  # It may return something to tell the user.
@@ -59,10 +63,18 @@ class DebugSession:
         self.caveats = traced.caveats
         self.watches = tuple(watches)
         self._first = traced.trace.invocation
+        self._expect_edits()
 
     @property
     def trace(self) -> Trace:
         return self.debugger.trace
+
+    def _expect_edits(self) -> None:
+        """While this session lives, an edit to its shader is lowered for it first."""
+        subject = self.trace.root.subject
+        shader = subject.replay.shader(subject.shader)
+        if shader.main and shader.options:
+            subject.replay.session.compiler.debugged[self] = shader.main, shader.options.entry
 
     def begin(self, first: Move = lambda debugger: None) -> Pause:
         remark = first(self.debugger) or self._introduction()
@@ -80,12 +92,33 @@ class DebugSession:
             start, stop = steps.index(before) if before else -1, steps.index(after)
             yield from steps[start + 1 : stop + 1] if start < stop else steps[stop:start][::-1]
 
-    def retrace(self, replay: Replay) -> Traced:
+    def can_go_ahead(self, replay: Replay) -> bool:
+        """Whether to `retrace` before that replay has run. For a draw, that pays if an edit has
+        changed this shader, and none that an earlier event runs."""
+        old, session = self.trace.root.subject, replay.session
+        if isinstance(self.trace.root.invocation, Thread):
+            return True
+        changed = {
+            number
+            for number in Shaders(session.originals, session.compiler, replay.edits).touched()
+            if replay.shader(number).compilation is not old.replay.shader(number).compilation
+        }
+        pipelines = replay.capture.pipelines
+        users = {n for n, each in pipelines.items() if not changed.isdisjoint(every_shader(each))}
+        return old.shader in changed and not any(
+            action.state.graphics_pipeline in users
+            if action.draws
+            else dispatches(action.command) and action.state.compute_pipeline in users
+            for action in session.timeline.actions_before(session.timeline.rank(old.event))
+        )
+
+    def retrace(self, replay: Replay, *, ahead: bool = False) -> Traced:
         """The slow half of following an edit. It changes nothing, so any thread may run it."""
         old = self.trace.root
-        if not old.is_helper or old.invocation == self._first:
-            return trace(replay, old.invocation, old.event)
-        found = trace(replay, self._first, old.event)  # A helper lane has no fragment to find.
+        sought = self._first if old.is_helper else old.invocation  # A helper has no fragment.
+        found = trace(replay, sought, old.event, ahead=ahead)
+        if sought == old.invocation:
+            return found
         lanes = found.trace.subject.invocations
         if old.invocation not in lanes:
             return found
@@ -95,6 +128,7 @@ class DebugSession:
     def follow(self, traced: Traced) -> Pause:
         self.debugger.follow(traced.trace)
         self.caveats = traced.caveats
+        self._expect_edits()
         return self._pause(traced.trace.note, 0, [])
 
     def watch(self, text: str, level: int = 0) -> Watched:

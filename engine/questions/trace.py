@@ -33,6 +33,7 @@ def trace(
     *,
     target: int | TextureView | None = None,
     mip: int = 0,
+    ahead: bool = False,
 ) -> Traced:
     """See `locate.trace` for which is chosen. If it is chosen by what last wrote a pixel, a
     skipped event may be the one that truly did."""
@@ -46,7 +47,7 @@ def trace(
         return replay.frame_caveats()
 
     try:
-        found = locate.trace(replay, invocation, event, target=target, mip=mip)
+        found = locate.trace(replay, invocation, event, target=target, mip=mip, ahead=ahead)
     except DebugError as error:
         raise explained(error, of_choice()) from None
     chosen = of_choice() if isinstance(invocation, Pixel) else ()

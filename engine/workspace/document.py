@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from engine.importers.shader_file.importer import ShaderFile
     from engine.replay import Replay
     from engine.replay.analysis.caveats import Caveats
+    from hlsl.compiler import Compiled
 
 _SHADER_SUFFIXES = (".hlsl", ".hlsli", ".fx", ".fxh", ".usf", ".ush", ".compute", ".shader")
 CAPTURE_SUFFIXES = (".wpix", ".rdc", ".gfxr", ".xml", ".fstep", ".zip")
@@ -130,7 +131,14 @@ class Document:
         defines = {edit.name: edit.value for edit in edits if isinstance(edit, OverrideDefine)}
         if self.shader_file is None or not (texts or defines):
             return self.capture
-        return self.shader_file.capture_for(texts, defines)
+        own = [edit for edit in edits if isinstance(edit, ReplaceSource | OverrideDefine)]
+
+        def compiled_in(capture: Capture) -> "Compiled | None":
+            replay = self._replay_of(capture, own)
+            found = replay.shader(min(capture.shaders)).compilation
+            return found.compiled() if found and found.reflection else None
+
+        return self.shader_file.capture_for(texts, defines, compiled_in)
 
 
 def open_document(

@@ -212,7 +212,8 @@ class Target:
         self._tried, self._behind, problem = self.workspace.edits, "", None
         try:
             self.sources.replay = self.workspace.checked()
-            self._report(self.session.follow(self.session.retrace(self.replay)))
+            ahead = self.session.can_go_ahead(self.replay)
+            self._report(self.session.follow(self.session.retrace(self.replay, ahead=ahead)))
         except (CaptureError, CompileError) as error:
             cause, problem = str(error).partition("\n")[0], error
             self._behind = f"These values are from before the last edit: {cause}"

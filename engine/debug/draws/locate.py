@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from engine.capture.bound import dispatches, seen_by
-from engine.capture.commands import Shading
+from engine.capture.commands import Rect, Shading
 from engine.capture.findings import Invocation, Pixel, PrimitiveInvocation, Thread, Vertex
 from engine.capture.model import EventKind
 from engine.capture.resources import TextureView
@@ -21,26 +21,25 @@ from engine.debug.draws.locate_mesh import trace_in_group
 from engine.debug.draws.locate_primitive import trace_primitive
 from engine.debug.draws.locate_ray import first_callee
 from engine.debug.draws.pixel_history import last_shaded
+from engine.debug.draws.unshaded import has_no_say, without_shading
 from engine.debug.errors import DebugError
 from engine.debug.inspect.texels import layer_in_targets, view_of
 from engine.debug.probes import result_buffers
 from engine.debug.probes.calls import draw_number, draws_of, sandboxes_of
 from engine.debug.probes.primitive_vertices import shaded_places
-from engine.debug.probes.variations import changed_programs
 from engine.debug.stepping.recording import MAX_ENTRIES, Recording
 from engine.debug.stepping.subject import Subject, name_of, narrowed_by, narrowing, threads_in
 from engine.debug.stepping.trace import Trace
 from engine.debug.stepping.waves import save_wave, saved_start, start_of, wave_shape
-from engine.pipeline.inputs import Program
 from engine.pipeline.observer import Observer, VertexWave
 from engine.replay import Replay
 from engine.replay.running.runner import EndlessLoop
 from engine.replay.running.sandbox import Sandbox
-from hlsl.abi import compute_arguments, shader_signature
+from hlsl.abi import compute_arguments
 from hlsl.classes import dataclass
 from hlsl.ir.builder import Builder
-from hlsl.ir.machine import Halted, Routine
-from hlsl.ir.nodes import Function, Value
+from hlsl.ir.machine import Halted
+from hlsl.ir.nodes import Value
 from hlsl.ir.records import record_type
 from hlsl.ir.types import U32
 from hlsl.options import MESH_STAGES, RAY_STAGES, Stage
@@ -57,11 +56,15 @@ def trace(
     target: int | TextureView | None = None,
     mip: int = 0,
     limit: int = MAX_ENTRIES,
+    ahead: bool = False,
 ) -> Trace:
     """Without an event, it is of the last draw or dispatch that has its stage. For a pixel
     and any event but a draw to that mip and slice of the target, it is whatever last wrote it by
     then, which may be a thread, or a fragment that was copied there. Raises DebugError if there
-    is nothing."""
+    is nothing.
+
+    `ahead` of the replay, a pixel or vertex is found without its shader's native code, if that can
+    be done. An endless loop in another wave then goes unseen."""
     if event is not None:
         replay.bound(event)  # It knows how to say that there is no such event.
     if isinstance(invocation, Pixel):
@@ -70,7 +73,8 @@ def trace(
         event = _last_with(replay, invocation.stage)
     match invocation:
         case Pixel():
-            return _trace_pixel(replay, _or_last(replay, event, EventKind.DRAW), invocation, limit)
+            draw = _or_last(replay, event, EventKind.DRAW)
+            return _trace_pixel(replay, draw, invocation, limit, ahead)
         case Thread() | PrimitiveInvocation() if invocation.stage in MESH_STAGES:
             draw = _or_last(replay, event, EventKind.DRAW)
             return trace_in_group(replay, draw, invocation, limit)
@@ -78,7 +82,8 @@ def trace(
             draw = _or_last(replay, event, EventKind.DRAW)
             return trace_primitive(replay, draw, invocation, limit)
         case Vertex():
-            return _trace_vertex(replay, _or_last(replay, event, EventKind.DRAW), invocation, limit)
+            draw = _or_last(replay, event, EventKind.DRAW)
+            return _trace_vertex(replay, draw, invocation, limit, ahead)
     return _trace_thread(replay, _or_last(replay, event, EventKind.DISPATCH), invocation, limit)
 
 
@@ -140,7 +145,7 @@ def _batch_of(replay: Replay, event: int, pixel: Pixel) -> Sandbox:
     return next(iter(shading), batches[0])
 
 
-def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
+def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int, ahead: bool) -> Trace:
     sandbox = _batch_of(replay, event, pixel)
     width, height = sandbox.framebuffer[:2]
     if not (0 <= pixel.x < width and 0 <= pixel.y < height):
@@ -154,11 +159,13 @@ def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
         raise DebugError(f"event {event} has no pixel shader")
     compiled = replay.compiled(shader)
     search = partial(fragments_at, sandbox, pixel.x, pixel.y, wave_shape(compiled.function))
+    if ahead := ahead and has_no_say(sandbox.programs[call.program], Stage.PIXEL):
+        search = partial(search, programs=without_shading(sandbox, Stage.PIXEL))
     note = ""
     try:
         seen = search()
     except EndlessLoop as loop:
-        search = partial(search, programs=changed_programs(sandbox, _without_shading))
+        search = partial(search, programs=without_shading(sandbox, Stage.PIXEL))
         seen, note, limit = search(), loop.finding.message, min(limit, _ENDLESS_ENTRIES)
     if (fragment := _chosen(seen.fragments, sandbox, pixel)) is None:
         raise DebugError(_why_none(seen, event, pixel))
@@ -169,27 +176,16 @@ def _trace_pixel(replay: Replay, event: int, pixel: Pixel, limit: int) -> Trace:
     start, places = saved_start(seen.sandbox, compiled, bindings, seen.waves[wave - 1])
     instance, primitive, layer = (int(fragment[n]) for n in ("instance", "primitive", "layer"))
     slice, number = layer if layers > 1 else None, draw_number(replay, call)
-    pixel = replace(pixel, instance=instance, primitive=primitive, slice=slice, call=number)
-    pixels = [place and replace(pixel, x=place[0], y=place[1]) for place in places]
+    found = replace(pixel, instance=instance, primitive=primitive, slice=slice, call=number)
+    pixels = [place and replace(found, x=place[0], y=place[1]) for place in places]
     subject = Subject(replay, seen.sandbox, event, shader, compiled, start, pixels)
     fate = FATES[fragment["fate"]]
     if rejected := not note and fate is not Fate.WRITTEN:
         note = f"this fragment {REASONS[fate]}"
-    return Trace(subject, Recording(start, limit), pixels.index(pixel), note, rejected=rejected)
-
-
-def _without_shading(_: int, program: Program) -> Program:
-    """Its pixel shader is still given its inputs, but returns at once."""
-    assert program.pixel
-    reflection = program.pixel.reflection
-
-    def build() -> Function:
-        b = Builder("no shading", shader_signature(reflection))
-        zeros = [0] * (len(b.signature.results) - 1)
-        return b.finish(b.parameters[2], *zeros, lanes=reflection.lanes)
-
-    code = dataclasses.replace(program.pixel, routine=Routine(build))
-    return program.with_pixel(code)
+    recording = Recording(start, min(limit, _ENDLESS_ENTRIES) if ahead else limit)
+    if ahead and recording.is_truncated(0):  # Only native code can tell whether it ever ends.
+        return _trace_pixel(replay, event, pixel, limit, ahead=False)
+    return Trace(subject, recording, pixels.index(found), note, rejected=rejected)
 
 
 def _chosen(fragments: NDArray[Any], sandbox: Sandbox, pixel: Pixel) -> np.void | None:
@@ -235,11 +231,15 @@ class _HaltAtVertex(Observer):
             b.halt()
 
 
-def _trace_vertex(replay: Replay, event: int, vertex: Vertex, limit: int) -> Trace:
+def _trace_vertex(replay: Replay, event: int, vertex: Vertex, limit: int, ahead: bool) -> Trace:
     if Stage.MESH in (box := replay.sandbox(event)).producers(box.start):
         raise DebugError(f"event {event} has no vertex shader: debug a thread of its mesh shader")
     sandbox, call, first = _call_of(replay, event, vertex)
-    shader = sandbox.shaders[sandbox.calls[call].program][Stage.VERTEX]
+    program = sandbox.calls[call].program
+    shader, programs = sandbox.shaders[program][Stage.VERTEX], None
+    if ahead and has_no_say(sandbox.programs[program], Stage.VERTEX):
+        sandbox = sandbox.again(Rect(0, 0, 1, 1))  # Its targets do not matter.
+        programs = without_shading(sandbox, Stage.VERTEX)
     compiled, machine = replay.compiled(shader), sandbox.machine
     rows = result_buffers.bind_zeros(
         machine, result_buffers.WAVES, wave_shape(compiled.function), np.uint32
@@ -252,7 +252,7 @@ def _trace_vertex(replay: Replay, event: int, vertex: Vertex, limit: int) -> Tra
         machine, _VERTEX, call=call, position=position, instance=vertex.instance
     )
     with suppress(Halted):
-        sandbox.run(observer=_HaltAtVertex())
+        sandbox.run(observer=_HaltAtVertex(), programs=programs)
     start, places = saved_start(sandbox, compiled, sandbox.calls[call].bindings, rows)
     vertices = [
         place and Vertex(first + (place[0] if order is None else int(order[place[0]])), place[1])

@@ -25,7 +25,7 @@ class Memory:
         resources their names."""
         subject = self._subject
         for index, binding in enumerate(subject.compiled.reflection.bindings):
-            handle = next(iter(subject.bound_handles(index)), 0)
+            handle = next(iter(subject.bound_handles(index, 1)), 0)
             title = _TITLES.get(binding.shape)
             if title and binding.element and binding.count == 1:
                 floats = subject.compiled.function.kept(FloatWords).offsets(index)

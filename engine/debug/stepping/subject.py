@@ -47,11 +47,11 @@ class Subject(Keeper):
             return "constants" if self.bytes_behind(handle).size else "unbound"
         return self.replay.capture.resource_name(descriptor.resource)
 
-    def bound_handles(self, binding: int) -> Sequence[int]:
-        """Those of the elements of one of the reflection's bindings."""
+    def bound_handles(self, binding: int, most: int | None = None) -> Sequence[int]:
+        """Those of the elements of one of the reflection's bindings, or of its first few."""
         table = self.start.arguments[1][binding * BINDING.itemsize :][: BINDING.itemsize]
         first, count = table.view(BINDING)[0].tolist()
-        return bound_handles(self.start.arguments[0], first, count)
+        return bound_handles(self.start.arguments[0], first, min(count, most or count))
 
     def binding_of(self, name: str, handle: int) -> Binding | None:
         """By name, or for a parameter or a local, by the handle that it holds."""

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -15,7 +16,7 @@ from engine.capture.pipelines import ShaderSource
 from engine.capture.values import Member, find_constant
 from engine.importers.shader_file.entries import choose_entry
 from engine.importers.shader_file.scene import Inputs, Needs, record_scene
-from hlsl.compiler import compile_shader
+from hlsl.compiler import Compiled, compile_shader
 from hlsl.diagnostics import CompileError
 from hlsl.flags import parse_flags
 from hlsl.lower.defaults import initial_values
@@ -54,15 +55,21 @@ class ShaderFile:
         self._asked: tuple[Mapping[str, str], _Defines] = ({}, {})
         self.capture = self._capture()
 
-    def capture_for(self, texts: Mapping[str, str], defines: _Defines) -> Capture:
+    def capture_for(
+        self,
+        texts: Mapping[str, str],
+        defines: _Defines,
+        compiled_in: Callable[[Capture], Compiled | None],
+    ) -> Capture:
         """A capture of the original files, with all bound that these texts of them read.
 
         It is the same object for as long as that does not change. Texts that do not compile
-        get the bindings of the last that did.
+        get the bindings of the last that did. `compiled_in` compiles them as a capture's replay
+        will, which then need not do so again.
         """
         with self._lock:
             if self._asked != (texts, defines):
-                self._needs = self._find_needs(texts, defines) or self._needs
+                self._needs = self._find_needs(texts, defines, compiled_in) or self._needs
                 self._asked = (texts, defines)
             return self._capture()
 
@@ -104,20 +111,27 @@ class ShaderFile:
             )
         return replace(probe, entry=entry, profile=options.profile or f"{stage.prefix}_6_6")
 
-    def _find_needs(self, texts: Mapping[str, str], defines: _Defines) -> Needs | None:
+    def _find_needs(
+        self,
+        texts: Mapping[str, str],
+        defines: _Defines,
+        compiled_in: Callable[[Capture], Compiled | None] | None = None,
+    ) -> Needs | None:
         """None if the shader does not compile."""
-        edited = DiskSources(self._encoding)
+        edited, options = DiskSources(self._encoding), self._options.with_defines(defines)
         edited.files = {
             path: texts.get(self._tree.key(path), text) for path, text in self._disk.files.items()
         }
-        try:
-            compiled = compile_shader(self._main, edited, self._options.with_defines(defines))
-        except CompileError:
-            return None
-        finally:
-            for path in edited.originals:  # Includes that an edit has added.
-                self._disk.read(path)
-        return Needs(compiled.reflection, initial_values(compiled))
+        run_preprocessor(self._main, edited, options)
+        for path in edited.originals:  # Includes that an edit has added.
+            self._disk.read(path)
+        compiled = None
+        if compiled_in:
+            compiled = compiled_in(self._capture())
+        else:
+            with suppress(CompileError):
+                compiled = compile_shader(self._main, edited, options)
+        return compiled and Needs(compiled.reflection, initial_values(compiled))
 
     def _capture(self) -> Capture:
         files = {self._tree.key(path): data for path, data in self._disk.originals.items()}

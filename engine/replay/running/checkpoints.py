@@ -79,6 +79,8 @@ def memory_at(plan: Plan, task: Task, calls: int, job: Job) -> Memory:
 
 def checkpoint_before(plan: Plan, task: Task, calls: int, job: Job) -> tuple[int, Arrays]:
     """The most calls, up to so many, after which the store has the task's outputs; and those."""
+    if not task.key and not task.shaders.keys().isdisjoint(plan.shaders.touched()):
+        return 0, {}  # There is unlikely to be any, and the key would wait for native code.
     return _Walk(plan, task, job).last_kept(calls)
 
 
@@ -86,15 +88,22 @@ class _Walk:
     def __init__(self, plan: Plan, task: Task, job: Job) -> None:
         self._plan, self._task, self._job = plan, task, job
         self._session = plan.session
-        self._key = plan.key(Version(0, task), job).task
-        self._kept = sorted(plan.session.store.calls_kept(self._key))
         self._runner = Runner(plan.session, job)
+
+    @property
+    def _key(self) -> bytes:
+        """It takes the task's native code, which memory before the first call does not need."""
+        return self._plan.key(Version(0, self._task), self._job).task
+
+    @property
+    def _kept(self) -> list[int]:
+        return sorted(self._session.store.calls_kept(self._key))
 
     def last_kept(self, calls: int) -> tuple[int, Arrays]:
         return self._first_kept(count for count in self._kept[::-1] if count <= calls)
 
     def to(self, calls: int) -> Memory:
-        start, outputs = self.last_kept(calls)
+        start, outputs = self.last_kept(calls) if calls else (0, {})
         memory = self._with_inputs(outputs)
         if start == calls:
             return memory

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec import Struct
@@ -100,6 +101,8 @@ class Compilation:
 class Compiler:
     def __init__(self, capacity: int) -> None:
         self.runs = 0  # How often the front end has run.
+        # For each debugger, the main file and entry point in which it is paused.
+        self.debugged: WeakKeyDictionary[object, tuple[str, str]] = WeakKeyDictionary()
         self._known: Callable[[bytes], list[Compilation]] = lru_cache(capacity)(lambda _: [])
 
     def compile(
@@ -132,18 +135,26 @@ class Compiler:
 
     def _compile_anew(self, key: bytes, main: str, options: Options, files: Files) -> Compilation:
         watched = _Watched(files)
+        is_debugged = (main, options.entry) in list(self.debugged.values())
         try:
-            compiled = self._run(main, watched, options)
+            compiled = self._run(main, watched, options, for_debugger=is_debugged)
         except CompileError as failure:
             outcome = _Outcome(None, failure.diagnostics, tuple(watched.includes))
             _save(key, outcome)
             return Compilation(key, outcome, lambda: self._run(main, files, options))
         outcome = _Outcome(compiled.reflection, tuple(compiled.warnings), tuple(watched.includes))
-        _save(key, outcome)
+        if not is_debugged:
+            _save(key, outcome)
         return Compilation(key, outcome, lambda: compiled)
 
     def _run(
-        self, main: str, sources: Sources, options: Options, known: Reflection | None = None
+        self,
+        main: str,
+        sources: Sources,
+        options: Options,
+        known: Reflection | None = None,
+        *,
+        for_debugger: bool = False,
     ) -> "Compiled":
         from hlsl.compiler import compile_shader
 
@@ -151,7 +162,7 @@ class Compiler:
         with _front_end:
             self.runs += 1
             try:
-                return compile_shader(main, sources, options, known)
+                return compile_shader(main, sources, options, known, for_debugger=for_debugger)
             except CompileError:
                 raise
             except Exception as fault:  # One shader must not keep the rest of a frame from showing.

@@ -234,6 +234,8 @@ def _twice(form: Form, *places: Place) -> bytes:
             second.append(
                 address(place.base, place.displacement + OCTET_BYTES, OCTET) if is_row else place
             )
+    if first == second and not form.for_next_octet:  # It fetches what does not vary.
+        return form.encode(*first)
     return form.encode(*first) + (form.for_next_octet or form).encode(*second)
 
 
