@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 RELAXED = 50_000, 20, 100  # Thresholds.
+_MANY_OBJECTS = 50_000
 
 
 @contextmanager
@@ -18,6 +19,8 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.enable()
+        if gc.get_count()[0] > _MANY_OBJECTS:
+            gc.collect(1)  # Left to itself, it would walk them twice as they came of age.
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from hlsl.ir.debug_info import DebugInfo
 from hlsl.ir.nodes import Function
 from hlsl.lower.entry import Lowered, lower
 from hlsl.lower.overrides import Assignment, VariableOverride, check_override
+from hlsl.lower.reuse import earlier_lowering, lower_plain
 from hlsl.options import RAY_STAGES, Options
 from hlsl.reflection import Reflection
 from hlsl.sources import Sources
@@ -35,6 +36,10 @@ class Compiled:
         return self._lowering(marking=False).function
 
     @property
+    def plain_so_far(self) -> Function | None:
+        return self._lowered[False].function if False in self._lowered else None
+
+    @property
     def function(self) -> Function:
         """With the marks that debuggers read. Those take time, so it is lowered on demand."""
         return self._lowering(marking=True).function
@@ -55,8 +60,10 @@ class Compiled:
         if marking not in self._lowered:
             with exclusively():  # Marks compare by identity, so there must be just one set.
                 if marking not in self._lowered:
-                    self._lowered[marking] = lower(
-                        self.program, marking=marking, assignments=self.assignments
+                    self._lowered[marking] = (
+                        lower(self.program, marking=True, assignments=self.assignments)
+                        if marking
+                        else lower_plain(self.program)
                     )
         return self._lowered[marking]
 
@@ -78,10 +85,11 @@ def compile_shader(
         program = check(path, sources, options)
         if known:
             return Compiled(known, program)
-        if for_debugger and program.stage not in RAY_STAGES:  # Marks would swell their frames.
+        # Marks would swell the frames of a ray's shaders.
+        if for_debugger and program.stage not in RAY_STAGES and not earlier_lowering(program):
             with suppress(CompileError):  # The marks may be what takes it past a limit.
                 lowered = lower(program, marking=True)
                 return Compiled(lowered.reflection, program, (), {True: lowered})
         with program.unit.transcript.quoting():
-            lowered = lower(program, marking=False)
+            lowered = lower_plain(program)
     return Compiled(lowered.reflection, program, (), {False: lowered})

@@ -101,7 +101,7 @@ class DebugSession:
         changed = {
             number
             for number in Shaders(session.originals, session.compiler, replay.edits).touched()
-            if replay.shader(number).compilation is not old.replay.shader(number).compilation
+            if _code_of(replay, number) is not _code_of(old.replay, number)
         }
         pipelines = replay.capture.pipelines
         users = {n for n, each in pipelines.items() if not changed.isdisjoint(every_shader(each))}
@@ -179,6 +179,11 @@ class DebugSession:
             f"it depends on {describe_caveats(self.caveats)}" if self.caveats else "",
         ]
         return "; ".join(filter(None, notes))
+
+
+def _code_of(replay: Replay, shader: int) -> object:
+    compilation = replay.shader(shader).compilation
+    return compilation and compilation.routine
 
 
 def carried(breakpoint: Breakpoint, old: Replay, new: Replay) -> Breakpoint:

@@ -63,6 +63,7 @@ class Function:
     body: Block | None = None  # Set for every function that the entry point can reach.
     scope: object = None  # Where `check_expression` looks names up.
     facts: object = field(default=None, init=False)  # What lowering has found out about the body.
+    lowered: object = field(default=None, init=False)  # What it last made of it as an entry point.
 
 
 @dataclass(eq=False, slots=True)

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +14,7 @@ from engine.replay.job import Job
 from hlsl.diagnostics import CompileError, Diagnostic, error
 from hlsl.disk_cache import DiskCache, code_version
 from hlsl.ir.machine import Routine
+from hlsl.ir.nodes import Function
 from hlsl.options import Options
 from hlsl.reflection import Reflection
 from hlsl.sources import Sources
@@ -82,13 +83,13 @@ class Compilation:
         self.diagnostics = outcome.diagnostics
         self.includes = outcome.includes
         self.compiled = compiled
-        identity = f"shader {digest(key, outcome.includes).hex()}"
-        self.routine = Routine(lambda: compiled().plain, identity)
+        self._identity = f"shader {digest(key, outcome.includes).hex()}"
+        self.routine = Routine(lambda: compiled().plain, self._identity)
 
     def variant(self, name: object, compiled: "Compiled") -> "Compilation":
         """Other code from the same text. The name must tell it from any other variant."""
         outcome = _Outcome(compiled.reflection, self.diagnostics, self.includes)
-        return Compilation(digest(self.routine.identity, name), outcome, lambda: compiled)
+        return Compilation(digest(self._identity, name), outcome, lambda: compiled)
 
     @cached_property
     def behaviour(self) -> bytes:
@@ -103,6 +104,7 @@ class Compiler:
         self.runs = 0  # How often the front end has run.
         # For each debugger, the main file and entry point in which it is paused.
         self.debugged: WeakKeyDictionary[object, tuple[str, str]] = WeakKeyDictionary()
+        self._routines: WeakValueDictionary[Function, Routine] = WeakValueDictionary()
         self._known: Callable[[bytes], list[Compilation]] = lru_cache(capacity)(lambda _: [])
 
     def compile(
@@ -145,7 +147,12 @@ class Compiler:
         outcome = _Outcome(compiled.reflection, tuple(compiled.warnings), tuple(watched.includes))
         if not is_debugged:
             _save(key, outcome)
-        return Compilation(key, outcome, lambda: compiled)
+        found = Compilation(key, outcome, lambda: compiled)
+        if (
+            plain := compiled.plain_so_far
+        ):  # If an edit has left it as it was, so is its native code.
+            found.routine = self._routines.setdefault(plain, found.routine)
+        return found
 
     def _run(
         self,

@@ -337,3 +337,40 @@ print(Replay(capture).contents({buffer.id})[0], "hlsl.compiler" in sys.modules)
     command = [sys.executable, "-c", script, tmp_path / "frame.fstep"]
     runs = [subprocess.check_output(command, cwd=ROOT, text=True).split() for _ in range(2)]
     assert runs == [["6", "True"], ["6", "False"]]
+
+
+TWO_STAGES = """
+static const float kScale = 1;
+float corner() { return 3; }
+float shade() { return 5; }
+float4 VSMain(uint id : SV_VertexID, out float k : K) : SV_Position {
+    k = corner() * kScale;
+    return float4(id == 1 ? 3 : -1, id == 2 ? -3 : 1, 0, 1);
+}
+float4 PSMain(float k : K) : SV_Target { return round(k) + shade(); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kept", "red"),
+    [
+        ("return 5", "return 6", [Stage.VERTEX], 9),
+        ("return 3", "return 4", [Stage.PIXEL], 9),
+        ("kScale = 1", "kScale = 2", [], 11),
+        ("return 5;", "\nreturn 5;", [], 8),  # Both have moved down a line.
+    ],
+)
+def test_an_entry_point_keeps_its_code_unless_an_edit_reaches_it(tmp_path, old, new, kept, red):
+    recorder = Recorder()
+    recorder.set_targets(target(recorder))
+    path = recorder.add_source("stages.hlsl", TWO_STAGES)
+    recorder.set_pipeline(recorder.graphics_pipeline(path))
+    recorder.draw(3)
+    replay = Replay(recorder.finish())
+    first = f"{TWO_STAGES}// {tmp_path}"  # So that it is not found on disk.
+    before = replay.with_edits([ReplaceSource(path, first)])
+    assert color(before)[0] == 8
+    after = replay.with_edits([ReplaceSource(path, first.replace(old, new))])
+    assert color(after)[0] == red
+    pairs = [(before.shader(n), after.shader(n)) for n in replay.capture.shaders]
+    assert [a.stage for a, b in pairs if a.code.routine is b.code.routine] == kept
