@@ -17,7 +17,7 @@ _ANYWHERE = (0, 0), (NO_PIXEL - 1, NO_PIXEL - 1)
 
 
 class Footprints:
-    """They hold for one batch, with one set of shaders and of inputs."""
+    """They hold for one batch, with one set of vertex shaders and of inputs."""
 
     def __init__(self) -> None:
         self._bounds = np.zeros((0, 4, 2), np.int16)
@@ -26,6 +26,16 @@ class Footprints:
         """A copy in which each cluster touches all of its reach."""
         other = Footprints()
         other._bounds = self._bounds[:, [2, 3, 2, 3]]
+        return other
+
+    def spaced(self, spacing: int) -> "Footprints":
+        """A copy in which a cluster touches nothing unless it may touch a pixel whose x and y are
+        multiples of this."""
+        other = Footprints()
+        other._bounds = bounds = self._bounds.copy()
+        low, high = bounds[:, 0].astype(int), bounds[:, 1]
+        misses = (low + -low % spacing > high).any(axis=1)
+        bounds[misses, :2] = (NO_PIXEL, NO_PIXEL), (0, 0)
         return other
 
     def note(self, numbers: Records, bounds: Records) -> None:

@@ -98,6 +98,8 @@ class _DrawPass:
         self._builder = TableBuilder(preparation.session, preparation.histories)
         self._variants: dict[tuple[int, int, int], _Variant | CannotRun | None] = {}
         self._geometries: dict[tuple[object, ...], _Geometry] = {}
+        self._dynamic_states: dict[str, DynamicState] = {}
+        self._vertex_buffers: dict[BufferView | None, Stream] = {}
         self._omitted: list[tuple[Action, Omission]] = []
 
     def batches(self, actions: Sequence[Action]) -> Iterator[Work]:
@@ -213,21 +215,29 @@ class _DrawPass:
             indices = state.index_buffer if indexed else None
             views = [view for view in (*state.vertex_buffers, indices) if view]
             found = self._geometries[key] = _Geometry(
-                tuple(
-                    self._stream(view, view.stride if view else 0) for view in state.vertex_buffers
-                ),
+                tuple(map(self._vertex_buffer, state.vertex_buffers)),
                 self._stream(indices, index_size(indices) if indices else 2),
-                DynamicState(
-                    state.viewports,
-                    state.scissors,
-                    state.blend_factor,
-                    state.stencil_references,
-                    state.depth_bounds,
-                    exact_viewports=vulkan_rules,
-                ),
+                self._dynamic_state(state, vulkan_rules),
                 Resolved(reads=self._session.descriptions.by_owner(views)),
             )
         return found
+
+    def _dynamic_state(self, state: BoundState, vulkan_rules: bool) -> DynamicState:
+        """Many programs set the same again for every draw. Its text tells -0.0 from 0.0."""
+        found = DynamicState(
+            state.viewports,
+            state.scissors,
+            state.blend_factor,
+            state.stencil_references,
+            state.depth_bounds,
+            exact_viewports=vulkan_rules,
+        )
+        return self._dynamic_states.setdefault(repr(found), found)
+
+    def _vertex_buffer(self, view: BufferView | None) -> Stream:
+        if view not in self._vertex_buffers:
+            self._vertex_buffers[view] = self._stream(view, view.stride if view else 0)
+        return self._vertex_buffers[view]
 
     def _stream(self, view: BufferView | None, stride: int) -> Stream:
         resources = self._session.resources

@@ -32,6 +32,7 @@ from engine.replay.session import Session
 from engine.replay.shaders.catalog import ShaderInfo
 from engine.replay.shaders.compilations import digest
 from hlsl.ir.machine import Bytes
+from hlsl.options import Stage
 
 Evaluate = Callable[["Plan", Version, Job], Bytes]
 
@@ -197,6 +198,8 @@ class Plan:
                 code = [s.compilation.behaviour for s in task.shaders.values() if s.compilation]
                 self.precompiler.expect_task(task)
                 inputs = [self.key(each, job) for each in made]
+                if isinstance(work, Draws):
+                    _share_footprints(task, work, inputs)
                 task.key = digest(work.identity, task.place[2], code, inputs)
 
     @cached_property
@@ -330,3 +333,15 @@ class Plan:
         if block is None or not isinstance(block.resource, Buffer):
             raise CannotRun(f"its arguments are in resource {resource}, which is not a buffer")
         return block.within(self._evaluate(self, versions[block.owner], job)).data
+
+
+def _share_footprints(task: Task, work: Draws, inputs: Sequence[Key]) -> None:
+    """Clusters fall where they did if only pixel shaders or the targets' contents have changed."""
+    producers = (each for each in task.shaders.values() if each.stage is not Stage.PIXEL)
+    code = [each.compilation.behaviour for each in producers if each.compilation]
+    read = [each for each in inputs if each.resource in work.reads or each.resource in work.paged]
+    key, known = digest(code, read), work.footprints
+    if known and known[0] == key:
+        task.footprints = known[1]
+    else:
+        work.footprints = key, task.footprints

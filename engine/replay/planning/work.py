@@ -11,6 +11,7 @@ from engine.capture.findings import Finding, Severity
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Int3
 from engine.pipeline.draw import DrawBatch
+from engine.pipeline.footprints import Footprints
 from engine.pipeline.inputs import DrawCall, Framebuffer
 from engine.pipeline.texture.transfer import PlaneFill
 from engine.replay.binding.descriptors import Resolved
@@ -94,6 +95,8 @@ class Draws(Shading):
     framebuffer: Framebuffer
     calls: list[DrawCall]
     pipelines: dict[int, PipelineUse]  # By the number that calls give.
+    # The latest, with a key for the code and the inputs that placed its vertices.
+    footprints: tuple[bytes, Footprints] | None = None
 
     @cached_property
     def batch(self) -> DrawBatch:

@@ -40,5 +40,6 @@ def sparsely_drawn(
         return None
     machine = Sandbox(plan, task, 0, calls, job, writable=True).machine
     with reporting_loops(task, machine, 0, calls):
-        work.batch.spaced(spacing).run(machine, task.programs, 0, calls, region=region)
+        batch, footprints = work.batch.spaced(spacing), task.footprints.spaced(spacing)
+        batch.run(machine, task.programs, 0, calls, region=region, footprints=footprints)
     return machine.buffers[session.resources.handle(owner, writing=True)]

@@ -25,3 +25,12 @@ def test_a_culled_cluster_is_kept_only_for_its_reach():
     footprints.note(numbers, np.int16([[*nowhere, (2, 2), (5, 5)], [*nowhere, (8, 2), (9, 5)]]))
     assert footprints.reaching().split(numbers, region)[0].tolist() == [0]
     assert footprints.split(numbers, region)[0].tolist() == []
+
+
+def test_a_cluster_between_spaced_pixels_is_left_out_and_an_unknown_one_is_not():
+    footprints = Footprints()
+    bounds = np.int16([[(1, 0), (7, 9)], [(1, 1), (8, 8)], [(0, 9), (20, 15)], [(16, 0), (16, 0)]])
+    footprints.note(np.array([0, 1, 3, 4]), np.concatenate([bounds, bounds], axis=1))
+    everything = np.arange(5), Rect(0, 0, 64, 64)
+    assert footprints.spaced(8).split(*everything)[0].tolist() == [1, 2, 4]
+    assert len(footprints.split(*everything)[0]) == 5

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from engine.capture.commands import Rect, TextureLocation
+from engine.capture.edits import ReplaceSource
+from engine.capture.pipelines import Cull
 from engine.capture.recorder.recorder import Recorder
-from engine.capture.resources import Footprint, Image, Plane, Subresource, Texture
+from engine.capture.resources import Footprint, Image, Plane, Subresource, Texture, TextureView
 from engine.formats.dxgi import Format
 from engine.formats.storage import layout_of
 from engine.importers.apis.call_stream import Data
@@ -106,3 +108,48 @@ def test_a_draw_that_reads_its_target_gets_all_of_it():
     sandbox.run(region=Rect(20, 9, 21, 10))
     written = sandbox.machine.buffers[sandbox.framebuffer.colors[0].buffer]
     assert written.view(np.float32).reshape(16, 32, 4)[[0, 9], [0, 20], 0].tolist() == [3, 6]
+
+
+PLACED = """
+cbuffer Place : register(b0) { float left; };
+float4 VSMain(uint id : SV_VertexID) : SV_Position
+{
+    return float4(left + 0 + (id == 1 ? 0.5 : 0), id == 2 ? -3 : 1, 0.5, 1);
+}
+float4 PSMain() : SV_Target { return 1; }
+"""
+PLACING = """
+RWStructuredBuffer<float> place : register(u0);
+[numthreads(1, 1, 1)] void CSMain() { place[0] = -1 + 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    "path, old, new, column",
+    [
+        ("draw", "return 1", "return 2", 0),
+        ("draw", "+ 0 +", "+ 1 +", 4),
+        ("place", "+ 0", "+ 1", 4),
+    ],
+    ids=["the pixel shader", "the vertex shader", "what the vertex shader reads"],
+)
+def test_a_preview_leaves_out_only_clusters_that_an_edit_cannot_have_moved(path, old, new, column):
+    recorder, texts = Recorder(), {"draw": PLACED, "place": PLACING}
+    sources = {name: recorder.add_source(f"{name}.hlsl", text) for name, text in texts.items()}
+    place, target = recorder.buffer(np.zeros(4, np.float32)), recorder.texture(64, 8)
+    recorder.set_pipeline(recorder.compute_pipeline(sources["place"]))
+    recorder.bind(u0=place)
+    recorder.dispatch(1)
+    recorder.set_targets(target)
+    recorder.set_pipeline(recorder.graphics_pipeline(sources["draw"], cull=Cull.NONE))
+    recorder.bind(b0=place)
+    draw = recorder.draw(3)
+    replay = replayed(recorder)
+    replay.image(target.id)
+    edits = {"draw": PLACED + "\n", path: texts[path].replace(old, new)}
+    edited = replay.with_edits(ReplaceSource(f"{name}.hlsl", text) for name, text in edits.items())
+    right = Rect(column * 8, 0, 64, 8)
+    _, texels = edited.preview(TextureView(target.id), draw, right, 8)
+    assert texels[0, :3, 0].tolist() == [255, 255, 0]
+    shares = edited.sandbox(draw).footprints is replay.sandbox(draw).footprints
+    assert shares == (column == 0)
