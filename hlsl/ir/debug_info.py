@@ -77,7 +77,7 @@ class SourceVariable:
     frame: Frame | None  # None for a global.
     initialized: bool  # False: declared without a value. It reads as zero until it is written.
     origin: object = field(repr=False)  # The checked variable and its place, for watches.
-    describe: Callable[[], tuple[Layout, Sequence[Slot]]] = field(repr=False)
+    describe: Callable[[object], tuple[Layout, Sequence[Slot]]] = field(repr=False)  # Its origin.
 
     @property
     def layout(self) -> Layout:
@@ -92,7 +92,7 @@ class SourceVariable:
 
     @cached_property
     def _description(self) -> tuple[Layout, Sequence[Slot]]:
-        return self.describe()
+        return self.describe(self.origin)
 
 
 class Scope(NamedTuple):

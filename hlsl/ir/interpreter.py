@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hlsl.collector import collector_paused
-from hlsl.ir.closures import SEVERAL, SHOWN, WAVE, Registers, Step, Steps, Tracer, Wave
 from hlsl.ir.evaluate import Lanes, is_any
 from hlsl.ir.flatten import flatten
 from hlsl.ir.machine import Cancelled, LoopLimitExceeded, Machine, Resolver, Routine
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import Op
+from hlsl.ir.steps import SEVERAL, SHOWN, WAVE, Registers, Step, Steps, Tracer, Wave
 from hlsl.ir.types import BUFFER, IRError, Signature
 
 _ENDS_RUN = frozenset({Op.LABEL, Op.JUMP, Op.BRANCH, Op.POLL, Op.BARRIER})

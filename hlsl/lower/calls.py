@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, cast
+from typing import cast
 
 from hlsl.check import tree
 from hlsl.check.tree import Storage
 from hlsl.check.types import Array, Numeric, Resource, innermost, is_query
+from hlsl.classes import dataclass
 from hlsl.ir import debug_info
 from hlsl.ir.debug_info import Frame, Scope
 from hlsl.ir.types import BOOL
@@ -22,7 +23,8 @@ from hlsl.span import Span
 _WORK_OF_A_CALL = 8
 
 
-class Passed(NamedTuple):
+@dataclass(slots=True)
+class Passed:
     """An argument, as a place to share or else as a first value (which `out` lacks)."""
 
     shared: Place | None = None

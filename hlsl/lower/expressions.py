@@ -56,6 +56,7 @@ class Expressions(ABC):
         self.usage = usage
         self.variables = Variables(context, usage)
         self._held: Callable[[], Leaves] = list
+        self._operators = dialects.operators(context.options)
         self._constants: dict[tree.Constant, Leaves] = {}
 
     @abstractmethod
@@ -186,6 +187,10 @@ class Expressions(ABC):
 
     # Values.
 
+    def _read_name(self, node: tree.Name) -> Leaves:
+        place = self.variables.places.get(node.variable) or self._name(node)
+        return place.values if type(place) is Values else self.read(place, node)
+
     def _read(self, node: tree.Expression) -> Leaves:
         place = _PLACES[type(node)](self, node)
         return place.values if type(place) is Values else self.read(place, node)
@@ -265,24 +270,28 @@ class Expressions(ABC):
         return list(map(UNARY[node.operator], operand))
 
     def _binary(self, node: tree.Binary) -> Leaves:
-        if _is_held(node.left):  # In `x += f()`, x is read after the call.
-            right, left = self.evaluate(node.right), self.evaluate(node.left)
+        first, symbol = node.left, node.operator
+        if type(first.operand if type(first) is tree.Convert else first) is tree.Held:
+            # In `x += f()`, x is read after the call.
+            right, left = self.evaluate(node.right), self.evaluate(first)
+        elif symbol in ("&", "|"):
+            left = self.evaluate(first)
+            right = self._operand(node.right, left, _USED_WHEN[symbol, 1])
         else:
-            left = self.evaluate(node.left)
-            right = self._operand(node.right, left, _USED_WHEN.get((node.operator, 1)))
+            left, right = self.evaluate(first), self.evaluate(node.right)
         self.b.span = node.span
-        results = list(map(dialects.operator(self.context.options, node.operator), left, right))
+        results = list(map(self._operators[symbol], left, right))
         if results[0].type.is_float:
             if (kinds := kinds_of(node.type))[0] is HALF:
                 results = convert_all(results, kinds)
-            self.context.mark_operation(node.operator, (left, right), results)
+            if self.context.marking:
+                self.context.mark_operation(symbol, (left, right), results)
         return results
 
-    def _operand(self, node: tree.Expression, tests: Leaves, when: bool | None) -> Leaves:
-        """Every lane evaluates it, but if `when` is given it is used only where `tests` equal that.
+    def _operand(self, node: tree.Expression, tests: Leaves, when: bool) -> Leaves:
+        """Every lane evaluates it, but it is used only where `tests` equal `when`.
         So `found && t < 1` is no read of an unset `t`, even where `&&` does not short-circuit."""
-        is_guarded = self.context.marking and when is not None and tests[0].type is BOOL
-        if not (is_guarded and _is_cheap(node)):
+        if not (self.context.marking and tests[0].type is BOOL and _is_cheap(node)):
             return self.evaluate(node)
         with self.context.guarded(reduce(or_, (test if when else ~test for test in tests))):
             return self.evaluate(node)
@@ -363,8 +372,7 @@ class Expressions(ABC):
                 outputs.append((argument, place := self.place(argument.target)))
                 if argument.copy_in:  # A payload, whose type is its place's.
                     arguments.append(place.read(self.context, kinds_of(argument.type)))
-            elif order == 1 and arguments:
-                when = _USED_WHEN.get((node.name, len(arguments)))
+            elif order == 1 and (when := _USED_WHEN.get((node.name, len(arguments)))) is not None:
                 arguments.append(self._operand(argument, arguments[0], when))
             else:
                 arguments.append(self.evaluate(argument))
@@ -393,10 +401,6 @@ class Expressions(ABC):
         for name, (output, place) in list(outputs.items())[:: self.argument_order(node)]:
             self.copy_out(output, place, convert_all([produced[name]], kinds_of(output.type)))
         return result
-
-
-def _is_held(node: tree.Expression) -> bool:
-    return type(node.operand if type(node) is tree.Convert else node) is tree.Held
 
 
 def _choose(condition: Value, x: Value, y: Value) -> Value:
@@ -437,6 +441,7 @@ _PLACES: dict[type, Callable[[Expressions, Any], Place]] = {
 }
 _VALUES: dict[type, Callable[[Expressions, Any], Leaves]] = {
     **dict.fromkeys(_PLACES, Expressions._read),
+    tree.Name: Expressions._read_name,
     tree.Constant: Expressions._constant,
     tree.HeapResource: Expressions._heap_resource,
     tree.String: lambda self, _: [],

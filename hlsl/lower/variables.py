@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from hlsl.check import tree
 from hlsl.check.types import Array, Type
@@ -31,7 +32,9 @@ MAX_GROUPSHARED_BYTES = 1 << 17  # Direct3D allows 32 KiB, but we give a 16-bit 
 _MAX_REGISTERS = 512
 _UNBOUNDED = 1 << 32
 
+_GLOBAL = frozenset({Lifetime.STATIC, Lifetime.GROUPSHARED})
 _LIFETIMES = {
+    **dict.fromkeys(tree.Storage, Lifetime.PARAMETER),
     tree.Storage.LOCAL: Lifetime.LOCAL,
     tree.Storage.STATIC: Lifetime.STATIC,
     tree.Storage.GROUPSHARED: Lifetime.GROUPSHARED,
@@ -48,6 +51,7 @@ class Variables:
         # No function can reach itself, so a variable has one place at a time.
         self.places: dict[tree.Variable, Place] = {}
         self._globals: dict[tree.Variable, SourceVariable] = {}
+        self._describe = partial(_describe, context)
         self._array_leaves = 0
         self._groupshared_bytes = 0
         self._aliased: AliasedGroupshared | None = None  # The first aliased variable's store.
@@ -159,8 +163,8 @@ class Variables:
         self.places[variable] = place
         if not self.context.marking:
             return
-        lifetime = _LIFETIMES.get(variable.storage, Lifetime.PARAMETER)
-        is_global = lifetime in (Lifetime.STATIC, Lifetime.GROUPSHARED)
+        lifetime = _LIFETIMES[variable.storage]
+        is_global = lifetime in _GLOBAL
         source = SourceVariable(
             variable.name,
             variable.span,
@@ -168,7 +172,7 @@ class Variables:
             None if is_global else self.frame,
             initialized,
             (variable, place),
-            partial(self._describe, variable.type, place),
+            self._describe,
         )
         if type(place) is Addressed and isinstance(place.store, VariableStore):
             place.store.variable = place.store.variable or source
@@ -185,8 +189,10 @@ class Variables:
         if source := self._globals.get(static):
             self.scope = Scope(source, self.scope)
 
-    def _describe(self, type_: Type, place: Place) -> tuple[Layout, Sequence[Slot]]:
-        return leaf_layout(type_), place.slots(self.context, kinds_of(type_))
+
+def _describe(context: Context, origin: Any) -> tuple[Layout, Sequence[Slot]]:
+    variable, place = origin
+    return leaf_layout(variable.type), place.slots(context, kinds_of(variable.type))
 
 
 def is_unbounded(type_: Type) -> bool:

@@ -46,8 +46,8 @@ _GLSLANG: _Componentwise = _SPIRV | {"fmod": _modulo}
 _INCLUSIVE = {"WavePrefixSum": Op.ADD, "WavePrefixProduct": Op.MUL}
 
 
-def operator(options: Options, symbol: str) -> Callable[[Value, Value], Value]:
-    return _modulo if options.glslang and symbol == "%" else BINARY[symbol]
+def operators(options: Options) -> dict[str, Callable[[Value, Value], Value]]:
+    return BINARY | {"%": _modulo} if options.glslang else BINARY
 
 
 def componentwise(options: Options, name: str) -> Callable[..., Value | tuple[Value, ...]] | None:

@@ -200,7 +200,7 @@ class Steps:
     def _in_context(self, value: Value) -> tuple[Any, ...]:
         """An instruction's function, then the registers that it takes ahead of its operands."""
         lanes, dtype = _lane_numbers(self._flat.function.lanes), value.type.dtype
-        MASK = self._flat.mask
+        active = self._flat.mask
         match value.op:
             case Op.LANE:
                 return (lambda: lanes,)
@@ -209,15 +209,15 @@ class Steps:
             case Op.WAVE:
                 return lambda wave: np.uint32(wave.index), WAVE
             case Op.ACTIVE:
-                return lambda mask: mask, MASK
+                return lambda mask: mask, active
             case Op.ANY:
-                return lambda mask, condition: np.bool_(is_any(mask & condition)), MASK
+                return lambda mask, condition: np.bool_(is_any(mask & condition)), active
             case Op.FIRST_LANE:
-                return _first_lane, MASK
+                return _first_lane, active
             case Op.BALLOT:
-                return partial(_ballot, value.immediate), MASK
+                return partial(_ballot, value.immediate), active
             case Op.REDUCE:
-                return partial(_reduce, value.detail_as(Reduction).op), MASK
+                return partial(_reduce, value.detail_as(Reduction).op), active
             case Op.READ_LANE:
                 return (_read_lane,)
             case Op.SWIZZLE:
@@ -242,27 +242,27 @@ class Steps:
             case Op.LOAD:
                 return (partial(memory.load, dtype, value.immediate),)
             case Op.STORE:
-                return partial(memory.store, value.immediate), MASK
+                return partial(memory.store, value.immediate), active
             case Op.LOAD_BLOCK:
                 return (partial(memory.load_block, value.detail_as(BlockShape)),)
             case Op.LOAD_ROW:
                 return (partial(memory.load_row, dtype, value.immediate, len(lanes)),)
             case Op.STORE_ROW:
-                return partial(memory.store_row, value.immediate), MASK
+                return partial(memory.store_row, value.immediate), active
             case Op.LOAD_TILE:
                 return (partial(memory.load_tile, dtype, *value.detail_as(TexelWord), len(lanes)),)
             case Op.STORE_TILE:
-                return memory.store_tile, MASK
+                return memory.store_tile, active
             case Op.LOAD_QUADS:
                 return (partial(memory.load_quads, dtype, *value.detail_as(TexelWord), len(lanes)),)
             case Op.STORE_QUADS:
-                return memory.store_quads, MASK
+                return memory.store_quads, active
             case Op.FETCH_ADD:
                 return (memory.fetch_add,)
             case Op.PREFETCH:
                 return (lambda buffer, offset: None,)
             case Op.CALL:
-                return partial(_call, value.detail_as(Signature)), WAVE, MASK
+                return partial(_call, value.detail_as(Signature)), WAVE, active
             case Op.RESULT:
                 return (itemgetter(value.immediate),)
         assert value.op is Op.HALT
