@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.timing import empty_cache, print_table
 
-_START = "import sys, framestep, engine.replay, hlsl.ir.jit"
+_START = "import sys, framestep, engine.replay.replay, hlsl.ir.jit"
 _SHOW = f"{_START}; framestep.open(sys.argv[1], threads=1).image()"
 
 

@@ -1,5 +1,8 @@
 """Slow results, kept on disk. A damaged, full or read-only cache only costs time."""
 
+# Making a Path takes longer than reading an entry does.
+# ruff: noqa: PTH105, PTH123
+
 import os
 import stat
 import tempfile
@@ -9,7 +12,7 @@ from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 
-from hlsl.folders import user_folder
+from hlsl.folders import HOME_VARIABLE, user_folder
 
 DISK_BUDGET = 256 << 20
 _CHECKSUM_SIZE = 16
@@ -32,7 +35,7 @@ def code_version() -> str:
 
 
 def _files(folder: str | Path) -> Iterator[str | bytes]:
-    """The name and then the contents of each. Using Path here would cost 10 ms a launch."""
+    """The name and then the contents of each."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith((".", "__pycache__")):
             continue
@@ -40,7 +43,7 @@ def _files(folder: str | Path) -> Iterator[str | bytes]:
         if entry.is_dir():
             yield from _files(entry.path)
         else:
-            with open(entry, "rb", buffering=0) as file:  # noqa: PTH123
+            with open(entry, "rb", buffering=0) as file:
                 yield file.read()
 
 
@@ -52,26 +55,27 @@ class DiskCache:
 
     @property
     def folder(self) -> Path:
-        return user_folder("cache") / self._name
+        return _folder(self._name, os.environ.get(HOME_VARIABLE))
 
     def __contains__(self, key: str) -> bool:
         """Quicker than `get`, which may still find it damaged."""
-        return os.access(self.folder / key, os.R_OK)
+        return os.access(f"{self.folder}/{key}", os.R_OK)
 
     def is_usable(self) -> bool:
         """Whether what is put here can be had back."""
         return _is_ready(self.folder)
 
     def get(self, key: str) -> bytes | None:
-        path = self.folder / key
+        folder = self.folder
         try:
-            stored = path.read_bytes() if _is_private(self.folder) else b""
+            if not _is_private(folder):
+                return None
+            with open(path := f"{folder}/{key}", "rb", buffering=0) as file:
+                stored = file.read()
         except OSError:
             return None
-        if not stored:
-            return None
         with suppress(OSError):
-            path.touch()  # Trimming takes the least recently used first.
+            os.utime(path)  # Trimming takes the least recently used first.
         data = stored[_CHECKSUM_SIZE:]
         return data if stored[:_CHECKSUM_SIZE] == _checksum(key, data) else None
 
@@ -83,7 +87,7 @@ class DiskCache:
             descriptor, temporary = tempfile.mkstemp(dir=folder)
             with os.fdopen(descriptor, "wb") as file:
                 file.write(_checksum(key, data) + data)
-            Path(temporary).replace(folder / key)
+            os.replace(temporary, f"{folder}/{key}")
             self._writes += 1
             if self._writes % _WRITES_PER_TRIM == 1:
                 self.trim()
@@ -99,6 +103,12 @@ class DiskCache:
             total += status.st_size
             if total > self._budget:
                 Path(path).unlink(missing_ok=True)
+
+
+@cache
+def _folder(name: str, home: str | None) -> Path:
+    """It is looked for again only if `home` has changed."""
+    return user_folder("cache") / name
 
 
 def _is_ready(folder: Path) -> bool:

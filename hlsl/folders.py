@@ -6,6 +6,7 @@ from typing import Literal
 
 import platformdirs
 
+HOME_VARIABLE = "FRAMESTEP_HOME"
 _DEFAULTS = {
     "cache": platformdirs.user_cache_path,
     "state": platformdirs.user_state_path,
@@ -15,5 +16,5 @@ _DEFAULTS = {
 
 def user_folder(kind: Literal["cache", "state", "config"]) -> Path:
     """The folder may not exist yet."""
-    home = os.environ.get("FRAMESTEP_HOME")
+    home = os.environ.get(HOME_VARIABLE)
     return Path(home, kind) if home else _DEFAULTS[kind]("framestep")

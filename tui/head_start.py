@@ -14,6 +14,7 @@ from engine.workspace.trees.passes import Pass, find_passes
 from engine.workspace.workspace import Workspace
 
 _POLL_SECONDS = 0.02
+_LEAD_SECONDS = 0.2  # A frame that is slower to plan must not keep the UI from appearing.
 
 
 def passes_of(workspace: Workspace) -> list[Pass]:
@@ -25,11 +26,13 @@ class HeadStart:
         """Without an event it stops at the end of each pass, as the thumbnails will."""
         self._workspace, self._edits = workspace, workspace.edits
         self._progress = Progress("Replaying")
-        self._job = Job(lambda progress: setattr(self, "_progress", progress))
+        self._job = Job(self._progressed)
+        self._is_under_way = threading.Event()
         self._is_wanted = True
         self._running: int | None = None  # The event that it is making its way to.
         self._thread = threading.Thread(target=self._replay, args=[event], name="head start")
         self._thread.start()
+        self._is_under_way.wait(_LEAD_SECONDS)  # Until then, two threads would only take turns.
 
     def hand_over(self, job: Job, event: int | None) -> None:
         """Waits for the pass that is running, if that is on the way to this event."""
@@ -44,6 +47,10 @@ class HeadStart:
     def close(self) -> None:
         self._job.cancel()
         self._thread.join()
+
+    def _progressed(self, progress: Progress) -> None:
+        self._progress = progress
+        self._is_under_way.set()  # It is running native code, or has found a shader to compile.
 
     def _leads_to(self, event: int | None) -> bool:
         if event is None or self._running is None or self._workspace.edits != self._edits:
@@ -62,3 +69,4 @@ class HeadStart:
                 self._running = end
                 if isinstance(view := replay.default_view(end), TextureView):
                     replay.texels(view, end, browsing=len(ends) == 1)
+        self._is_under_way.set()

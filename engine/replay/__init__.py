@@ -9,8 +9,20 @@ The layers keep an edit from redoing what it cannot change:
     evaluation  the contents of resources, on demand          kept under a memory budget
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from engine.replay.job import Job, Progress
-from engine.replay.replay import Replay
-from engine.replay.session import Settings
 
 __all__ = ["Job", "Progress", "Replay", "Settings"]
+
+if TYPE_CHECKING:
+    from engine.replay.replay import Replay
+    from engine.replay.session import Settings
+else:
+
+    def __getattr__(name: str) -> type:
+        """Imports on first use, so that a process that only compiles starts without the rest."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.replay"), name)

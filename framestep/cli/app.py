@@ -1,5 +1,6 @@
 """Puts the commands together, and turns every failure into one line and an exit status."""
 
+import atexit
 import difflib
 import gc
 import io
@@ -129,9 +130,10 @@ def _run(words: list[str]) -> int:
 
 def _tune_process() -> None:
     """We call no BLAS routine, yet its threads would spin as NumPy loads. And a full collection in
-    the middle of an edit takes longer than the edit."""
+    the middle of an edit takes longer than the edit. Those at exit would add a tenth to a command."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(*RELAXED)
+    atexit.register(gc.freeze)
 
 
 def _refuse_misspelt_command(words: list[str]) -> None:

@@ -68,7 +68,7 @@ def _load(query: Query) -> Report:
     return Report("How faithful the replay is", rows, caveats=())
 
 
-AGREEMENT = Tool(
+AGREEMENT: Tool = Tool(
     "Agreement",
     "Our frame against the screenshot in the file, and every call that is not replayed. {open} "
     "selects one; {stand_in} then puts a file in place of its output.",

@@ -57,4 +57,4 @@ def _remove(mark: Bookmark, ui: Ui) -> None:
     ui.model.announce(Topic.MARKS)
 
 
-BOOKMARKS = Tool("Bookmarks", _HELP, _load, (Topic.MARKS,), ("bookmark", "save"))
+BOOKMARKS: Tool = Tool("Bookmarks", _HELP, _load, (Topic.MARKS,), ("bookmark", "save"))

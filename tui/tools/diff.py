@@ -127,7 +127,7 @@ def _remove(edit: Edit, ui: Ui) -> None:
     ui.changed(ui.workspace.remove(lambda each: each == edit))
 
 
-DIFF = Tool(
+DIFF: Tool = Tool(
     "Diff with original",
     "The image before and after all the edits, the first statement at which the chosen pixel's "
     "values part, and each edit. {open} goes to a statement or line, and {remove} on an edit's "

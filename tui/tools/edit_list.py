@@ -33,7 +33,7 @@ def _remove(entry: shelf.Entry, ui: Ui) -> None:
     ui.changed(ui.workspace.remove(lambda edit: edit in entry.edits))
 
 
-EDIT_LIST = Tool(
+EDIT_LIST: Tool = Tool(
     "Edits",
     "Every edit. {open} turns one off or on, and {remove} drops it. {flip_edits} changes places "
     "with the other set, and {fork_edits} makes that a copy of this one.",

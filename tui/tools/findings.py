@@ -43,7 +43,7 @@ def _visit(finding: Finding, ui: Ui) -> None:
         ui.source.visit(finding.file, finding.line or 1)
 
 
-FINDINGS = Tool(
+FINDINGS: Tool = Tool(
     "Findings",
     "NaNs and where they were born, races, bad reads, what a debug layer would report, and what is "
     "not replayed. {open} opens the debugger on the lane and line, or else selects the event. The "

@@ -63,7 +63,7 @@ def _load(query: Query) -> Report:
     return Report(title, rows, cards=cards, caveats=query.replay.caveats_at(query.event))
 
 
-INPUTS_AND_OUTPUTS = Tool(
+INPUTS_AND_OUTPUTS: Tool = Tool(
     "Inputs and outputs",
     "The textures that the selected event reads, as it finds them, and those that it writes (→), "
     "as it leaves them. ? marks one in an array, which it may not read. {open} shows one in the "

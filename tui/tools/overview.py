@@ -51,7 +51,7 @@ def _go_to(event: int, view: TextureView | None, ui: Ui) -> None:
     ui.tool.close()
 
 
-OVERVIEW = Tool(
+OVERVIEW: Tool = Tool(
     "Passes",
     "What each pass leaves in each texture that it writes, with the numbers of the passes that "
     "feed it. Unread marks what no later pass reads and is not presented, though the next frame "

@@ -88,7 +88,7 @@ def _enter(callee: Trace, ui: Ui) -> None:
     ui.debugging.move(move)
 
 
-RAY = Tool(
+RAY: Tool = Tool(
     "Ray",
     "The ray that the paused statement traces, else the latest, else the one that led to this "
     "shader. Its candidates are in the order that it met them, each with why it was kept or "

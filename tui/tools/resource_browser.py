@@ -55,7 +55,7 @@ def _counts(query: Query) -> tuple[dict[int, int], dict[int, int]]:
     return counts
 
 
-RESOURCE_BROWSER = Tool(
+RESOURCE_BROWSER: Tool = Tool(
     "Resources",
     "Every texture as it is after the selected event, those that the frame writes first, and then "
     "every buffer. Each has the number of calls that write and read it. {open} shows one, {usage} "

@@ -94,7 +94,7 @@ def _to_writer(use: TextureUse, texel: Texel, reader: int, ui: Ui) -> None:
     ui.jobs.start("texel", work, done, activity="Finding its writer")
 
 
-SAMPLE = Tool(
+SAMPLE: Tool = Tool(
     "Texture reads",
     "The coordinates, level of detail, texels and weights of each read that the paused statement "
     "is about to make. {run_until} finds the next one. {open} on a texel shows it, at the event "

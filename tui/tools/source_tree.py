@@ -50,7 +50,7 @@ def _visit(path: str, ui: Ui) -> None:
     ui.source.visit(path, 1)
 
 
-SOURCE_TREE = Tool(
+SOURCE_TREE: Tool = Tool(
     "Source tree",
     "Each captured source, the local file that stands for it, and whether the two differ. {open} "
     "shows one; {write_back} writes its edited text to the local file.",

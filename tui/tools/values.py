@@ -60,7 +60,7 @@ def _round(centre: int, count: int, limit: int) -> range:
     return range(first, min(first + count, limit))
 
 
-HISTOGRAM = Tool(
+HISTOGRAM: Tool = Tool(
     "Histogram",
     "The channels that the image shows, from their least finite value to their greatest. "
     "{auto_range} stretches the image over that range.",
@@ -68,7 +68,7 @@ HISTOGRAM = Tool(
     (Topic.IMAGE,),
     ("auto_range",),
 )
-MAGNIFIER = Tool(
+MAGNIFIER: Tool = Tool(
     "Magnifier",
     "The exact values of the pixels round the cursor. It follows the cursor, which Shift and the "
     "arrows move from any pane.",

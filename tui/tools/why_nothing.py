@@ -29,7 +29,7 @@ def _load(query: Query) -> Report:
     return Report(title, rows, caveats=found.caveats)
 
 
-WHY_NOTHING = Tool(
+WHY_NOTHING: Tool = Tool(
     "Why nothing?",
     "How much of the selected draw is left after each stage, and the state that stopped the rest. "
     "It follows the selection. {override} overrides that state, and {debug} debugs a fragment or "

@@ -100,7 +100,8 @@ class Builder:
     def add(self, chunk: Chunk, commands: tuple[Command, ...], queue: int) -> None:
         if len(self.events) >= MAX_EVENTS:
             raise CaptureError(f"the capture has over {MAX_EVENTS:,} events")
-        arguments = {} if "state" in chunk.fields else _described(chunk.fields)
+        fields = {} if "state" in chunk.fields else chunk.fields
+        arguments = _described(fields) if chunk.may_hold_data else fields
         times = (chunk.thread, chunk.time_us, chunk.duration_us)
         self.events.append(Event(chunk.name, commands, arguments, queue, *times))
 

@@ -62,6 +62,7 @@ class Chunk:
     time_us: float | None = None
     duration_us: float | None = None
     problem: str = ""  # Why the rest of its fields could not be read.
+    may_hold_data: bool = True  # If not, its fields need not be searched for any.
 
 
 @dataclass(frozen=True)

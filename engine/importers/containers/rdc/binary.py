@@ -48,13 +48,14 @@ _PADDING = b"\xbb"  # Fills a chunk whose length was estimated before it was wri
 class Cursor:
     """Reads forwards through a window onto the section, up to `end`."""
 
-    __slots__ = ("_section", "_start", "_window", "_window_end", "at", "end")
+    __slots__ = ("_section", "_start", "_window", "_window_end", "at", "end", "met_data")
 
     def __init__(self, section: Section) -> None:
         self._section = section
         self._window = b""
         self._start = self._window_end = self.at = 0
         self.end = section.size
+        self.met_data = False
 
     def unpack(self, layout: Struct) -> tuple[Any, ...]:
         at, following = self.at, self.at + layout.size
@@ -112,6 +113,7 @@ class Cursor:
     def data(self) -> Data:
         (size,) = self.unpack(_U64)
         self.at += -self.at % _ALIGNMENT
+        self.met_data = True
         if size <= _EAGER_BYTES:
             return Data.of(self.raw(size))
         self.at += size
@@ -265,6 +267,7 @@ def read_chunks(section: Section, schemas: Sequence[Schema], clock: Clock) -> It
             raise CaptureError("the capture's frame is cut short or damaged")
         chunk = first_fit(compilers, partial(_decode, cursor, cursor.at, word & 0xFFFF))
         chunk.thread, chunk.time_us, chunk.duration_us = thread, time, duration
+        chunk.may_hold_data, cursor.met_data = cursor.met_data, False
         yield chunk
         cursor.at, cursor.end = end + -end % _ALIGNMENT, section.size
 

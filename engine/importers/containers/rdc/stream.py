@@ -14,7 +14,7 @@ MAX_BLOCK_BYTES = 1 << 20
 LZ4, ZSTD = 2, 4
 
 _SEGMENT_BYTES = 4 << 20
-_KEPT_SEGMENTS = 2
+_KEPT_SEGMENTS = 4
 _LZ4_HISTORY = 64 << 10
 _DAMAGED = "the capture is cut short or damaged"
 
@@ -52,7 +52,7 @@ class Section:
             while offset < end:
                 index = bisect_right(self._starts, offset) - 1
                 start = self._starts[index]
-                parts.append(self._segment(index)[offset - start : end - start])
+                parts.append(memoryview(self._segment(index))[offset - start : end - start])
                 offset += len(parts[-1])
         return b"".join(parts)
 
@@ -76,7 +76,7 @@ class Section:
             stored = self._file.read(at + 4, length)
             if self._compression == LZ4:
                 block = _lz4_block(stored, history)
-                history = (history + block[-_LZ4_HISTORY:])[-_LZ4_HISTORY:]
+                history = (block if len(block) >= _LZ4_HISTORY else history + block)[-_LZ4_HISTORY:]
             else:
                 block = _zstd_block(stored)
             blocks.append(block)
