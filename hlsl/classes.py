@@ -57,7 +57,7 @@ class _Unwritten:
     def _borrowed(self) -> Any:
         """The standard library writes it, for a twin with the same fields and just this method."""
         owner, name = self._owner, self._name
-        options = {option: method == name for method, option in _OPTIONS.items()}
+        options: dict[str, Any] = {option: method == name for method, option in _OPTIONS.items()}
         options |= dict.fromkeys(("frozen", "slots"), name in _PICKLING)
         fields = [(each.name, each.type, copy(each)) for each in dataclasses.fields(owner)]
         members = {"__doc__": name}
@@ -68,7 +68,7 @@ def _refusing(owner: type, name: str, verb: str) -> Callable[..., None]:
     def refuse(self: Any, attribute: str, *value: object) -> None:
         if type(self) is owner or attribute in self.__dataclass_fields__:
             raise dataclasses.FrozenInstanceError(f"cannot {verb} field {attribute!r}")
-        getattr(super(owner, self), name)(attribute, *value)  # type: ignore[arg-type]
+        getattr(super(owner, self), name)(attribute, *value)
 
     return refuse
 

@@ -130,7 +130,7 @@ def _run(words: list[str]) -> int:
 
 def _tune_process() -> None:
     """We call no BLAS routine, yet its threads would spin as NumPy loads. And a full collection in
-    the middle of an edit takes longer than the edit. Those at exit would add a tenth to a command."""
+    the middle of an edit takes longer than the edit. Those at exit are of no use."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(*RELAXED)
     atexit.register(gc.freeze)
