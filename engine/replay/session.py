@@ -20,6 +20,7 @@ from engine.replay.events.timeline import Timeline
 from engine.replay.job import Job
 from engine.replay.memory.resources import Resources
 from engine.replay.memory.store import Store
+from engine.replay.shaders.catalog import ShaderInfo
 from engine.replay.shaders.compilations import Compiler
 from engine.replay.shaders.sources import Originals
 from hlsl.classes import dataclass
@@ -62,6 +63,7 @@ class Session(Keeper):
         self.resources = Resources(capture)
         self.originals = Originals(capture, settings.encoding)
         self.compiler = Compiler(2 * len(capture.shaders) + 64)
+        self.unedited_shaders: dict[int, ShaderInfo] = {}
         self.store = Store(settings.memory_budget)
         self.timeline = Timeline(capture)
         segments = Segments(self.timeline, self.resources)

@@ -3,8 +3,9 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
 
-from engine.capture.bound import MAX_INLINE_CONSTANTS
+from engine.capture.bound import MAX_INLINE_CONSTANTS, dispatches
 from engine.capture.commands import Draw, Skipped, WriteBuffer
 from engine.capture.resources import Buffer
 from engine.replay.events.timeline import Action, Timeline
@@ -25,6 +26,14 @@ class Segment:
     @property
     def destinations(self) -> list[int]:
         return self.actions[0].destinations
+
+    @cached_property
+    def pipelines(self) -> list[int]:
+        """Those that it runs, in order."""
+        first = self.actions[0]
+        if first.draws:
+            return list(dict.fromkeys(action.state.graphics_pipeline for action in self.actions))
+        return [first.state.compute_pipeline] if dispatches(first.command) else []
 
     def cut(self, after_ranks: Sequence[int]) -> Iterator["Segment"]:
         actions, start = self.actions, 0

@@ -61,7 +61,7 @@ def captured_number(session: Session, number: int) -> int:
 
 class ShadersWithOverrides(Shaders):
     def __init__(self, session: Session, edits: Sequence[Edit]) -> None:
-        super().__init__(session.originals, session.compiler, edits)
+        super().__init__(session.originals, session.compiler, edits, session.unedited_shaders)
         self._meanings = session.kept(_Numbers).meanings
         self._overridden: dict[int, ShaderInfo] = {}
 

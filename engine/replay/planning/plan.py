@@ -8,7 +8,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from itertools import accumulate
 from typing import NamedTuple
 
 from engine.capture.edits import Edit
@@ -21,6 +20,7 @@ from engine.replay.job import Job
 from engine.replay.memory.store import Key
 from engine.replay.planning.deciding import deciding_buffers, is_data_driven
 from engine.replay.planning.local_overrides import ShadersWithOverrides
+from engine.replay.planning.outline import Outline
 from engine.replay.planning.overrides import Output, Overrides
 from engine.replay.planning.precompiling import Precompiler
 from engine.replay.planning.preparing import left_out, prepare_nothing, prepare_segment
@@ -53,7 +53,7 @@ class Plan:
         self._tasks: dict[int, list[Task]] = {}
         self._lock = threading.RLock()
         self._planned = 0  # Every segment before this one is in `_stores`.
-        self._expanded = 0  # So many of `_data_driven` are planned.
+        self._expanded = 0  # So many of the data-driven segments are planned.
         self._stores: dict[int, list[Task]] = defaultdict(list)
 
     @cached_property
@@ -76,8 +76,8 @@ class Plan:
 
     def tasks(self, first: int, stop: int, job: Job) -> Iterator[Task]:
         """Those that may have an event in this range of ranks."""
-        start, end = (bisect_left(self._places, (rank,)) for rank in (first, stop))
-        begun_earlier = range(bisect_left(self._reached, first), start)[:1]
+        start, end = (bisect_left(self._outline.places, (rank,)) for rank in (first, stop))
+        begun_earlier = range(bisect_left(self._outline.reached, first), start)[:1]
         for number in (*begun_earlier, *range(start, end)):
             tasks = self._tasks_of(number, job)
             low, high = (bisect_left(tasks, r, key=lambda s: s.work.rank) for r in (first, stop))
@@ -148,9 +148,13 @@ class Plan:
 
     def writers(self, owner: int, job: Job) -> list[Task]:
         if owner in self._unordered:
-            self._plan_through(len(self._segments), job)
+            self._plan_through(len(self._outline.segments), job)
             return list(self._stores[owner])
-        tasks = (s for number in self._targeted.get(owner, ()) for s in self._tasks_of(number, job))
+        tasks = (
+            s
+            for number in self._outline.targeted.get(owner, ())
+            for s in self._tasks_of(number, job)
+        )
         return [task for task in tasks if owner in task.work.writes]
 
     def _before(self, owner: int, place: Place, job: Job) -> Version:
@@ -159,12 +163,14 @@ class Plan:
 
     def _last_writer(self, owner: int, before: Place, job: Job) -> Task | None:
         if owner in self._unordered:
-            self._plan_through(bisect_left(self._places, before), job)
+            self._plan_through(bisect_left(self._outline.places, before), job)
             tasks = self._stores.get(owner, [])
             count = bisect_left(tasks, before, key=lambda task: task.place)
             return tasks[count - 1] if count else None
-        numbers = self._targeted.get(owner, [])
-        for index in reversed(range(bisect_left(numbers, before, key=self._places.__getitem__))):
+        numbers = self._outline.targeted.get(owner, [])
+        for index in reversed(
+            range(bisect_left(numbers, before, key=self._outline.places.__getitem__))
+        ):
             for task in reversed(self._tasks_of(numbers[index], job)):
                 if task.place < before and owner in task.work.writes:
                     return task
@@ -176,7 +182,7 @@ class Plan:
             return
         with job.holding(self._lock):
             while self._planned < stop:
-                segment = self._segments[self._planned]
+                segment = self._outline.segments[self._planned]
                 is_streamed = isinstance(segment, Segment) and segment.is_streamed
                 for task in () if is_streamed else self._tasks_of(self._planned, job):
                     for owner in task.work.writes & self._unordered:
@@ -203,28 +209,9 @@ class Plan:
                 task.key = digest(work.identity, task.place[2], code, inputs)
 
     @cached_property
-    def _segments(self) -> list[Segment | Output]:
-        timeline, outputs = self.session.timeline, self.overrides.outputs
-        if not outputs:
-            return list(self.session.segments)
-        cuts = sorted({timeline.rank(output.event) for output in outputs})
-        pieces = [piece for segment in self.session.segments for piece in segment.cut(cuts)]
-        return sorted([*pieces, *outputs], key=lambda each: self._ranks_of(each)[0])
-
-    def _ranks_of(self, segment: Segment | Output) -> tuple[int, int]:
-        if isinstance(segment, Output):
-            rank = self.session.timeline.rank(segment.event)
-            return rank, rank
-        return segment.actions[0].rank, segment.actions[-1].rank
-
-    @cached_property
-    def _places(self) -> list[Place]:
-        return [(self._ranks_of(each)[0], number) for number, each in enumerate(self._segments)]
-
-    @cached_property
-    def _reached(self) -> list[int]:
-        """The last rank in each segment or any before it."""
-        return list(accumulate((self._ranks_of(each)[1] for each in self._segments), max))
+    def _outline(self) -> Outline:
+        outputs = self.overrides.outputs
+        return Outline(self.session, outputs) if outputs else self.session.kept(Outline)
 
     @cached_property
     def _not_renamed(self) -> frozenset[int]:
@@ -235,28 +222,10 @@ class Plan:
         brought = self.overrides.bound_resources() - self.session.capture.resources.keys()
         return self.session.resources.owners(*self.session.timeline.unordered, *brought)
 
-    @cached_property
-    def _targeted(self) -> dict[int, list[int]]:
-        """For each owner, the segments that name it as a target or a destination."""
-        found = defaultdict(list)
-        for number, segment in enumerate(self._segments):
-            named = [segment.resource] if isinstance(segment, Output) else segment.destinations
-            for owner in self.session.resources.owners(*named):
-                found[owner].append(number)
-        return dict(found)
-
-    @cached_property
-    def _data_driven(self) -> list[int]:
-        return [
-            number
-            for number, each in enumerate(self._segments)
-            if isinstance(each, Segment) and is_data_driven(each.actions[0])
-        ]
-
     def _tasks_of(self, number: int, job: Job) -> list[Task]:
         if number not in self._tasks:
             job.check()
-            segment = self._segments[number]
+            segment = self._outline.segments[number]
             if isinstance(segment, Output):
                 works = [prepare_replacement(self.session, segment)]
             else:
@@ -281,7 +250,7 @@ class Plan:
         keys = tuple(self.key(version, job) for version in deciders)
         name = (segment.name, keys)
         edits = self.overrides.describe(segment), self._not_renamed
-        self.precompiler.expect_actions(segment.actions)
+        self.precompiler.expect_segment(segment)
         kept: list[_Prepared] = self.session.prepared((name, edits))
         for interfaces, works in kept:
             if all(self.shaders.get(n, job).interface == known for n, known in interfaces.items()):
@@ -316,8 +285,8 @@ class Plan:
     def _plan_data_driven_before(self, number: int, job: Job) -> None:
         """Planning them in order keeps a chain of them from recursing down its length."""
         with job.holding(self._lock):
-            while self._data_driven[self._expanded] < number:
-                self._tasks_of(self._data_driven[self._expanded], job)
+            while self._outline.data_driven[self._expanded] < number:
+                self._tasks_of(self._outline.data_driven[self._expanded], job)
                 self._expanded += 1
 
     def _arguments(self, number: int, action: Action, job: Job) -> dict[int, Version]:
@@ -325,7 +294,7 @@ class Plan:
         read = partial(self._read, found, job)
         for resources in deciding_buffers(action, self.session.timeline, read):
             for owner in sorted(self.session.resources.owners(*resources) - found.keys()):
-                found[owner] = self._before(owner, self._places[number], job)
+                found[owner] = self._before(owner, self._outline.places[number], job)
         return found
 
     def _read(self, versions: Mapping[int, Version], job: Job, resource: int) -> Bytes:

@@ -10,9 +10,8 @@ import weakref
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from engine.capture.bound import dispatches
 from engine.capture.pipelines import every_shader
-from engine.replay.events.timeline import Action
+from engine.replay.events.segments import Segment
 from engine.replay.planning.tasks import Task
 from engine.replay.planning.work import Draws
 from engine.replay.session import Session
@@ -32,15 +31,15 @@ class Precompiler:
         self._shaders = shaders
         self._may_start = session.threads > 1 and len(session.capture.shaders) > 2
 
-    def expect_actions(self, actions: Sequence[Action]) -> None:
-        if self._may_start or pool().size:
-            self.expect(self._used_by(actions))
+    def expect_segment(self, segment: Segment) -> None:
+        if segment.pipelines and (self._may_start or pool().size):
+            self.expect(self._used_by([segment]))
 
     def expect(self, numbers: Sequence[int]) -> None:
         """These shaders are about to be asked for, in this order."""
         if self._may_start and not all(map(self._shaders.is_compiled, numbers)):
             self._may_start = False
-            self._start([*numbers, *self._used_by(self._session.timeline.actions)])
+            self._start([*numbers, *self._used_by(self._session.segments)])
         pool().hurry([self._shaders.request_key(number) for number in numbers])
 
     def expect_task(self, task: Task) -> None:
@@ -71,13 +70,9 @@ class Precompiler:
             size = shader.bytecode.size if shader.bytecode else 0
         return 1 + size // _SMALL_SHADER_BYTES
 
-    def _used_by(self, actions: Iterable[Action]) -> list[int]:
+    def _used_by(self, segments: Iterable[Segment]) -> list[int]:
         capture = self._session.capture
-        pipelines = dict.fromkeys(
-            action.state.graphics_pipeline if action.draws else action.state.compute_pipeline
-            for action in actions
-            if action.draws or dispatches(action.command)
-        )
+        pipelines = dict.fromkeys(each for segment in segments for each in segment.pipelines)
         known = filter(None, map(capture.pipelines.get, pipelines))
         numbers = (number for pipeline in known for number in every_shader(pipeline))
         return [number for number in dict.fromkeys(numbers) if number in capture.shaders]

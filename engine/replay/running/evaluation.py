@@ -83,13 +83,7 @@ class Evaluation:
 
     def _foldable(self, task: Task) -> list[Version]:
         sources = () if self._counts_samples(task) else self._plan.sources(task, self._job)
-        return [
-            version
-            for version in sources
-            if self._uses[version] == 1
-            and version not in self._arrays
-            and folds_into(version, task)
-        ]
+        return [each for each in sources if self._uses[each] == 1 and folds_into(each, task)]
 
     def _counts_samples(self, task: Task) -> bool:
         counts = Version(SAMPLES, task, task.calls)
@@ -184,6 +178,7 @@ class Evaluation:
             if version.task in self._folded:
                 memory.current[owner] = unfilled(sizes[owner])
                 clears += tile_clears(version, resources)
+                self._arrays.pop(version, None)  # If it was kept, it would have to be copied.
                 continue
             self._fetch(version)
             if isinstance(work, Transfer):

@@ -92,7 +92,14 @@ class ShaderInfo:
 
 
 class Shaders:
-    def __init__(self, originals: Originals, compiler: Compiler, edits: Sequence[Edit]) -> None:
+    def __init__(
+        self,
+        originals: Originals,
+        compiler: Compiler,
+        edits: Sequence[Edit],
+        as_captured: dict[int, ShaderInfo] | None = None,
+    ) -> None:
+        """It shares with those under other edits, in `as_captured`, the shaders that none reach."""
         self.tree = SourceTree(originals, edits)
         self._originals = originals
         self._unedited = SourceTree(originals, ())
@@ -104,10 +111,11 @@ class Shaders:
         ]
         self._replaced = {e.shader: e for e in edits if isinstance(e, ReplaceShader)}
         self._loaded: dict[int, ShaderInfo] = {}
+        self._as_captured = {} if as_captured is None else as_captured
         self._identity = object()
 
     def get(self, shader: int, job: Job) -> ShaderInfo:
-        if shader not in self._loaded:
+        if not self._has(shader):
             captured = self._originals.capture.shaders.get(shader)
             if captured is None:
                 raise CaptureError(f"the capture has no shader {shader}")
@@ -115,12 +123,14 @@ class Shaders:
             found = self._load(shader, captured, job)
             if edit := self._replaced.get(shader):
                 found = self._in_place_of(found, edit, job)
+            if self._is_as_captured(found):
+                found = self._as_captured.setdefault(shader, found)
             self._loaded.setdefault(shader, found)
         return self._loaded[shader]
 
     def is_compiled(self, number: int) -> bool:
         """Whether `get` is likely to find it in a cache."""
-        if number in self._loaded:
+        if self._has(number):
             return True
         source, files = self._originals.capture.shaders[number].source, self._own_files(number)
         if source and files:
@@ -167,6 +177,27 @@ class Shaders:
             or self._originals.lifted_path(number) in edited
             or (shader.source and not edited.isdisjoint((shader.source.main, *shader.source.files)))
         ]
+
+    def _has(self, number: int) -> bool:
+        """Whether it is loaded, which takes no work if it was under other edits."""
+        if number in self._loaded:
+            return True
+        known = self._as_captured.get(number)
+        if known and self._is_as_captured(known):
+            self._loaded.setdefault(number, known)
+        return number in self._loaded
+
+    def _is_as_captured(self, found: ShaderInfo) -> bool:
+        """Whether it is sure to be the same under these edits as under none."""
+        own = self._own_files(found.id)
+        return not (
+            found.reflection is None
+            or (found.lifted and own)  # An edit to any file may make its source compile.
+            or self.tree.added  # One may hide a file that it includes.
+            or found.id in self._replaced
+            or any(edit.shader in (None, found.id) for edit in self._defines)
+            or not self.tree.edited.keys().isdisjoint((*own, *found.files))
+        )
 
     def _report_waiting(self, job: Job) -> None:
         job.report("Compiling shaders", len(self._loaded), len(self._originals.capture.shaders))

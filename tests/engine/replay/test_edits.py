@@ -115,6 +115,20 @@ def test_edits_to_includes_and_new_includes(diamond):
     assert diamond.replay.with_edits([added]).sources()["new.hlsli"].original is None
 
 
+def test_only_shaders_that_no_edit_can_reach_are_shared_with_the_original(diamond):
+    def shared(*edits):
+        edited, numbers = diamond.replay.with_edits(edits), diamond.replay.capture.shaders
+        same = (edited.shader(n) for n in numbers if edited.shader(n) is diamond.replay.shader(n))
+        return {shader.main for shader in same}
+
+    assert shared(ReplaceSource("scale.hlsli", "#define SCALE 2")) == {
+        *("screen.hlsl", "left.hlsl", "right.hlsl")
+    }
+    assert not shared(ReplaceSource("new.hlsli", "// It could hide another."))
+    assert not shared(OverrideDefine("SCALE", "2"))
+    assert len(shared()) == 4
+
+
 def test_a_define_reruns_only_the_shaders_that_it_changes(diamond):
     assert outcome(diamond.replay, OverrideDefine("SCALE", "4")) == ([diamond.last], 28)
     assert (
