@@ -1,7 +1,8 @@
 import asyncio
 import threading
 
-from engine.capture.findings import Thread
+from engine.capture.findings import Pixel, Thread
+from engine.replay import Replay
 from engine.workspace.document import Document
 from hlsl.ir.jit import Jit
 from tests.engine.debug.frames import Frame
@@ -35,3 +36,25 @@ async def test_a_paused_thread_follows_an_edit_before_native_code_has_run(monkey
             allowed.set()
         await user.settle()
         assert (user.value("x"), user.step.span.line) == (7, 5)
+
+
+async def test_so_does_a_pixel_that_no_earlier_draw_shades_alike(monkeypatch):
+    frame = Frame()
+    frame.cover("\nfloat4 PSMain() : SV_Target {\n    uint x = 3;\n    return x;\n}")
+    async with drive(Document("ahead", frame.finish()), invocation=Pixel(1, 1)) as user:
+        await user.press("f10")
+        assert user.value("x") == 3
+        allowed, contents = threading.Event(), Replay.contents
+        monkeypatch.setattr(
+            Replay, "contents", lambda *a, **k: (allowed.wait(PATIENCE), contents(*a, **k))[1]
+        )
+        workspace, file = user.app.workspace, user.step.span.file
+        workspace.edit_source(file, workspace.text(file).replace("x = 3", "x = 7"))
+        user.model.edited()
+        try:
+            async with asyncio.timeout(PATIENCE / 4):
+                while user.value("x") != 7:
+                    await asyncio.sleep(0.02)
+            assert not workspace.replay.edits
+        finally:
+            allowed.set()

@@ -60,7 +60,7 @@ class _Recorder:
         self._limit = MAX_ENTRIES * waves
         self._began: list[dict[marks.Statement | None, int]] = [{} for _ in range(waves)]
 
-    def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None:
+    def mark(self, wave: int, mark: Value, operands: Sequence[Lanes], active: Lanes) -> None:
         site = mark.detail
         if type(site) is not Site:
             # A shader that a ray leads to has texture accesses of its own.

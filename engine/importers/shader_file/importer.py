@@ -131,7 +131,7 @@ class ShaderFile:
         else:
             with suppress(CompileError):
                 compiled = compile_shader(self._main, edited, options)
-        return compiled and Needs(compiled.reflection, initial_values(compiled))
+        return Needs(compiled.reflection, initial_values(compiled)) if compiled else None
 
     def _capture(self) -> Capture:
         files = {self._tree.key(path): data for path, data in self._disk.originals.items()}

@@ -88,7 +88,7 @@ class _Marks:
     def __init__(self) -> None:
         self.met: list[tuple[Verdict, State]] = []
 
-    def mark(self, wave: int, mark: Value, operands: list[Lanes], active: Lanes) -> None:
+    def mark(self, wave: int, mark: Value, operands: Sequence[Lanes], active: Lanes) -> None:
         if type(mark.detail) is Met:
             state = np.zeros(len(rays.QUERY), np.uint32)
             state[CANDIDATE[0].row :][: len(CANDIDATE)] = [x.view(np.uint32) for x in operands[1:]]
