@@ -36,7 +36,7 @@ def texel_of(
             if (texel := initial_texel(texture, place, sample)) is not None:
                 return texel
     stored = Stored(texture, evaluate(plan, version, job, browsing=browsing))
-    return regions.texture_box(stored, place, (1, 1, 1))[0, sample, 0, 0]
+    return regions.texture_box(stored, place, (1, 1, 1))[:, sample].reshape(-1)
 
 
 def is_separable(task: Task) -> bool:
