@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import repeat
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -42,6 +43,7 @@ class Entry(NamedTuple):
     absent: str = ""  # An object that it names, and that the capture lacks.
 
 
+_EMPTY = Entry()
 Layout = dict[int, Binding]  # In the order of their numbers.
 
 
@@ -61,7 +63,7 @@ class DescriptorSet:
         """From this element on. What runs past the end of a binding goes on in the next."""
         for number, item in self.layout.items():
             if number >= binding:
-                yield from ((number, index) for index in range(element, item.size))
+                yield from zip(repeat(number), range(element, item.size))
                 element = max(element - item.size, 0)
 
     def lacking(self, number: int) -> str:
@@ -242,10 +244,10 @@ class Descriptors:
             if binding.kind == INLINE:
                 yield SlotBinding(slot, (self._inline_buffer(source.inline.get(number, b"")),))
                 continue
-            written, empty = source.entries[number], Entry()
-            entries = [written.get(element, empty) for element in range(binding.size)]
+            written = source.entries[number]
+            entries = [written.get(element, _EMPTY) for element in range(binding.size)]
             if binding.kind != "SAMPLER":
-                yield SlotBinding(slot, tuple(entry.view for entry in entries))
+                yield SlotBinding(slot, tuple([entry.view for entry in entries]))
             if binding.kind in (*_WITH_SAMPLER, "MUTABLE"):
                 fixed = tuple(map(self._samplers.get, binding.immutable_samplers))
                 samplers = fixed or tuple(entry.sampler for entry in entries)
@@ -283,4 +285,4 @@ def _copy(source: DescriptorSet, target: DescriptorSet, copy: Fields) -> None:
     sources = source.places(copy["srcBinding"], first)
     targets = target.places(copy["dstBinding"], copy["dstArrayElement"])
     for _, (number, index), (to, at) in zip(range(count), sources, targets, strict=False):
-        target.entries[to][at] = source.entries[number].get(index, Entry())
+        target.entries[to][at] = source.entries[number].get(index, _EMPTY)

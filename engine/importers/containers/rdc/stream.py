@@ -3,12 +3,14 @@
 import struct
 import threading
 from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import lz4.block
 
 from engine.capture.errors import CaptureError
 from engine.importers.file import File
-from hlsl.classes import dataclass
 
 MAX_BLOCK_BYTES = 1 << 20
 LZ4, ZSTD = 2, 4
@@ -19,8 +21,7 @@ _LZ4_HISTORY = 64 << 10
 _DAMAGED = "the capture is cut short or damaged"
 
 
-@dataclass(frozen=True)
-class _Checkpoint:
+class _Checkpoint(NamedTuple):
     """Where a segment starts. An LZ4 block refers back to the 64 KiB before it."""
 
     stored_at: int
@@ -49,6 +50,8 @@ class Section:
             return self._file.read(self._offset + offset, size)
         parts = []
         with self._lock:
+            while offset >= self._starts[-1] + _SEGMENT_BYTES + MAX_BLOCK_BYTES:
+                deque(self._blocks(len(self._starts) - 1), 0)  # None of these is wanted.
             while offset < end:
                 index = bisect_right(self._starts, offset) - 1
                 start = self._starts[index]
@@ -60,15 +63,12 @@ class Section:
         if index not in self._kept:
             if len(self._kept) == _KEPT_SEGMENTS:
                 del self._kept[next(iter(self._kept))]
-            self._kept[index], following = self._unpack(self._checkpoints[index])
-            if index + 1 == len(self._starts):
-                self._starts.append(self._starts[index] + len(self._kept[index]))
-                self._checkpoints.append(following)
+            self._kept[index] = b"".join(self._blocks(index))
         return self._kept[index]
 
-    def _unpack(self, start: _Checkpoint) -> tuple[bytes, _Checkpoint]:
-        at, history = start.stored_at, start.history
-        blocks, size = [], 0
+    def _blocks(self, index: int) -> Iterator[bytes]:
+        """Those of a segment. After the last, it notes where the next segment starts."""
+        (at, history), size = self._checkpoints[index], 0
         while size < _SEGMENT_BYTES and at < self._stored_end:
             (length,) = struct.unpack("<I", self._file.read(at, 4))
             if length > 2 * MAX_BLOCK_BYTES:
@@ -79,11 +79,13 @@ class Section:
                 history = (block if len(block) >= _LZ4_HISTORY else history + block)[-_LZ4_HISTORY:]
             else:
                 block = _zstd_block(stored)
-            blocks.append(block)
+            yield block
             at, size = at + 4 + length, size + len(block)
         if size == 0:
             raise CaptureError(_DAMAGED)
-        return b"".join(blocks), _Checkpoint(at, history)
+        if index + 1 == len(self._starts):
+            self._starts.append(self._starts[index] + size)
+            self._checkpoints.append(_Checkpoint(at, history))
 
 
 def _lz4_block(stored: bytes, history: bytes) -> bytes:

@@ -59,7 +59,8 @@ def vulkan_frame(name, monkeypatch):
 )
 def test_large_contents_are_read_in_any_order(tmp_path, compression, block_size):
     noise = random.Random(1).randbytes(40_000)
-    contents = {number: (noise * 80)[number:] for number in (20, 21, 22)}
+    repeats = {20: 80, 21: 280, 22: 80}  # Opening passes over whole segments of the second.
+    contents = {number: (noise * count)[number:] for number, count in repeats.items()}
     program = Program()
     for number, data in contents.items():
         program.buffer(number, data)
