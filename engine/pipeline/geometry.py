@@ -15,6 +15,7 @@ from engine.pipeline.layouts import (
     OUTLINED,
     PIXEL,
     PRIMITIVE_BLOCK,
+    PRIMITIVE_ROWS,
     ROW,
     STIPPLE_SHIFT,
     SUBPIXEL_BITS,
@@ -98,7 +99,9 @@ class _Cluster:
         b, cluster, bound = self.b, self.cluster, self.bound
         per_instance = self.assign_slots()
         blocks = (per_instance * cluster["instances"] + LANES - 1) // LANES
-        start = bound.batch.claim("vertex_bytes", blocks * bound.program["vertex_rows"] * ROW)
+        size = blocks * bound.program["vertex_rows"] * ROW
+        start = bound.batch.claim("vertex_bytes", size)
+        cluster["first_vertex_byte"], cluster["vertex_bytes"] = start, size
         arguments = self.index, self.numbers, per_instance, self.first_position, start
         b.call(bound.program["vertex_stage"], VERTEX_STAGE, *arguments)
         self.set_up_all(per_instance, start)
@@ -143,15 +146,19 @@ class _Cluster:
             slots = [instance * per_instance + slot for slot in self.corner_slots(local)]
             vertices = [start + vertex_offset(s, bound.program["vertex_rows"]) for s in slots]
             exists = first + b.lane() < total
-            fate, flags, pixels, reach, length = _cull(bound, vertices, exists)
+            rows = (bound.vertex_rows(each, VertexRow.OUTCODE, VertexRow.Y) for each in vertices)
+            outcodes, *screen = zip(*rows, strict=True)
+            fate, flags, pixels, reach, length = _cull(bound, vertices, outcodes, screen, exists)
             flags |= self.stipple_counters(local, length, exists) << STIPPLE_SHIFT
             with b.if_(exists):
-                self.observe(instance, local, fate, vertices)
+                self.observe(instance, local, fate, outcodes)
             for variable, edge, op in zip(union, pixels + reach, _ENCLOSING * 2, strict=True):
                 variable.set(b.binary(op, variable.get(), edge))
             offset = self.index * CLUSTER_PRIMITIVE_BYTES + first // LANES * PRIMITIVE_BLOCK
+            for row in range(PRIMITIVE_ROWS):
+                b.prefetch(b.buffer(handles.PRIMITIVES), offset + (PRIMITIVE_BLOCK + row * ROW))
             block = b.window(b.buffer(handles.PRIMITIVES), offset, PRIMITIVE_BLOCK)
-            for row, value in enumerate([*_packed(pixels), flags, *vertices]):
+            for row, value in enumerate([*_packed(pixels), flags, *vertices, outcodes[0]]):
                 b.store_row(block, 0, value, row * ROW)
         edges = [b.reduce(op, edge.get()) for op, edge in zip(_ENCLOSING * 2, union, strict=True)]
         for row, value in enumerate(_packed(edges)):
@@ -166,7 +173,9 @@ class _Cluster:
         b, pattern = self.b, self.pattern
         odd = (self.cluster["first_primitive"] + local & 1).ne(0)
         corners = [b.select(odd, pattern["odd", i], pattern["even", i]) for i in range(3)]
-        return [b.load(U32, self.slots, (local * pattern["step"] + each) * 4) for each in corners]
+        return [
+            b.load_block(self.slots, (local * pattern["step"] + each) * 4, 1)[0] for each in corners
+        ]
 
     def stipple_counters(self, local: Value, lengths: Value, exists: Value) -> Value:
         """How far into the pattern each line starts, in subpixels: where the line before it in its
@@ -185,9 +194,11 @@ class _Cluster:
                 counters.set(b.select(b.lane().eq(lane), (start * PIXEL).to(U32), counters.get()))
         return counters.get()
 
-    def observe(self, instance: Value, local: Value, fate: Value, vertices: list[Value]) -> None:
+    def observe(
+        self, instance: Value, local: Value, fate: Value, outcodes: Sequence[Value]
+    ) -> None:
         bound, cluster = self.bound, self.cluster
-        first, second, third = (bound.vertex(U32, v, VertexRow.OUTCODE) for v in vertices)
+        first, second, third = outcodes
         cutting = bound.program["outcodes"] & Outcode.DEPTH | Outcode.NEEDS_CLIPPING
         wave = PrimitiveWave(
             Place(bound.draw["event"], bound.index),
@@ -209,15 +220,22 @@ def _either(condition: Value, pixels: Sequence[Value], otherwise: Sequence[int])
     ]
 
 
-def _cull(bound: BoundDraw, vertices: list[Value], exists: Value) -> _Culled:
+def _cull(
+    bound: BoundDraw,
+    vertices: list[Value],
+    outcodes: Sequence[Value],
+    screen: Sequence[Sequence[Value]],
+    exists: Value,
+) -> _Culled:
+    """`screen` is the vertices' X, and then their Y."""
     b, program, batch = bound.b, bound.program, bound.batch
-    first, second, third = (bound.vertex(U32, vertex, VertexRow.OUTCODE) for vertex in vertices)
+    first, second, third = outcodes
     in_any, in_all = first | second | third, first & second & third
     invalid, outside = (in_any & Outcode.INVALID).ne(0), (in_all & program["outcodes"]).ne(0)
     triangle = is_triangle(bound)
     outlined = (in_any & Outcode.NEEDS_CLIPPING).ne(0) | drawn_as(bound).ne(Drawn.TRIANGLE)
 
-    extents = [b.variable(field.type, field) for field in _plain_extent(bound, vertices)]
+    extents = [b.variable(field.type, field) for field in _plain_extent(bound, screen)]
     with b.each_lane(outlined & exists & ~invalid & ~outside) as lane:
         own = _outlined_extent(bound, [b.read_lane(vertex, lane) for vertex in vertices])
         for variable, field in zip(extents, own, strict=True):
@@ -227,7 +245,9 @@ def _cull(bound: BoundDraw, vertices: list[Value], exists: Value) -> _Culled:
     # A sample on the right or bottom side of the box is outside, by the top-left rule.
     x0, y0 = (low + (PIXEL - 1) - batch["last_sample"] >> SUBPIXEL_BITS for low in extent[1:3])
     x1, y1 = (high - 1 - batch["first_sample"] >> SUBPIXEL_BITS for high in extent[3:5])
-    pixels = [b.max(x0, extent.first_x), b.max(y0, extent.first_y)]
+    spacing = b.max(batch["spacing"], 1).bitcast(I32)
+    firsts = b.max(x0, extent.first_x), b.max(y0, extent.first_y)
+    pixels = [first + (spacing - 1) & -spacing for first in firsts]
     pixels += [b.min(x1, extent.last_x), b.min(y1, extent.last_y)]
     clockwise = extent.area > 0
     culls = b.select(clockwise, program["cull_clockwise"], program["cull_counter_clockwise"])
@@ -259,9 +279,9 @@ def _allowed_pixels(viewport: Record) -> list[Value]:
     return [viewport[end, axis] for end in ("low", "high") for axis in (0, 1)]
 
 
-def _plain_extent(bound: BoundDraw, vertices: list[Value]) -> _Extent:
+def _plain_extent(bound: BoundDraw, screen: Sequence[Sequence[Value]]) -> _Extent:
     b = bound.b
-    x, y = ([bound.vertex(I32, v, row) for v in vertices] for row in (VertexRow.X, VertexRow.Y))
+    x, y = ([word.bitcast(I32) for word in axis] for axis in screen)
     dx1, dx2, dy1, dy2 = ((axis[i] - axis[0]).to(F64) for axis in (x, y) for i in (1, 2))
     box = [pick(pick(axis[0], axis[1]), axis[2]) for pick in (b.min, b.max) for axis in (x, y)]
     area, allowed = (dx1 * dy2 - dx2 * dy1).to(F32), _allowed_pixels(bound.viewport())

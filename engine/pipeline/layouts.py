@@ -15,7 +15,8 @@ ROW = LANES * 4  # The bytes in a row of 32-bit values.
 
 CLUSTER_PRIMITIVES = 256
 CLUSTER_VERTICES = 768
-TILE_WIDTH, TILE_HEIGHT = 128, 64
+WAVE_HEIGHT = 4
+TILE_WIDTH, TILE_HEIGHT = 128, LANES * WAVE_HEIGHT
 
 SUBPIXEL_BITS = 8
 PIXEL = 1 << SUBPIXEL_BITS
@@ -28,11 +29,12 @@ _SURFACES = (U32, MAX_TARGETS + 2)
 BATCH = record_type(
     outline=U64,  # The keys of those routines.
     setup=U64,
+    rasteriser=U64,
     next_cluster=U32,  # Threads claim their work from these two.
     vertex_bytes=U32,
     stipple_counter=F32,  # Where the last line left it. Stippled clusters run in order.
     clusters=U32,
-    spacing=U32,  # If not 0, a power of two: only waves that start at its multiples are drawn.
+    spacing=U32,  # If not 0, a power of two: only pixels at its multiples need be drawn.
     layers=U32,
     first_sample=I32,  # How far into a pixel its first and last samples lie, in subpixels.
     last_sample=I32,
@@ -119,6 +121,8 @@ CLUSTER = record_type(
     first_primitive=U32,
     primitives=U32,
     first_position=U32,  # Among the draw's indices.
+    first_vertex_byte=U32,  # Where its vertices were put.
+    vertex_bytes=U32,
 )
 
 # A corner on the screen. All of these are linear there: z is z/w, q is 1/w, and n1 and n2 are q
@@ -136,13 +140,14 @@ SHAPE = record_type(**_SHAPE)
 # One triangle, set up for one tile. Edge i is a*x + b*y + c, and a sample is inside if all three
 # exceed their thresholds. A plane is its [0] + its [1] * edge 1 + its [2] * edge 2.
 TRIANGLE = record_type(
-    corners=(F64, 3 * CORNER_FIELDS),
+    corners=(F64, 3 * CORNER_FIELDS),  # Only if it is part of an outline.
     **_SHAPE,  # Only of a point or a line.
     low=U32,  # These four are its primitive's rows, until setup cuts the bounds to the tile.
     high=U32,
     flags=U32,
     vertices=(U32, 3),
-    number=U32,  # Within the cluster.
+    cluster=U32,
+    number=U32,  # Within that.
     front_facing=U32,  # Setup fills in the rest.
     depth_bias=F32,
     a=(F64, 3),
@@ -166,7 +171,6 @@ LIST_HEADER = record_type(
     triangles=U32,
     low=U32,  # The tile's first and last pixels.
     high=U32,
-    cluster=U32,
     draw=U32,
     drawn_as=U32,
     layer=U32,
@@ -186,11 +190,11 @@ class VertexRow(IntEnum):
     """Shaded vertices lie in blocks of 16, with a row for each of these, then each output."""
 
     CLIP = 0  # Four rows.
-    X = 4
-    Y = 5
-    Z = 6
-    Q = 7
-    OUTCODE = 8
+    OUTCODE = 4
+    X = 5
+    Y = 6
+    Z = 7
+    Q = 8
     OUTPUTS = 9
 
 
@@ -213,11 +217,13 @@ class PrimitiveRow(IntEnum):
     HIGH = 1
     FLAGS = 2
     VERTICES = 3  # Three rows of byte offsets.
+    OUTCODE = 6  # Its first vertex's, which chooses its layer and its viewport.
 
 
 OUTLINED, CLOCKWISE = 1, 2  # A primitive's flags. One that is outlined is not a plain triangle.
 STIPPLE_SHIFT = 2  # The rest of that word is a line's stipple counter, in subpixels.
-PRIMITIVE_BLOCK = 6 * ROW
+PRIMITIVE_ROWS = 7
+PRIMITIVE_BLOCK = PRIMITIVE_ROWS * ROW
 CLUSTER_PRIMITIVE_BYTES = CLUSTER_PRIMITIVES // LANES * PRIMITIVE_BLOCK
 NO_PIXEL = 0x7FFF  # A coordinate beyond every target.
 
@@ -262,6 +268,10 @@ class BoundDraw:
 
     def vertex(self, type: Type, offset: Value, row: int) -> Value:
         return self.b.load(type, self.vertices, offset, row * ROW)
+
+    def vertex_rows(self, offsets: Value, first: VertexRow, last: VertexRow) -> list[Value]:
+        """As U32s, of a vertex in each lane."""
+        return self.b.load_block(self.vertices, offsets + first * ROW, 1, last - first + 1, ROW)
 
     def viewport_index(self, outcode: Value) -> Value:
         """One that is out of range selects the first."""

@@ -14,6 +14,7 @@ from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
 from engine.pipeline.layouts import GUARD_BAND, PIXEL
 from engine.pipeline.outline import outline_routine
+from engine.pipeline.rasteriser import rasteriser_routine
 from engine.pipeline.rects import NOWHERE, enclosing
 from engine.pipeline.topology import PATTERNS
 from engine.pipeline.triangle_setup import setup_routine
@@ -33,6 +34,7 @@ def _words(rows: Sequence[Sequence[int]], layout: np.dtype[Any]) -> Records:
 def pack_batch(framebuffer: Framebuffer) -> Records:
     batch = np.zeros(1, layouts.BATCH)
     batch["outline"], batch["setup"] = outline_routine().key, setup_routine().key
+    batch["rasteriser"] = rasteriser_routine().key
     batch["layers"] = framebuffer.layers
     offsets = np.array(SAMPLE_POSITIONS[framebuffer.samples]) * PIXEL // 16 + PIXEL // 2
     batch["first_sample"], batch["last_sample"] = offsets.min(), offsets.max()

@@ -124,6 +124,14 @@ class QuadWave:
 
 
 @contextmanager
+def every_other_corner(listed: TriangleList, quads: Value) -> Iterator[list[Value]]:
+    """The top left pixels of half of the quads. The rest mostly lie beside those."""
+    b = listed.b
+    with b.for_range(0, quads * 4, 8) as offset:
+        yield unpacked((b.load(U32, listed.quads, offset) & _PLACE) + listed.header["low"])
+
+
+@contextmanager
 def each_wave(listed: TriangleList, quads: Value) -> Iterator[QuadWave]:
     """Each must be told what to `take`."""
     b = listed.b

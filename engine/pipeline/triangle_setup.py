@@ -1,4 +1,4 @@
-"""Sets up a list of triangles, 16 at a time, and hands each to the stage that suits its size."""
+"""Sets up a list of triangles, a lane for each."""
 
 from collections.abc import Sequence
 from functools import cache, reduce
@@ -9,23 +9,24 @@ from engine.pipeline.depth_bias import depth_bias
 from engine.pipeline.layouts import (
     CLOCKWISE,
     CORNER_FIELDS,
-    LANES,
+    OUTLINED,
     PIXEL,
     PLANES,
     BoundDraw,
+    VertexRow,
     packed,
     unpacked,
 )
 from engine.pipeline.outline import Point, is_triangle
-from engine.pipeline.quads import QuadQueue, first_block
-from engine.pipeline.triangles import FRAGMENT_STAGE, Triangle, TriangleList, Triangles
+from engine.pipeline.quads import first_block
+from engine.pipeline.triangles import TAKES_LIST, TriangleList, Triangles
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.records import Record
-from hlsl.ir.types import BUFFER, F32, F64, I32, U32, Signature, uniform
+from hlsl.ir.types import F32, F64, I32, U32
 
-SETUP = Signature(uniform(BUFFER))  # A list.
+_LANES = 8  # More doubles would not fit the registers, and many lists are short.
 # So that the edge functions of a small triangle fit 32 bits all over a tile.
 _LONGEST_SMALL_EDGE, _FAR = 1 << 21, 1 << 30
 
@@ -48,28 +49,17 @@ def double_area(points: Sequence[Point]) -> Value:
 
 
 def _build() -> Function:
-    b = Builder("triangle setup", SETUP)
+    b = Builder("triangle setup", TAKES_LIST)
     listed = TriangleList(b.parameters[0], mutable=True)
-    bound, count = BoundDraw(b, listed.header["draw"]), listed.header["triangles"]
-    with b.for_range(0, count, LANES) as first:
-        _set_up(bound, listed.header, Triangles(listed, first))
-    queue = QuadQueue(bound, listed)
-    with b.for_range(0, count) as slot:
-        triangle = Triangle(listed, slot)
-        with b.if_(triangle["is_small"].ne(0)):
-            queue.add(triangle, slot)
-            with b.if_(~queue.has_room):
-                queue.draw()
-        with b.else_():
-            queue.draw()
-            b.call(bound.program["fragment_stage"], FRAGMENT_STAGE, listed.bytes, slot)
-    queue.draw()
-    return b.finish(lanes=LANES)
+    bound = BoundDraw(b, listed.header["draw"])
+    with b.hoisting(), b.for_range(0, listed.header["triangles"], _LANES) as first:
+        _set_up(bound, listed.header, Triangles(listed, first, _LANES))
+    return b.finish(lanes=_LANES)
 
 
 def _set_up(bound: BoundDraw, header: Record, triangles: Triangles) -> None:
-    b, program, fields = bound.b, bound.program, CORNER_FIELDS
-    points = [[triangles["corners", fields * n + i] for i in range(fields)] for n in range(3)]
+    b, program = bound.b, bound.program
+    points = [_corner(bound, triangles, index) for index in range(3)]
     area = double_area(points)
     triangles["double_area"] = abs(area)
     edges = _edges(points, area)
@@ -95,6 +85,19 @@ def _set_up(bound: BoundDraw, header: Record, triangles: Triangles) -> None:
         triangles["depth_bias"] = depth_bias(bound, header["viewport"], vertices, depths, gradient)
 
 
+def _corner(bound: BoundDraw, triangles: Triangles, index: int) -> Point:
+    b, is_outlined = bound.b, (triangles["flags"] & OUTLINED).ne(0)
+    words = bound.vertex_rows(triangles["vertices", index], VertexRow.X, VertexRow.Q)
+    x, y, z, q = (
+        word.bitcast(type).to(F64) for word, type in zip(words, (I32, I32, F32, F32), strict=True)
+    )
+    plain = [x, y, z, q, *(q if index == other else 0 for other in (1, 2))]
+    return [
+        b.select(is_outlined, triangles["corners", number], own)
+        for number, own in enumerate(plain, index * CORNER_FIELDS)
+    ]
+
+
 def _edges(points: Sequence[Point], area: Value) -> list[_Edge]:
     b, edges = area.builder, []
     sign = b.select(area > 0, b.constant(F64, 1), -1)
@@ -116,9 +119,7 @@ def _find_pixels(
     low = [*map(b.max, unpacked(triangles["low"]), origin)]
     high = [*map(b.min, unpacked(triangles["high"]), unpacked(header["high"]))]
     triangles["low"], triangles["high"] = packed(*low), packed(*high)
-    triangles["start"] = packed(
-        *(first_block(bound, at) - o for at, o in zip(low, origin, strict=True))
-    )
+    triangles["start"] = packed(*(first_block(bound, at) for at in low)) - header["low"]
     # The first pixel's samples lie in a square. Each edge is judged by its best corner of that.
     square = [
         [(at * PIXEL + bound.batch[name]).to(F64) for name in ("last_sample", "first_sample")]

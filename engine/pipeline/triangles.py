@@ -1,19 +1,27 @@
 """The triangles that a thread has found in its tile and has yet to draw."""
 
-from typing import Any, TypeAlias
+from itertools import accumulate
+from typing import TypeAlias
 
-from engine.pipeline.layouts import LANES, LIST_HEADER, LISTED_QUADS, LISTED_TRIANGLES, TRIANGLE
+from engine.pipeline import handles
+from engine.pipeline.layouts import (
+    CLUSTER,
+    LIST_HEADER,
+    LISTED_QUADS,
+    LISTED_TRIANGLES,
+    ROW,
+    TRIANGLE,
+)
 from hlsl.ir.nodes import Operand, Value
-from hlsl.ir.records import Record
+from hlsl.ir.records import Record, field_of
 from hlsl.ir.types import BUFFER, U32, Signature, Type, uniform
 
 _Key: TypeAlias = str | tuple[str, int]
-_FIELDS: Any = TRIANGLE.fields
-_TYPES = {type.dtype: type for type in Type}
 
 _TABLE_SIZE = TRIANGLE.itemsize * LISTED_TRIANGLES
-_QUADS_SIZE = 4 * LISTED_QUADS
-LIST_SIZE = _TABLE_SIZE + _QUADS_SIZE + LIST_HEADER.itemsize
+_SIZES = _TABLE_SIZE, 4 * LISTED_QUADS, 4 * ROW, LIST_HEADER.itemsize  # Of a list's four parts.
+LIST_SIZE = sum(_SIZES)
+TAKES_LIST = Signature(uniform(BUFFER))
 FRAGMENT_STAGE = Signature(uniform(BUFFER, U32))  # A list, and the slot of the triangle to draw.
 
 
@@ -24,9 +32,8 @@ class TriangleList:
     def __init__(self, buffer: Value, *, mutable: bool) -> None:
         self.b = b = buffer.builder
         self.bytes, self.mutable = b.window(buffer, 0, LIST_SIZE), mutable
-        self.table = b.window(self.bytes, 0, _TABLE_SIZE)
-        self.quads = b.window(self.bytes, _TABLE_SIZE, _QUADS_SIZE)
-        header = b.window(self.bytes, _TABLE_SIZE + _QUADS_SIZE, LIST_HEADER.itemsize)
+        places = zip(accumulate(_SIZES, initial=0), _SIZES, strict=False)
+        self.table, self.quads, self.spans, header = (b.window(self.bytes, *at) for at in places)
         self.header = Record(LIST_HEADER, header, mutable=mutable)
 
 
@@ -49,13 +56,23 @@ class Triangle:
         type, at = _row(key)
         self._b.store(*self._places[type.size], self._b.value(value, type), at)
 
+    def identity(self) -> tuple[Value, Value]:
+        """Its instance, and its primitive within that."""
+        b, size = self._b, CLUSTER.itemsize
+        cluster = record_at(b.buffer(handles.CLUSTERS), self["cluster"] * size, size)
+        instance, primitive, primitives = (
+            b.load(U32, *cluster, field_of(CLUSTER, name)[1], invariant=True)
+            for name in ("first_instance", "first_primitive", "primitives")
+        )
+        return instance + self["number"] // primitives, primitive + self["number"] % primitives
+
 
 class Triangles:
     """One in each lane, from a slot on."""
 
-    def __init__(self, listed: TriangleList, first: Value) -> None:
+    def __init__(self, listed: TriangleList, first: Value, lanes: int) -> None:
         self._b = b = listed.b
-        spare = LISTED_TRIANGLES - LANES
+        spare = LISTED_TRIANGLES - lanes
         self._windows = {
             size: b.window(listed.table, first * size, _TABLE_SIZE - size * spare)
             for size in (4, 8)
@@ -80,6 +97,5 @@ def record_at(buffer: Value, offset: Value, size: int) -> tuple[Value, Value]:
 
 def _row(key: _Key) -> tuple[Type, int]:
     name, index = (key, 0) if isinstance(key, str) else key
-    dtype, at = _FIELDS[name][:2]
-    type = _TYPES[dtype.base]
+    type, at = field_of(TRIANGLE, name)
     return type, (at + index * type.size) * LISTED_TRIANGLES

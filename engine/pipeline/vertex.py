@@ -91,21 +91,39 @@ def build_vertex_stage(variant: VertexVariant) -> Function:
     cluster = Record(CLUSTER, b.buffer(handles.CLUSTERS), cluster_index)
     bound = BoundDraw(b, cluster["draw"])
     total = per_instance * cluster["instances"]
-    with b.for_range(0, total, shader.lanes) as first, b.if_(first + b.lane() < total):
-        instance, position = split_slot(first + b.lane(), per_instance)
-        instance += cluster["first_instance"]
-        number = b.load(U32, numbers, position * 4)
-        if variant.layout:
-            arguments = shader_tables(b, bound.draw["bindings"])
-            arguments += fetch_inputs(bound, shader, variant.layout, number, instance)
-            place = Place(bound.draw["event"], bound.index)
-            wave = VertexWave(place, shader, instance, first_position + position, number, arguments)
-            results = call_observed(variant.observer, wave, bound.program["vertex_shader"])
-        else:
-            listed, types = b.buffer(handles.LISTED_VERTICES), port_types(shader.outputs)
+    types, height = port_types(shader.outputs), vertex_rows(shader)
+
+    def outputs_at(slot: Value) -> Sequence[Value]:
+        instance, position = split_slot(slot, per_instance)
+        (number,) = b.load_block(numbers, position * 4, 1)
+        if not variant.layout:
             offset = number * bound.draw["listed_pitch"]
-            results = [b.load(type, listed, offset, 4 * word) for word, type in enumerate(types)]
-        _store(bound, _rows(bound, variant, results), destination, first, shader.lanes)
+            return _load_words(b.buffer(handles.LISTED_VERTICES), offset, len(types))
+        instance += cluster["first_instance"]
+        arguments = shader_tables(b, bound.draw["bindings"])
+        arguments += fetch_inputs(bound, shader, variant.layout, number, instance)
+        place = Place(bound.draw["event"], bound.index)
+        wave = VertexWave(place, shader, instance, first_position + position, number, arguments)
+        return call_observed(variant.observer, wave, bound.program["vertex_shader"])
+
+    with b.for_range(0, total, shader.lanes) as first:
+        slot, block = first + b.lane(), destination + vertex_offset(first, height)
+        for index in range(height):  # The rows arrive while the shader runs.
+            b.prefetch(bound.vertices, block + index * ROW)
+        outputs = [b.variable(type) for type in types]
+        with b.if_(slot < total):
+            for output, value in zip(outputs, outputs_at(slot), strict=True):
+                output.set(value.bitcast(output.type))
+        rows = _rows(bound, variant, [output.get() for output in outputs])
+        if shader.lanes == LANES:  # All of the block is this cluster's, so no lane is left out.
+            window = b.window(bound.vertices, block, height * ROW)
+            for index, row in enumerate(rows):
+                b.store_row(window, 0, row, index * ROW)
+        else:
+            with b.if_(slot < total):
+                offsets = destination + vertex_offset(slot, height)
+                for index, row in enumerate(rows):
+                    b.store(bound.vertices, offsets, row, index * ROW)
     return b.finish(lanes=shader.lanes)
 
 
@@ -160,8 +178,23 @@ def _fetch(bound: BoundDraw, element: InputElement, index: Value) -> list[Value]
     offset = b.min(index, b.length(view) // b.max(stream["stride"], 1) + 1) * stream["stride"]
     word, length = word_layout(element.format)
     start = min(max(element.offset, 0), 1 << 31)
+    if word is U32:
+        return decode(element.format, _load_words(b.slice(view, start, -1), offset, length))
     words = [b.load(word, view, offset, start + i * word.size) for i in range(length)]
     return decode(element.format, words)
+
+
+def _load_words(view: Value, offset: Value, count: int) -> list[Value]:
+    """As so many loads would. They are one block, unless the view ends among them."""
+    b = view.builder
+    if count < 2:
+        return [b.load(U32, view, offset)] * count
+    words = [b.variable(U32, word) for word in b.load_block(view, offset, count)]
+    with b.each_lane(b.length(view) - offset < 4 * count) as lane:
+        for index, word in enumerate(words[:-1]):
+            own = b.load(U32, view, b.read_lane(offset, lane), 4 * index)
+            word.set(b.select(b.lane().eq(lane), own, word.get()))
+    return [word.get() for word in words]
 
 
 def _rows(bound: BoundDraw, variant: VertexVariant, results: Sequence[Value]) -> list[Value]:
@@ -176,7 +209,7 @@ def _rows(bound: BoundDraw, variant: VertexVariant, results: Sequence[Value]) ->
     outputs = by_row(shader.outputs, results)
     fits = (clip[3] > 0) & (abs(x) < GUARD_BAND) & (abs(y) < GUARD_BAND)
     stored = [component for row in stored_outputs(shader) for component in outputs[row]]
-    return [*clip, x.to(I32), y.to(I32), z, q, _outcode(clip, fits, outputs), *stored]
+    return [*clip, _outcode(clip, fits, outputs), x.to(I32), y.to(I32), z, q, *stored]
 
 
 def _outcode(clip: list[Value], fits: Value, outputs: dict[Parameter, list[Value]]) -> Value:
@@ -197,15 +230,3 @@ def _outcode(clip: list[Value], fits: Value, outputs: dict[Parameter, list[Value
             viewport = b.select(index.to(U32) < 16, index.to(U32), 0)
             code |= viewport << VIEWPORT_SHIFT | Outcode.NEEDS_CLIPPING
     return code
-
-
-def _store(bound: BoundDraw, rows: list[Value], start: Value, first: Value, lanes: int) -> None:
-    b = bound.b
-    if lanes == LANES:
-        block = b.window(bound.vertices, start + vertex_offset(first, len(rows)), len(rows) * ROW)
-        for index, row in enumerate(rows):
-            b.store_row(block, 0, row, index * ROW)
-    else:
-        offsets = start + vertex_offset(first + b.lane(), len(rows))
-        for index, row in enumerate(rows):
-            b.store(bound.vertices, offsets, row, index * ROW)

@@ -20,7 +20,7 @@ class Flat:
     code: list[Value]
     mask: Variable  # The active lanes. It starts as the caller's.
     varying: Varying
-    masked: set[Value]  # The SETs that must leave inactive lanes alone.
+    masked: set[Value]  # The SETs and STORE_ROWs that must leave inactive lanes alone.
     canonical: set[Value]  # Arithmetic whose NaN's bits could be seen.
     loops: list[Span]  # By the detail of POLL.
     resumable_loops: set[int]  # The labels of the loops that hold a barrier.

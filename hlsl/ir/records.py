@@ -19,6 +19,13 @@ def record_type(**fields: Type | tuple[Type, int]) -> np.dtype[Any]:
     return np.dtype(items, align=True)
 
 
+def field_of(layout: np.dtype[Any], name: str) -> tuple[Type, int]:
+    """Its type, or that of its elements, and its offset."""
+    assert layout.fields
+    dtype, at, *_ = layout.fields[name]
+    return _TYPES[dtype.base], at
+
+
 class Record:
     """The record at a uniform index in a buffer of them. One out of range faults the machine.
 
@@ -29,7 +36,7 @@ class Record:
         self, layout: np.dtype[Any], buffer: Value, index: Operand = 0, *, mutable: bool = False
     ) -> None:
         self._builder = b = buffer.builder
-        self._fields: Any = layout.fields
+        self._layout = layout
         self._mutable = mutable
         self.bytes = b.window(buffer, b.value(index, U32) * layout.itemsize, layout.itemsize)
 
@@ -48,6 +55,5 @@ class Record:
 
     def _locate(self, key: str | tuple[str, Operand]) -> tuple[Type, Value, int]:
         name, index = (key, 0) if isinstance(key, str) else key
-        dtype, at = self._fields[name][:2]
-        type = _TYPES[dtype.base]
+        type, at = field_of(self._layout, name)
         return type, self._builder.value(index, U32) * type.size, at

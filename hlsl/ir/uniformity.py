@@ -14,7 +14,8 @@ Varying: TypeAlias = set[Value | Variable | Block | Exit]
 @dataclass
 class Uniformity:
     """A varying exit is one that some lanes may take without the others, and a varying block is the
-    target of one. A masked SET may run while lanes that can still read its variable are waiting."""
+    target of one. A masked SET may run while lanes that can still read its variable are waiting,
+    and a masked STORE_ROW while any are."""
 
     varying: Varying = field(default_factory=set)
     masked: set[Value] = field(default_factory=set)
@@ -32,7 +33,7 @@ def analyse(function: Function) -> Uniformity:
 
 class _Analysis:
     def __init__(self, function: Function) -> None:
-        self.name = function.name
+        self.name, self.starts_whole = function.name, not function.signature.shares_lanes
         self.result = Uniformity()
         self.varying = self.result.varying
         self.varying.update(value for value in function.parameters if not value.surely_uniform)
@@ -104,6 +105,8 @@ class _Analysis:
             self.require_ports(operands[1:], value.detail_as(Signature).parameters)
         elif op is Op.RESULT:
             differs = not value.surely_uniform
+        elif op is Op.STORE_ROW and (divergence or not self.starts_whole):
+            self.result.masked.add(value)
         if (differs and not op.is_uniform) or op.is_varying:
             varying.add(value)
 

@@ -296,10 +296,12 @@ def _store_row(s: Selection, value: Value) -> None:
         if type.size < 4:
             _store_fours(s, type, places, parts[0], mask)
             continue
-        masks = widened(s, mask) if type is F64 else [mask]
-        for place, own, part in zip(places, masks, parts, strict=False):
-            new = s.let(V_BLEND, own, _load_vector(s, place), part)
-            s.do(x86.store_at(x86.save_vector, place[1]), new, place[0])
+        if value in s.flat.masked:
+            masks = widened(s, mask) if type is F64 else [mask]
+            olds = (_load_vector(s, place) for place in places)
+            parts = [s.let(V_BLEND, *each) for each in zip(masks, olds, parts, strict=False)]
+        for (pointer, at), part in zip(places, parts, strict=False):
+            s.do(x86.store_at(x86.save_vector, at), part, pointer)
 
 
 class _Tile:

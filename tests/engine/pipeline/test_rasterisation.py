@@ -224,3 +224,25 @@ def test_only_vulkan_has_point_sizes(flags, drawn):
     scene = Scene(5, 1).pipeline(members=members, vertex="v.size = 3", flags=flags)
     scene.r.set_topology(Topology.POINT_LIST)
     assert scene.draw([(2.5, 0.5)]).picture() == [drawn]
+
+
+@pytest.mark.parametrize("lanes", [4, 16, 64])
+def test_spans_leave_out_no_pixel_and_add_none(lanes):
+    pixel = f"[WaveSize({lanes})] float4 PSMain() : SV_Target {{ return WaveGetLaneCount(); }}"
+    corners = np.array([(3.25, 70.5), (-900, -300.75), (139.5, 9.25)])
+    image = Scene(150, 80).pipeline(pixel).draw(corners).image()
+    centres = np.stack(np.mgrid[:80, :150][::-1], -1) + 0.5
+    sides = [
+        (centres - start) @ (start[1] - end[1], end[0] - start[0])
+        for start, end in zip(corners, np.roll(corners, -1, 0), strict=True)
+    ]
+    np.testing.assert_array_equal(image[..., 0], np.all(np.greater(sides, 0), 0) * lanes)
+
+
+def test_an_attribute_keeps_the_words_that_lie_within_its_buffer():
+    scene = Scene(2, 1).pipeline()
+    scene.r.set_topology(Topology.POINT_LIST)
+    data = np.float32([-0.5, 0, 0.5, 1, 1, 2, 3, 4, 0.5, 0, 0.5, 1, 5, 6])
+    scene.r.set_vertex_buffers(scene.r.buffer(data).view(stride=32))
+    scene.r.draw(2)
+    assert scene.image()[0].tolist() == [[1, 2, 3, 4], [5, 6, 0, 0]]
