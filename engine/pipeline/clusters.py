@@ -26,6 +26,11 @@ class Clusters:
         self._group_size = np.maximum(fitting, 1)
         counts = self._parts * -(-self._instances // self._group_size)
         self._firsts = np.concatenate([[0], np.cumsum(counts)])
+        positions = (np.minimum(some, self._part_size) - 1) * step + span
+        # That any cluster shades, even if no index repeats.
+        self.most_vertices = int(
+            (positions * np.minimum(self._group_size, self._instances)).max(initial=1)
+        )
 
     def of_draws(self, start: int, stop: int, at_once: int) -> Iterator[Records]:
         """The numbers of a range of draws' clusters, in order, in lots of a bounded size."""

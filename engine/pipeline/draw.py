@@ -15,7 +15,7 @@ from engine.pipeline.inputs import DrawCall, Framebuffer, Program
 from engine.pipeline.listed import Listed, listed
 from engine.pipeline.observer import Observer
 from engine.pipeline.packing import PackedCalls, Records, pack_batch
-from engine.pipeline.phases import Phases, by_cluster, clusters_at_once, working_memory
+from engine.pipeline.phases import Phases, by_cluster, working_memory
 from engine.pipeline.producers.chain import may_share_lots
 from engine.pipeline.producers.stream import Producing
 from engine.pipeline.programs import Stages, stages_for
@@ -167,7 +167,7 @@ class DrawBatch:
         clusters = self._clusters if draws is packed.draws else Clusters(draws)
         if clusters is not self._clusters or any(s.in_order or s.writer for s in stages.values()):
             footprints = None
-        at_once = clusters_at_once(stages)
+        at_once = phases.lot_size(stages, clusters.most_vertices)
         for numbers in clusters.of_draws(start, stop, at_once * _LOTS_AT_ONCE):
             if footprints and phases.region:
                 numbers, others = footprints.split(numbers, phases.region)
@@ -204,7 +204,7 @@ class DrawBatch:
         self._bind(machine, draws, by_program)
         machine.bind(handles.LISTED_CORNERS, words)
         machine.bind(handles.LISTED_VERTICES, lot.memory)
-        at_once = clusters_at_once(by_program)
+        at_once = phases.lot_size(by_program)
         for part in np.split(clusters, range(at_once, len(clusters), at_once)):
             phases.start(part, by_program)
         machine.wait()  # The producers may use the lot's memory again.

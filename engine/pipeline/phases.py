@@ -10,7 +10,7 @@ from engine.capture.commands import Rect
 from engine.pipeline import handles, layouts
 from engine.pipeline.geometry import build_geometry
 from engine.pipeline.inputs import Framebuffer
-from engine.pipeline.layouts import LANES, NO_PIXEL
+from engine.pipeline.layouts import CLUSTER_VERTICES, LANES, NO_PIXEL, ROW
 from engine.pipeline.observer import Observer
 from engine.pipeline.ordering.tiles import draw_in_order
 from engine.pipeline.packing import Records
@@ -31,7 +31,8 @@ from hlsl.ir.machine import Bytes, Machine, Routine
 # Clusters run in lots whose vertices fit here even if no index repeats. Only what is used is
 # touched.
 _VERTEX_BYTES = 64 << 20
-_MOST_CLUSTERS = 2048
+_USUAL_CLUSTERS, _MOST_CLUSTERS = 2048, 8192
+_CLUSTERS_A_THREAD = 256  # Threads wait for one another twice in each lot.
 _FEW_CLUSTERS = 16  # Waiting to see where they fall costs less than visiting every tile.
 _spare_memory: list[tuple[Bytes, Bytes]] = []
 
@@ -63,11 +64,6 @@ def working_memory(machine: Machine) -> Iterator[None]:
         _spare_memory.append(memory)
 
 
-def clusters_at_once(stages: Mapping[int, Stages]) -> int:
-    cluster_bytes = layouts.CLUSTER_VERTICES * 4 * max(each.vertex_rows for each in stages.values())
-    return min(_VERTEX_BYTES // cluster_bytes, _MOST_CLUSTERS)
-
-
 def by_cluster(bounds: Records) -> Records:
     """The footprints in CLUSTER_BOUNDS, which end with some that are empty."""
     return bounds.swapaxes(1, 2).reshape(-1, 4, 2)
@@ -96,6 +92,17 @@ class Phases:
     def bounds(self) -> Rect:
         lots = (enclosing(by_cluster(each)) for each in self.cluster_bounds)
         return reduce(union, lots, self.left_out)
+
+    def lot_size(self, stages: Mapping[int, Stages], vertices: int = CLUSTER_VERTICES) -> int:
+        """For clusters of up to so many vertices. Stores and observers can tell where a lot ends,
+        so for them it does not depend on the threads."""
+        most = min(max(_CLUSTERS_A_THREAD * self.machine.threads, _USUAL_CLUSTERS), _MOST_CLUSTERS)
+        if type(self.observer) is not Observer or any(
+            s.in_order or s.writer for s in stages.values()
+        ):
+            vertices, most = CLUSTER_VERTICES, _USUAL_CLUSTERS
+        rows = max(each.vertex_rows for each in stages.values())
+        return min(_VERTEX_BYTES // (-(-vertices // LANES) * rows * ROW), most)
 
     def start(self, clusters: Records, stages: Mapping[int, Stages]) -> None:
         """The machine has the records of their draws."""
