@@ -69,6 +69,7 @@ class _Culled(NamedTuple):
     length: Value  # Of a line.
 
 
+_LEAST_TURNS = 128  # So that threads finish together.
 _NO_PIXELS = NO_PIXEL, NO_PIXEL, 0, 0
 _ALL_PIXELS = 0, 0, NO_PIXEL - 1, NO_PIXEL - 1
 _ENCLOSING = Op.MIN, Op.MIN, Op.MAX, Op.MAX
@@ -77,10 +78,13 @@ _ENCLOSING = Op.MIN, Op.MIN, Op.MAX, Op.MAX
 def build_geometry(observer: Observer) -> Function:
     b = Builder("geometry", Signature())
     batch = Record(BATCH, b.buffer(handles.BATCH))
+    # Threads that took clusters in turns would write to the same cache lines.
+    at_once = b.clamp(batch["clusters"] // _LEAST_TURNS, 1, LANES)
     with b.loop() as done:
-        cluster = batch.claim("next_cluster")
-        b.exit(done, cluster >= batch["clusters"])
-        _Cluster(b, cluster, observer).run()
+        first = batch.claim("next_cluster", at_once)
+        b.exit(done, first >= batch["clusters"])
+        with b.for_range(first, b.min(first + at_once, batch["clusters"])) as cluster:
+            _Cluster(b, cluster, observer).run()
     return b.finish(lanes=LANES)
 
 
@@ -141,7 +145,8 @@ class _Cluster:
         b, cluster, bound = self.b, self.cluster, self.bound
         total = cluster["primitives"] * cluster["instances"]
         union = [b.variable(I32, edge) for edge in _NO_PIXELS * 2]
-        with b.for_range(0, total, LANES) as first:
+        bound.viewport()  # Its window is then checked once.
+        with b.hoisting(), b.for_range(0, total, LANES) as first:
             instance, local = split_slot(first + b.lane(), cluster["primitives"])
             slots = [instance * per_instance + slot for slot in self.corner_slots(local)]
             vertices = [start + vertex_offset(s, bound.program["vertex_rows"]) for s in slots]

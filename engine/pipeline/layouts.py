@@ -25,13 +25,12 @@ GUARD_BAND = 1 << 23
 
 DEPTH_SURFACE, STENCIL_SURFACE = MAX_TARGETS, MAX_TARGETS + 1
 _SURFACES = (U32, MAX_TARGETS + 2)
+_CACHE_LINE = (U32, 16)
 
 BATCH = record_type(
     outline=U64,  # The keys of those routines.
     setup=U64,
     rasteriser=U64,
-    next_cluster=U32,  # Threads claim their work from these two.
-    vertex_bytes=U32,
     stipple_counter=F32,  # Where the last line left it. Stippled clusters run in order.
     clusters=U32,
     spacing=U32,  # If not 0, a power of two: only pixels at its multiples need be drawn.
@@ -44,6 +43,12 @@ BATCH = record_type(
     row_pitch=_SURFACES,
     layer_pitch=_SURFACES,
     sample_pitch=_SURFACES,
+    # Threads claim their work from these two, so each has a cache line to itself.
+    before=_CACHE_LINE,
+    next_cluster=U32,
+    between=_CACHE_LINE,
+    vertex_bytes=U32,
+    after=_CACHE_LINE,
 )
 
 DRAW = record_type(
