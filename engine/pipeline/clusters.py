@@ -1,6 +1,7 @@
 """Cuts draws into clusters: parts of a large mesh, or several instances of a small one."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from engine.pipeline.layouts import CLUSTER, CLUSTER_PRIMITIVES, CLUSTER_VERTICE
 from engine.pipeline.packing import Records
 from engine.pipeline.producers.stream import Primitives
 from engine.pipeline.topology import PATTERN_TABLE
+
+_MOST_KEPT = 1 << 14
 
 
 class Clusters:
@@ -39,6 +42,14 @@ class Clusters:
             yield np.arange(first, min(first + at_once, end))
 
     def records(self, numbers: Records) -> Records:
+        """In a new array."""
+        return self._made(numbers) if self._firsts[-1] > _MOST_KEPT else self._every.take(numbers)
+
+    @cached_property
+    def _every(self) -> Records:
+        return self._made(np.arange(self._firsts[-1]))
+
+    def _made(self, numbers: Records) -> Records:
         draw = np.searchsorted(self._firsts, numbers, side="right") - 1
         group, part = np.divmod(numbers - self._firsts[draw], self._parts[draw])
         group_size, part_size = self._group_size[draw], self._part_size[draw]

@@ -75,9 +75,13 @@ class DrawBatch:
         start, stop, _ = slice(start, stop).indices(len(self.calls))
         region = region and whole_waves(region, self.framebuffer)
         phases = self._phases(machine, observer or _PLAIN, region)
-        with working_memory(machine):
-            self._start(phases, programs, start, stop, footprints)
-        machine.wait()
+
+        def draw() -> None:
+            with working_memory(machine):
+                self._start(phases, programs, start, stop, footprints)
+            machine.wait()
+
+        machine.drive(draw)
         return phases.bounds
 
     def start(
