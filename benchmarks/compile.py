@@ -102,7 +102,7 @@ def measure(file: Path, profile: str) -> bool:
 
 
 def to_new_values(file: Path, profile: str) -> float:
-    """The seconds from an edit to the variables of a debugger that was paused at the end."""
+    """The seconds from an edit to the variables of a debugger paused at the last statement."""
     from engine.capture.findings import Pixel, Thread
     from engine.questions.debug_session import DebugSession, at_step
     from engine.questions.trace import trace
@@ -113,9 +113,11 @@ def to_new_values(file: Path, profile: str) -> float:
     values = CONSTANTS.get(file.name, {})
     options = OpenOptions(values=values, flags=("-T", profile), size=(64, 64), threads=1)
     workspace = Workspace(open_document(file, options))
-    invocation = Thread((1, 1, 0)) if profile.startswith("cs") else Pixel(1, 1)
+    # A later group might have to wait for the earlier ones to run as native code.
+    invocation = Thread((1, 0, 0)) if profile.startswith("cs") else Pixel(1, 1)
     session = DebugSession(trace(workspace.checked(), invocation))
-    path = session.begin(at_step(len(session.trace.steps) - 1)).step.file
+    *_, last, _ = (step for step in session.trace.steps if step.depth == 0)
+    path = session.begin(at_step(last.index)).step.file
     times = []
     for files in with_new_line({path: workspace.text(path)}, path, at_top=False):
         started = time.process_time()

@@ -318,7 +318,7 @@ def _trace_thread(replay: Replay, event: int, thread: Thread, limit: int) -> Tra
         raise DebugError(f"there is no {name_of(thread)}: event {event} runs {threads} threads")
     group = [at // threads for at, threads in zip(thread.id, size, strict=True)]
     apart = math.prod(groups) == math.prod(groups[axis] for axis in reflection.disjoint_axes)
-    if reflection.writes_memory and not apart:
+    if reflection.writes_memory and not apart and any(group):
         result_buffers.bind_request(sandbox.machine, _GROUP, **dict(zip("xyz", group, strict=True)))
         with suppress(Halted):
             sandbox.run(observer=_HaltAtGroup())
