@@ -13,6 +13,7 @@ from engine.debug.stepping.breakpoints import Breakpoint
 from engine.debug.stepping.debugger import Debugger
 from engine.debug.stepping.matching import first_parting
 from engine.debug.stepping.moved_lines import moved_line
+from engine.formats.dxgi import Format
 from tests.engine.debug.frames import FILE, Frame, line_of
 
 SHADER = """
@@ -182,6 +183,19 @@ def test_bad_watches_are_refused(debugger, text):
     debugger.step_over()
     with pytest.raises(DebugError):
         debugger.watch(text)
+
+
+def test_a_watch_reads_all_of_the_target_as_it_was_before_the_draw():
+    frame = Frame()
+    wide = frame.texture(64, 8, Format.R32G32B32A32_FLOAT)
+    frame.clear(wide, (5, 5, 5, 5))
+    frame.set_targets(wide)
+    frame.bind(t0=wide)
+    event = frame.cover(
+        "\nTexture2D own : register(t0);\nfloat4 PSMain() : SV_Target { return 1; }"
+    )
+    debugger = Debugger(trace(frame.replay(), Pixel(2, 2), event))
+    assert [debugger.watch(f"own[uint2({x}, 2)].r").value for x in (2, 60)] == [5, 5]
 
 
 def test_lanes(debugger):
