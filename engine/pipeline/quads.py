@@ -99,7 +99,7 @@ class QuadWave:
 
     def __init__(self, listed: TriangleList, drawn: Variable) -> None:
         b, self._drawn, self._first = listed.b, drawn, drawn.get()
-        offsets = b.confine(listed.quads, self._first * 4 + b.lane(), 4, sharing=4)
+        offsets = b.confine(listed.quads, self._first * 4 + b.lane(), 4)
         quad = b.load(U32, listed.quads, offsets)
         self._place = quad & _PLACE
         self.triangle = Triangle(listed, quad >> _SLOT_SHIFT)

@@ -92,7 +92,7 @@ def record_at(buffer: Value, offset: Value, size: int) -> tuple[Value, Value]:
     b = buffer.builder
     if offset.surely_uniform:
         return b.window(buffer, offset, size), b.constant(U32, 0)
-    return buffer, b.confine(buffer, offset, size, sharing=4)
+    return buffer, b.confine(buffer, offset, size)
 
 
 def _row(key: _Key) -> tuple[Type, int]:

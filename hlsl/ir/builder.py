@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from hlsl.ir.arithmetic import ArithmeticBuilder
-from hlsl.ir.details import BlockShape, Confinement, Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.nodes import Block, Exit, Function, If, Loop, Operand, Region, Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.ir.types import BOOL, BUFFER, U32, U64, VOID, IRError, Signature, Type
@@ -298,10 +298,9 @@ class Builder(ArithmeticBuilder):
         """For our own records: checked once, so that constant offsets into it need no check."""
         return self.share(Op.WINDOW, BUFFER, self._place(buffer, offset), size)
 
-    def confine(self, buffer: Value, offsets: Value, size: int, *, sharing: int = 1) -> Value:
-        """For our own records, where each lane has one, or each quad if `sharing` is 4."""
-        detail = Confinement(size, sharing)
-        return self.share(Op.CONFINE, U32, self._place(buffer, offsets), detail)
+    def confine(self, buffer: Value, offsets: Value, size: int) -> Value:
+        """As `window`, where each quad has its own record. Returns the offsets to load it by."""
+        return self.share(Op.CONFINE, U32, self._place(buffer, offsets), size)
 
     def length(self, buffer: Value) -> Value:
         return self.share(Op.LENGTH, U32, (self.value(buffer, BUFFER),))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from hlsl.ir.details import Confinement
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import OPS, Op
 
@@ -95,13 +94,12 @@ def _may_make_nan(value: Value) -> bool:
     return value.type.is_float and (value.op is not Op.CONVERT or value.operands[0].type.is_float)
 
 
-def confinement(load: Value) -> Confinement | None:
-    """What keeps a LOAD within its buffer, if anything does."""
+def is_confined(load: Value) -> bool:
+    """Whether a CONFINE keeps this LOAD within its buffer."""
     buffer, offsets = load.operands
     if offsets.op is not Op.CONFINE or offsets.operands[0] is not buffer:
-        return None
-    found = offsets.detail_as(Confinement)
-    return found if load.immediate + load.type.size <= found.size else None
+        return False
+    return load.immediate + load.type.size <= offsets.immediate
 
 
 def is_number(value: Value) -> bool:

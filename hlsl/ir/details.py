@@ -6,11 +6,6 @@ if TYPE_CHECKING:
     from hlsl.ir.ops import Op
 
 
-class Confinement(NamedTuple):
-    size: int  # The bytes that must fit at each offset.
-    sharing: int  # 1; or 4, where each quad takes the offset of its first lane.
-
-
 class Flush(NamedTuple):
     """The widths of the floats whose denormals an instruction takes for zero."""
 

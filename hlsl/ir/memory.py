@@ -30,10 +30,10 @@ def window(size: int, buffer: Bytes, offset: Lanes) -> Bytes:
     return buffer[int(offset) : int(offset) + size]
 
 
-def confine(size: int, sharing: int, lanes: int, buffer: Bytes, offsets: Lanes) -> Lanes:
+def confine(size: int, lanes: int, buffer: Bytes, offsets: Lanes) -> Lanes:
     if size > len(buffer):
         raise IRError("a record lies outside its buffer")
-    shared = np.broadcast_to(offsets, lanes)[::sharing].repeat(sharing)
+    shared = np.broadcast_to(offsets, lanes)[::4].repeat(4)
     return np.minimum(shared, np.uint32(len(buffer) - size))
 
 

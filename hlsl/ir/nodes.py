@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from hlsl.classes import dataclass
-from hlsl.ir.details import Confinement, Flush, Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Flush, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.ops import Op
 from hlsl.ir.types import IRError, Signature, Type
 from hlsl.keeping import Keeper
@@ -178,7 +178,7 @@ Detail: TypeAlias = (
     | bytes
     | Variable
     | Signature
-    | Confinement
+    | BlockShape
     | Flush
     | Reduction
     | Swizzle

@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from hlsl.ir.details import BlockShape, Confinement, Mark, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Mark, Reduction, Swizzle, TexelWord
 from hlsl.ir.types import Signature, Type
 
 
@@ -171,9 +171,9 @@ class Op:
     SCRATCH = _op(_BUFFER, detail=int)  # So many zeroed bytes, which the waves of one call share.
     SLICE = _op(_BUFFER, (*_ROW, _ONE_U32))  # That length, cut to what the buffer holds.
     WINDOW = _op(_BUFFER, _ROW, detail=int)  # Exactly so many bytes, else the machine faults.
-    # The offsets, lowered as far as it takes for so many bytes to fit. If none will do, the machine
-    # faults. A LOAD from within those bytes then costs no check.
-    CONFINE = _op(_U32, (_BUFFER, _U32), _VARYING, Confinement)
+    # The offset of each quad's first lane, lowered as far as it takes for so many bytes to fit. If
+    # none will do, the machine faults. A LOAD within those bytes is then one a quad, unchecked.
+    CONFINE = _op(_U32, (_BUFFER, _U32), _VARYING, int)
     LENGTH = _op(_U32, (_BUFFER,))
 
     # Memory. The address is offset + detail. Outside its buffer a load is 0 and a store is lost.

@@ -13,7 +13,7 @@ import numpy as np
 
 from hlsl.classes import dataclass
 from hlsl.ir import memory
-from hlsl.ir.details import BlockShape, Confinement, Reduction, Swizzle, TexelWord
+from hlsl.ir.details import BlockShape, Reduction, Swizzle, TexelWord
 from hlsl.ir.evaluate import Evaluator, Lanes, canonical, evaluator, is_any, select
 from hlsl.ir.flatten import Flat
 from hlsl.ir.machine import NO_BYTES, Halted
@@ -236,7 +236,7 @@ class Steps:
             case Op.WINDOW:
                 return (partial(memory.window, value.immediate),)
             case Op.CONFINE:
-                return (partial(memory.confine, *value.detail_as(Confinement), len(lanes)),)
+                return (partial(memory.confine, value.immediate, len(lanes)),)
             case Op.LENGTH:
                 return (lambda buffer: np.uint32(len(buffer)),)
             case Op.LOAD:

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from functools import partial
 
 from hlsl.ir import blocks
-from hlsl.ir.dataflow import confinement
-from hlsl.ir.details import BlockShape, Confinement, TexelWord
+from hlsl.ir.dataflow import is_confined
+from hlsl.ir.details import BlockShape
 from hlsl.ir.llvm.lanes import gather, scatter
 from hlsl.ir.llvm.writer import SCALARS, Writer
 from hlsl.ir.native.context import Field
 from hlsl.ir.nodes import Value
-from hlsl.ir.ops import Op, tile_position, tile_size
-from hlsl.ir.types import BOOL, BUFFER, U32, Type
+from hlsl.ir.ops import Op
+from hlsl.ir.types import BUFFER, U32, Type
 
 SPARE_SIZE = 1024  # The longest row: 128 doubles.
 _LARGE_FUNCTION = 10_000  # Instructions.
@@ -32,22 +32,22 @@ def _known_length(buffer: Value) -> int | None:
     return buffer.immediate if buffer.op in (Op.WINDOW, Op.SCRATCH) else None
 
 
-def _base(w: Writer, buffer: Value) -> str:
+def base_of(w: Writer, buffer: Value) -> str:
     return w.once(f"extractvalue {_PAIR} {w.use(buffer)}, 0")
 
 
-def _length(w: Writer, buffer: Value) -> str:
+def length_of(w: Writer, buffer: Value) -> str:
     known = _known_length(buffer)
     return w.once(f"extractvalue {_PAIR} {w.use(buffer)}, 1") if known is None else str(known)
 
 
-def _widened(w: Writer, offset: Value) -> str:
+def widened(w: Writer, offset: Value) -> str:
     if offset.op is Op.CONSTANT:
         return str(offset.constant)
     return w.once(f"zext i32 {w.use(offset)} to i64")
 
 
-def _advance(w: Writer, address: str, distance: object) -> str:
+def advanced(w: Writer, address: str, distance: object) -> str:
     return (
         address
         if distance in (0, "0")
@@ -55,27 +55,27 @@ def _advance(w: Writer, address: str, distance: object) -> str:
     )
 
 
-def _fits(w: Writer, buffer: Value, offset: Value, extent: object) -> str:
+def fits_within(w: Writer, buffer: Value, offset: Value, extent: object) -> str:
     """Sums are made in 64 bits, where they cannot wrap."""
-    end = w.once(f"add i64 {_widened(w, offset)}, {extent}")
-    return w.once(f"icmp ule i64 {end}, {_length(w, buffer)}")
+    end = w.once(f"add i64 {widened(w, offset)}, {extent}")
+    return w.once(f"icmp ule i64 {end}, {length_of(w, buffer)}")
 
 
 def _checked(w: Writer, value: Value, size: int, spare: str) -> str:
     """The address of `size` bytes at an instruction's uniform offset."""
     (buffer, offset, *_), at = value.operands, value.immediate
-    address = _advance(w, _advance(w, _base(w, buffer), _widened(w, offset)), at)
+    address = advanced(w, advanced(w, base_of(w, buffer), widened(w, offset)), at)
     known = _known_length(buffer)
     if offset.op is Op.CONSTANT and known is not None and offset.constant + at + size <= known:
         return address
-    return w.select(_fits(w, buffer, offset, at + size), "ptr", address, spare)
+    return w.select(fits_within(w, buffer, offset, at + size), "ptr", address, spare)
 
 
 def _lane_range(w: Writer, value: Value, size: int) -> tuple[str, str]:
     """The address that the lanes' offsets count from, and the first offset that does not fit."""
     buffer, at = value.operands[0], value.immediate
-    starts = w.once(f"call i64 @llvm.usub.sat(i64 {_length(w, buffer)}, i64 {at + size - 1})")
-    return _advance(w, _base(w, buffer), at), w.once(f"trunc i64 {starts} to i32")
+    starts = w.once(f"call i64 @llvm.usub.sat(i64 {length_of(w, buffer)}, i64 {at + size - 1})")
+    return advanced(w, base_of(w, buffer), at), w.once(f"trunc i64 {starts} to i32")
 
 
 def _gather_function(w: Writer, type: Type) -> str:
@@ -120,11 +120,11 @@ def _load_lanes(w: Writer, value: Value) -> str:
 def _load_block(w: Writer, value: Value) -> None:
     """Lanes that do not fit load the first block and drop it."""
     (buffer, pitch, offset), (rows, words) = value.operands, value.detail_as(BlockShape)
-    vector, stride = w.vectors[U32], _widened(w, pitch)
+    vector, stride = w.vectors[U32], widened(w, pitch)
     reach = w.let(f"add i64 {w.let(f'mul i64 {stride}, {rows - 1}')}, {4 * words - 1}")
-    limit = w.let(f"trunc i64 {w.intrinsic('usub.sat', 'i64', _length(w, buffer), reach)} to i32")
+    limit = w.let(f"trunc i64 {w.intrinsic('usub.sat', 'i64', length_of(w, buffer), reach)} to i32")
     is_empty, offsets = w.let(f"icmp eq i32 {limit}, 0"), w.use(offset, True)
-    row = w.select(is_empty, "ptr", "@zeros", _base(w, buffer))
+    row = w.select(is_empty, "ptr", "@zeros", base_of(w, buffer))
     stride = w.select(is_empty, "i64", 0, stride)
     fits = w.let(f"icmp ult {vector} {offsets}, {w.splat(U32, limit)}")
     # A lane's offset is cheaper to load than to take out of a register, or to keep in one.
@@ -135,22 +135,22 @@ def _load_block(w: Writer, value: Value) -> None:
     for _ in range(rows):
         for first, size in blocks.pieces(words):
             vectors = [
-                _load_pieces(w, _advance(w, row, 4 * first), starts, size, lanes)
+                _load_pieces(w, advanced(w, row, 4 * first), starts, size, lanes)
                 for lanes in blocks.lanes_of_vectors(size, w.lanes)
             ]
             found += blocks.transposed(vectors, partial(_shuffled_in_fours, w))
-        row = _advance(w, row, stride)
+        row = advanced(w, row, stride)
     w.results[value] = [w.select(fits, vector, word, "zeroinitializer") for word in found]
 
 
 def _load_pieces(w: Writer, base: str, offsets: str, size: int, lanes: tuple[int, ...]) -> str:
     piece, loaded = "<4 x i32>" if size == 4 else f"i{32 * size}", []
     for lane in lanes:
-        offset = w.let(f"load volatile i32, ptr {_advance(w, offsets, 4 * lane)}")
-        address = _advance(w, base, w.let(f"zext i32 {offset} to i64"))
+        offset = w.let(f"load volatile i32, ptr {advanced(w, offsets, 4 * lane)}")
+        address = advanced(w, base, w.let(f"zext i32 {offset} to i64"))
         loaded.append(w.let(f"load {piece}, ptr {address}, align 1"))
     if size == 4:
-        return _joined(w, U32, loaded, 4)
+        return joined(w, U32, loaded, 4)
     type, whole = f"<{len(lanes)} x {piece}>", "poison"
     for index, each in enumerate(loaded):
         whole = w.let(f"insertelement {type} {whole}, {piece} {each}, i32 {index}")
@@ -164,7 +164,7 @@ def _shuffled_in_fours(w: Writer, picks: tuple[int, int], a: str, b: str) -> str
 
 def _buffer(w: Writer, value: Value) -> str:
     last = w.load_field(Field.LAST_BUFFER, "i64")
-    handle = w.intrinsic("umin", "i64", _widened(w, value.operands[0]), last)
+    handle = w.intrinsic("umin", "i64", widened(w, value.operands[0]), last)
     entry = w.let(f"getelementptr {_PAIR}, ptr {w.load_field(Field.BUFFERS, 'ptr')}, i64 {handle}")
     return w.let(f"load {_PAIR}, ptr {entry}, !invariant.load !{{}}")
 
@@ -184,50 +184,47 @@ def _scratch(w: Writer, value: Value) -> str:
 
 def _slice(w: Writer, value: Value) -> str:
     buffer, offset, length = value.operands
-    start = _widened(w, offset)
-    available = w.intrinsic("usub.sat", "i64", _length(w, buffer), start)
-    size = w.intrinsic("umin", "i64", available, _widened(w, length))
-    return _pair(w, _advance(w, _base(w, buffer), start), size)
+    start = widened(w, offset)
+    available = w.intrinsic("usub.sat", "i64", length_of(w, buffer), start)
+    size = w.intrinsic("umin", "i64", available, widened(w, length))
+    return _pair(w, advanced(w, base_of(w, buffer), start), size)
 
 
 def _window(w: Writer, value: Value) -> str:
     buffer, offset = value.operands
-    w.continue_if(_fits(w, buffer, offset, value.immediate), "bad_window")
-    return _pair(w, _advance(w, _base(w, buffer), _widened(w, offset)), value.immediate)
+    w.continue_if(fits_within(w, buffer, offset, value.immediate), "bad_window")
+    return _pair(w, advanced(w, base_of(w, buffer), widened(w, offset)), value.immediate)
 
 
 def _confine(w: Writer, value: Value) -> str:
-    (buffer, offsets), (size, sharing) = value.operands, value.detail_as(Confinement)
-    length, words = _length(w, buffer), w.vectors[U32]
+    (buffer, offsets), size = value.operands, value.immediate
+    length, words = length_of(w, buffer), w.vectors[U32]
     w.continue_if(w.once(f"icmp uge i64 {length}, {size}"), "bad_window")
     last = w.once(f"trunc i64 {w.once(f'sub i64 {length}, {size}')} to i32")
     lowered = w.intrinsic("umin", words, w.use(offsets, True), w.splat(U32, last))
-    return w.shuffle(words, lowered, "poison", (lane & -sharing for lane in range(w.lanes)))
+    return w.shuffle(words, lowered, "poison", (lane & ~3 for lane in range(w.lanes)))
 
 
-def _lane_offset(w: Writer, offsets: Value, lane: int) -> str:
+def lane_offset(w: Writer, offsets: Value, lane: int) -> str:
     offset = w.once(f"extractelement {w.vectors[U32]} {w.use(offsets, True)}, i32 {lane}")
     return w.once(f"zext i32 {offset} to i64")
 
 
-def _load_confined(w: Writer, value: Value, sharing: int) -> str:
+def _load_confined(w: Writer, value: Value) -> str:
     (buffer, offsets), vector, scalar = value.operands, w.type_of(value), SCALARS[value.type]
     result = "poison"
-    for first in range(0, w.lanes, sharing):
-        record = _advance(w, _base(w, buffer), _lane_offset(w, offsets, first))
-        x = w.let(f"load {scalar}, ptr {_advance(w, record, value.immediate)}, align 1")
-        if sharing == 1:
-            result = w.let(f"insertelement {vector} {result}, {scalar} {x}, i32 {first}")
-        else:  # Broadcasts and blends leave the shuffle units free.
-            picks = (n + w.lanes * (n & -sharing == first) for n in range(w.lanes))
-            result = w.shuffle(vector, result, w.splat(value.type, x), picks)
+    for first in range(0, w.lanes, 4):
+        record = advanced(w, base_of(w, buffer), lane_offset(w, offsets, first))
+        x = w.let(f"load {scalar}, ptr {advanced(w, record, value.immediate)}, align 1")
+        picks = (lane + w.lanes * (lane & ~3 == first) for lane in range(w.lanes))
+        result = w.shuffle(vector, result, w.splat(value.type, x), picks)
     return result
 
 
 def _load(w: Writer, value: Value) -> str:
     type, size = w.type_of(value), value.type.size
-    if confined := confinement(value):
-        return _load_confined(w, value, confined.sharing)
+    if is_confined(value):
+        return _load_confined(w, value)
     if value in w.varying:
         return _load_lanes(w, value)
     return w.let(f"load {type}, ptr {_checked(w, value, size, '@zeros')}, align 1")
@@ -263,7 +260,7 @@ def _store_row(w: Writer, value: Value) -> None:
 
 def _prefetch(w: Writer, value: Value) -> None:
     buffer, offset = value.operands
-    address = _advance(w, _base(w, buffer), _widened(w, offset))
+    address = advanced(w, base_of(w, buffer), widened(w, offset))
     w.do(f"call void @llvm.prefetch(ptr {address}, i32 0, i32 3, i32 1)")
 
 
@@ -271,125 +268,16 @@ def _fetch_add(w: Writer, value: Value) -> str:
     (buffer, offset, amount), type, size = value.operands, w.type_of(value), value.type.size
     address = _checked(w, value, size, "%sink")
     old = w.let(f"atomicrmw add ptr {address}, {type} {w.use(amount)} monotonic")
-    return w.select(_fits(w, buffer, offset, value.immediate + size), type, old, 0)
+    return w.select(fits_within(w, buffer, offset, value.immediate + size), type, old, 0)
 
 
-def _joined(w: Writer, type: Type, parts: list[str], length: int) -> str:
+def joined(w: Writer, type: Type, parts: list[str], length: int) -> str:
     """Vectors of this length, end to end and padded to a power of two of them."""
     while len(parts) > 1:
         pairs = zip(parts[::2], [*parts, "poison"][1::2], strict=False)
         vector = f"<{length} x {SCALARS[type]}>"
         parts, length = [w.shuffle(vector, *pair, range(2 * length)) for pair in pairs], 2 * length
     return parts[0]
-
-
-class _Tile:
-    """Moves whole rows of texels, and shuffles between their order and the lanes'."""
-
-    def __init__(self, w: Writer, value: Value, type: Type, words: int, spare: str) -> None:
-        self.w, self.type, self.words = w, type, words
-        buffer, offset, pitch = value.operands[:3]
-        self.width, height = tile_size(w.lanes)
-        self.row_length = self.width * words
-        stride = _widened(w, pitch)
-        last_row = w.once(f"mul i64 {stride}, {height - 1}")
-        extent = w.once(f"add i64 {last_row}, {self.row_length * type.size}")
-        fits = _fits(w, buffer, offset, extent)
-        start = _advance(w, _base(w, buffer), _widened(w, offset))
-        self.rows = [w.once(f"select i1 {fits}, ptr {start}, ptr {spare}")]
-        stride = w.once(f"select i1 {fits}, i64 {stride}, i64 0")
-        for _ in range(height - 1):
-            self.rows.append(_advance(w, self.rows[-1], stride))
-
-    def vector(self, length: int) -> str:
-        return f"<{length} x {SCALARS[self.type]}>"
-
-    def position(self, lane: int, word: int) -> int:
-        x, y = tile_position(lane)
-        return (y * self.width + x) * self.words + word
-
-    def load(self, word: int) -> str:
-        w, row = self.w, self.vector(self.row_length)
-        rows = [w.let(f"load {row}, ptr {address}, align 1") for address in self.rows]
-        picks = (self.position(lane, word) for lane in range(w.lanes))
-        whole = _joined(w, self.type, rows, self.row_length)
-        return w.shuffle(self.vector(w.lanes * self.words), whole, "poison", picks)
-
-    def store(self, words: list[str]) -> None:
-        w, lanes = self.w, self.w.lanes
-        whole = _joined(w, self.type, words, lanes)
-        type = self.vector(lanes << (self.words - 1).bit_length())
-        order = sorted(
-            range(lanes * self.words), key=lambda i: self.position(i % lanes, i // lanes)
-        )
-        for y, address in enumerate(self.rows):
-            picks = order[y * self.row_length : (y + 1) * self.row_length]
-            row = w.shuffle(type, whole, "poison", picks)
-            w.do(f"store {self.vector(self.row_length)} {row}, ptr {address}, align 1")
-
-
-def _load_tile(w: Writer, value: Value) -> str:
-    words, word = value.detail_as(TexelWord)
-    return _Tile(w, value, value.type, words, "@zeros").load(word)
-
-
-def _store_tile(w: Writer, value: Value) -> None:
-    words = value.operands[3:]
-    type, mask = words[0].type, w.active()
-    tile = _Tile(w, value, type, len(words), "%sink")
-    tile.store(
-        [w.select(mask, w.vectors[type], w.use(x, True), tile.load(i)) for i, x in enumerate(words)]
-    )
-
-
-class _Quad:
-    """The two rows of the quad that starts at a lane. End to end, they are its lanes' texels."""
-
-    def __init__(self, w: Writer, access: Value, first: int, type: Type, words: int) -> None:
-        buffer, pitch, offsets = access.operands[:3]
-        self.w, self.length, stride = w, 4 * words, _widened(w, pitch)
-        self.row, self.whole = (f"<{n * words} x {SCALARS[type]}>" for n in (2, 4))
-        extent = w.once(f"add i64 {stride}, {2 * words * type.size - 1}")
-        limit = w.once(f"call i64 @llvm.usub.sat(i64 {_length(w, buffer)}, i64 {extent})")
-        offset = _lane_offset(w, offsets, first)
-        fits, top = w.once(f"icmp ult i64 {offset}, {limit}"), _advance(w, _base(w, buffer), offset)
-        spare = "%sink" if access.op.has_effect else "@zeros"
-        rows = top, _advance(w, top, stride)
-        self.rows = [w.once(f"select i1 {fits}, ptr {row}, ptr {spare}") for row in rows]
-
-    def load(self) -> str:
-        top, bottom = (self.w.let(f"load {self.row}, ptr {row}, align 1") for row in self.rows)
-        return self.w.shuffle(self.row, top, bottom, range(self.length))
-
-    def store(self, texels: str) -> None:
-        w, half = self.w, self.length // 2
-        for start, address in zip((0, half), self.rows, strict=True):
-            row = w.shuffle(self.whole, texels, "poison", range(start, start + half))
-            w.do(f"store {self.row} {row}, ptr {address}, align 1")
-
-
-def _load_quads(w: Writer, value: Value) -> str:
-    type, (words, word) = value.type, value.detail_as(TexelWord)
-    quads = [_Quad(w, value, first, type, words).load() for first in range(0, w.lanes, 4)]
-    length = w.lanes * words
-    whole = _joined(w, type, quads, 4 * words)
-    return w.shuffle(f"<{length} x {SCALARS[type]}>", whole, "poison", range(word, length, words))
-
-
-def _store_quads(w: Writer, value: Value) -> None:
-    words = value.operands[3:]
-    type, count, mask = words[0].type, len(words), w.active()
-    whole = _joined(w, type, [w.use(word, True) for word in words], w.lanes)
-    padded = f"<{w.lanes << (count - 1).bit_length()} x {SCALARS[type]}>"
-    flags = w.let(f"sext {w.vectors[BOOL]} {mask} to {w.vectors[type.unsigned]}")
-    for first in range(0, w.lanes, 4):
-        quad = _Quad(w, value, first, type, count)
-        places = [(lane, word) for lane in range(first, first + 4) for word in range(count)]
-        new = w.shuffle(padded, whole, "poison", (word * w.lanes + lane for lane, word in places))
-        own = w.shuffle(w.vectors[type.unsigned], flags, "poison", (lane for lane, _ in places))
-        kept = w.let(f"icmp slt <{len(places)} x i{type.bits}> {own}, zeroinitializer")
-        choices = f"{quad.whole} {new}, {quad.whole} {quad.load()}"
-        quad.store(w.let(f"select <{len(places)} x i1> {kept}, {choices}"))
 
 
 WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
@@ -399,16 +287,12 @@ WRITERS: dict[Op, Callable[[Writer, Value], str | None]] = {
     Op.SLICE: _slice,
     Op.WINDOW: _window,
     Op.CONFINE: _confine,
-    Op.LENGTH: lambda w, value: w.let(f"trunc i64 {_length(w, value.operands[0])} to i32"),
+    Op.LENGTH: lambda w, value: w.let(f"trunc i64 {length_of(w, value.operands[0])} to i32"),
     Op.LOAD: _load,
     Op.STORE: _store,
     Op.LOAD_BLOCK: _load_block,
     Op.LOAD_ROW: _load_row,
     Op.STORE_ROW: _store_row,
-    Op.LOAD_TILE: _load_tile,
-    Op.STORE_TILE: _store_tile,
-    Op.LOAD_QUADS: _load_quads,
-    Op.STORE_QUADS: _store_quads,
     Op.FETCH_ADD: _fetch_add,
     Op.PREFETCH: _prefetch,
 }

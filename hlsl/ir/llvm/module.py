@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hlsl.ir.flatten import Flat, flatten
-from hlsl.ir.llvm import lanes, memory
+from hlsl.ir.llvm import lanes, memory, tiles
 from hlsl.ir.llvm.arithmetic import write_pure
 from hlsl.ir.llvm.writer import Writer
 from hlsl.ir.native.context import (
@@ -20,7 +20,8 @@ from hlsl.ir.nodes import Function, Value, Variable
 from hlsl.ir.ops import OPS, Op
 from hlsl.ir.types import BOOL, U32, IRError, Port, Signature
 
-_WRITERS = {op: write_pure for op in OPS.values() if op.is_pure} | lanes.WRITERS | memory.WRITERS
+_WRITERS = lanes.WRITERS | memory.WRITERS | tiles.WRITERS
+_WRITERS |= {op: write_pure for op in OPS.values() if op.is_pure}
 _UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
 
 # Probes on from a call's first slot, and asks the machine if the routine is not linked yet.

@@ -10,7 +10,7 @@ outlives one has a *home* in the frame.
 |---|---|
 | `encoding`, `instructions` | Bytes, and the forms that are made of them |
 | `selection` | Virtual registers, and which section each instruction joins |
-| `vectors`, `scalars`, `lanes`, `memory` | The instructions for each IR operation |
+| `vectors`, `scalars`, `lanes`, `memory`, `tiles` | The instructions for each IR operation |
 | `stores` | Which stores to variables can be left out |
 | `allocation` | Real registers, and the code |
 | `function` | Jumps, calls, barriers and the frame |

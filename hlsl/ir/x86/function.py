@@ -20,7 +20,7 @@ from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import OPS, Op
 from hlsl.ir.types import BOOL, BUFFER, Port, Signature
 from hlsl.ir.x86 import instructions as x86
-from hlsl.ir.x86 import lanes, memory
+from hlsl.ir.x86 import lanes, memory, tiles
 from hlsl.ir.x86.allocation import Assembler
 from hlsl.ir.x86.encoding import (
     R12,
@@ -61,7 +61,7 @@ from hlsl.ir.x86.scalars import comparison
 from hlsl.ir.x86.selection import Register, Registers, Selection, Unsupported, scalar_kind
 from hlsl.ir.x86.vectors import select_pure
 
-_SELECTORS = lanes.SELECTORS | memory.SELECTORS
+_SELECTORS = lanes.SELECTORS | memory.SELECTORS | tiles.SELECTORS
 _SELECTORS |= {op: select_pure for op in OPS.values() if op.is_pure}
 _KEPT_FOR_THE_CALLER = (RBX, RBP, R12, R13, R14, R15)
 _HUGE_FUNCTION = 20_000  # Instructions.

@@ -111,16 +111,12 @@ def test_quads_are_stored_in_order_and_lost_if_they_do_not_fit(type, words):
 def test_confined_offsets_stay_in_their_buffer_and_loads_beyond_them_are_still_checked():
     def body(b):
         view, offsets = b.slice(b.buffer(2), 0, 20), b.load_row(U32, b.buffer(1), 0) & ~3
-        by_lane, by_quad = (b.confine(view, offsets, 8, sharing=sharing) for sharing in (1, 4))
-        loads = (view, by_lane, 4), (view, by_quad, 4), (view, by_quad, 8)
-        for row, load in enumerate([*loads, (b.slice(view, 0, 8), by_quad, 0)]):
-            b.store_row(b.buffer(3), 64 * row, b.load(U32, *load))
+        confined = b.confine(view, offsets, 8)
+        for row, (buffer, at) in enumerate([(view, 4), (view, 8), (b.slice(view, 0, 8), 0)]):
+            b.store_row(b.buffer(3), 64 * row, b.load(U32, buffer, confined, at))
 
-    *_, out = run_everywhere(body, OFFSETS, np.uint32(range(1, 9)), np.ones((4, 16), np.uint32))
-    assert out.tolist() == [
-        [2, 2] + [5] * 14,
-        *([n] * 4 + [m] * 12 for n, m in ((2, 5), (3, 0), (1, 0))),
-    ]
+    *_, out = run_everywhere(body, OFFSETS, np.uint32(range(1, 9)), np.ones((3, 16), np.uint32))
+    assert out.tolist() == [[first] * 4 + [rest] * 12 for first, rest in ((2, 5), (3, 0), (1, 0))]
 
 
 @pytest.mark.parametrize("make", MACHINES.values(), ids=MACHINES)

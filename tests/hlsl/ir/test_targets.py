@@ -34,9 +34,11 @@ void main(uint id : SV_GroupIndex)
 """
 
 
-def prefetching():
-    b = Builder("prefetch", Signature())
+def moving_quads():
+    b = Builder("quads", Signature())
     b.prefetch(b.buffer(0), b.constant(U32, 64))
+    place = b.buffer(0), b.load(U32, b.buffer(1), b.confine(b.buffer(1), b.lane(), 4)), 64
+    b.store_quads(*place, [word + 1 for word in b.load_quads(U32, 2, *place)])
     return b.finish(lanes=8)
 
 
@@ -46,7 +48,7 @@ def modules():
     llvm.initialize_all_asmprinters()
     options = Options(entry="main", profile="cs_6_6")
     shader = compile_shader("a.hlsl", MemorySources({"a.hlsl": SHADER}), options)
-    functions = shader.function, build_tiles(), build_traversal(8), prefetching()
+    functions = shader.function, build_tiles(), build_traversal(8), moving_quads()
     return [write_module(each, has_mask_registers=False).text for each in functions]
 
 

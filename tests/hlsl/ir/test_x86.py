@@ -76,10 +76,6 @@ class RandomProgram:
     def offset(self, uniform):
         return self.value(U32, uniform=uniform) & self.random.choice([63, 255, 1023, -1])
 
-    def confined(self):
-        offsets, sharing = self.offset(self.random.random() < 0.2), self.random.choice([1, 4])
-        return self.b.confine(self.buffers[0], offsets, 12, sharing=sharing)
-
     def texel(self):
         return self.random.choice([U8, U16, U32, F32]), self.random.randint(1, 4)
 
@@ -89,6 +85,7 @@ class RandomProgram:
         buffer, x = pick([*self.buffers, self.table]), self.value(type)
         binary, texel = pick(BINARY + ([] if type.is_float else ON_INTEGERS)), self.texel()
         pitch = self.offset(True)
+        first = self.buffers[0]
         makers = [
             *[lambda: b.binary(binary, x, value(type))] * 6,
             lambda: b.unary(pick(UNARY[type.is_float]), x),
@@ -105,7 +102,7 @@ class RandomProgram:
             lambda: b.load_row(type, buffer, self.offset(True), pick([0, 5])),
             lambda: pick(b.load_tile(*texel, buffer, self.offset(True), 130)),
             lambda: pick(b.load_quads(*texel, buffer, self.offset(pick([False, True])), 130)),
-            lambda: b.load(type, self.buffers[0], self.confined(), pick([0, 5])),
+            lambda: b.load(type, first, b.confine(first, self.offset(False), 12), pick([0, 5])),
             lambda: b.load(U32, b.window(self.buffers[0], self.offset(True) & 255, 16), 4),
             lambda: b.fetch_add(pick(self.buffers), self.offset(True), value(U32, uniform=True)),
             lambda: pick(self.variables).get(),
