@@ -22,25 +22,22 @@ def run(
 ) -> int | Literal["capture"] | None:
     """Returns when the user quits, or with the other frame that they want: one of this file's, or a
     new capture. Raises CaptureError for a wrong key, theme or event."""
-    from engine.capture.errors import CaptureError
     from tui import latency
-    from tui.head_start import HeadStart
 
     latency.put_the_ui_first()
-    with ExitStack() as stack:
-        head_start = stack.enter_context(closing(HeadStart(workspace, event)))
-        from tui.actions.capturing import next_frame
-        from tui.app import Framestep
-        from tui.terminal.asking import choose_graphics
-        from tui.widgets.prompt import Choice, Question
+    from engine.capture.errors import CaptureError
+    from tui.actions.capturing import next_frame
+    from tui.app import Framestep
+    from tui.terminal.asking import choose_graphics
+    from tui.widgets.prompt import Choice, Question
 
+    with ExitStack() as stack:
         if sys.platform != "win32":
             from tui import posix_terminal
 
             stack.enter_context(posix_terminal.restored_on_every_exit())
         graphics = choose_graphics(config.images, config.glyphs)
         app = Framestep(workspace, config, event, invocation, graphics)
-        app.model.head_start = head_start
         app.kept(next_frame).can_capture = can_capture
         if remark:
             app.once_replayed(lambda: app.say(remark, "note"))
@@ -49,7 +46,7 @@ def run(
             app.once_replayed(lambda: app.ask_in_turn(notice))
         if sys.platform != "win32":
             app.driver_class = posix_terminal.Driver
-        latency.finish_launch()
+        latency.collect_in_small_steps()
         app.run(loop=stack.enter_context(closing(latency.event_loop())))
     if app.return_code:
         raise CaptureError("the UI has failed; unsaved work will be offered when it next opens")

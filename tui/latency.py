@@ -10,22 +10,19 @@ import time
 from hlsl.ir import threads
 
 _TURN_SECONDS = 0.001
-_TURN_SECONDS_AT_LAUNCH = 0.0001  # An import gives the lock up at each of its system calls.
 _POLL_SECONDS = 0.01
 
 
 def put_the_ui_first() -> None:
     """Call it before Textual is imported."""
     os.environ.setdefault("TEXTUAL_FPS", "500")  # At its own 60, a repaint may wait 33 ms.
-    sys.setswitchinterval(_TURN_SECONDS_AT_LAUNCH)
+    sys.setswitchinterval(_TURN_SECONDS)
     threads.give_way()
     gc.disable()  # Importing makes many objects and no garbage.
 
 
-def finish_launch() -> None:
-    """What has been imported and opened so far is there to stay. The rest is collected in small
-    steps."""
-    sys.setswitchinterval(_TURN_SECONDS)
+def collect_in_small_steps() -> None:
+    """What has been imported and opened so far is there to stay."""
     gc.freeze()
     gc.set_threshold(3_000, 2, 2_000)
     gc.enable()

@@ -22,7 +22,6 @@ from engine.workspace.workspace import Workspace
 from hlsl.classes import dataclass
 from hlsl.ir.interpreter import Interpreter
 from hlsl.ir.machine import Bytes, Machine
-from tui.head_start import HeadStart
 from tui.jobs import Jobs
 from tui.text import Line
 from tui.widgets.viewport import Point
@@ -97,7 +96,6 @@ class Model:
         self.workspace = workspace
         self.jobs = jobs
         self.event = last_work(workspace) if event is None else event
-        self.head_start: HeadStart | None = None
         self.replays = 0
         self.opened = False  # As `ready`, but only once the panes have been told.
         self.skipped: dict[int, str] = {}
@@ -193,12 +191,12 @@ class Model:
             if preview:
                 preview(replay)
 
-        def work(job: Job) -> None:
-            if self.head_start:
-                self.head_start.hand_over(job, event)
-            self.workspace.refresh(job, event, compiled)
-
-        self.jobs.start("replay", work, lambda _: self._replayed(), activity="Replaying")
+        self.jobs.start(
+            "replay",
+            lambda job: self.workspace.refresh(job, event, compiled),
+            lambda status: self._replayed(),
+            activity="Replaying",
+        )
 
     def _replayed(self) -> None:
         self.opened = True

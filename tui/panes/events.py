@@ -14,11 +14,10 @@ from engine.replay import Job
 from engine.workspace.trees.events import EventRow, EventTree, filter_pattern
 from engine.workspace.trees.filtering import events_matching
 from engine.workspace.trees.outline import Entry, GroupKey, GroupKind, Item, Outline
-from engine.workspace.trees.passes import DEPTH_ONLY, Pass
+from engine.workspace.trees.passes import DEPTH_ONLY, Pass, find_passes
 from engine.workspace.trees.skipped_events import plainly_skipped
 from engine.workspace.wording import counted
 from tui import subjects
-from tui.head_start import passes_of
 from tui.interface.panes import Column
 from tui.interface.ui import PaneHost
 from tui.model import SHADING, Topic
@@ -129,7 +128,7 @@ class EventsPane(ListPane):
 
         def work(job: Job) -> tuple[Outline, Sequence[Pass], int]:
             replay = self.model.replay(job)
-            found = self.ui.workspace.kept(passes_of)
+            found = self.passes or find_passes(replay.session.timeline, tree)
             among = events_matching(text, replay, tree)
             pattern = filter_pattern(text) if text and among is None else None
             rows = tree.rows(all_calls=all_calls, pattern=pattern, among=among, queue=queue)
