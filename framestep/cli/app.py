@@ -22,7 +22,7 @@ from engine.capture.errors import CaptureError
 from framestep.cli.inputs import Input, takes_input
 from framestep.cli.output import NO, STATUS, UNUSABLE, say_json, tell, writing_results
 from framestep.cli.presenting import failure_facts
-from hlsl.collector import RELAXED
+from hlsl.collector import RELAXED, collector_paused
 
 _DEFAULT_FILE = "demo"
 # Each is the function of that name, in the file of that name under `commands`.
@@ -115,9 +115,10 @@ def _run(words: list[str]) -> int:
     first, *rest = words
     if first == "open" and len(rest) < 2 and not any(word.startswith("-") for word in rest):
         # The usual launch has nothing to parse, and typer's parser is slow to load.
-        from framestep.cli.commands.open import open as open_ui
+        with collector_paused():  # The UI sets it going again once it has loaded.
+            from framestep.cli.commands.open import open as open_ui
 
-        open_ui(Input(rest[0] if rest else _DEFAULT_FILE))
+            open_ui(Input(rest[0] if rest else _DEFAULT_FILE))
         return 0
     command = first if first in _COMMANDS else None
     try:
