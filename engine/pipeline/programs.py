@@ -31,7 +31,7 @@ from hlsl.reflection import Location, Parameter, Reflection
 
 T = TypeVar("T")
 _MAX_STIPPLE_FACTOR = 256
-MANY_PRIMITIVES = 512  # Fewer would not repay compiling a quad stage.
+MANY_PRIMITIVES = 2048  # Fewer would not repay compiling a quad stage.
 _SMALL_SHADED, _SMALL_UNSHADED = 256, 32  # Larger triangles are quicker in waves of their own.
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from engine.pipeline import programs
 from engine.pipeline.fragment import build_quad_stage
+from engine.pipeline.observer import Observer
 from engine.replay.replay import Replay
 from framestep import (
     Blend,
@@ -65,7 +66,7 @@ def heap_of_triangles(format=Format.R32G32B32A32_FLOAT, depth=None, count=600, *
 
 @pytest.fixture
 def quad_stages(monkeypatch):
-    """The variants whose quad stages have been asked for."""
+    """The variants whose quad stages have been asked for, where any draw is enough for one."""
     asked, specialised = [], programs.specialised
 
     def noting(build, variant):
@@ -73,6 +74,7 @@ def quad_stages(monkeypatch):
         return specialised(build, variant)
 
     monkeypatch.setattr(programs, "specialised", noting)
+    monkeypatch.setattr(programs, "MANY_PRIMITIVES", 1)
     return asked
 
 
@@ -91,8 +93,7 @@ def test_sharing_waves_changes_no_byte(state, quad_stages, monkeypatch):
     assert len(quad_stages) == 1 and any(shared[0])
 
 
-def test_points_on_one_pixel_are_blended_in_turn(quad_stages, monkeypatch):
-    monkeypatch.setattr(programs, "MANY_PRIMITIVES", 1)
+def test_points_on_one_pixel_are_blended_in_turn(quad_stages):
     halving = Blend(True, Equation(BlendFactor.ONE, BlendFactor.SRC_ALPHA))
     scene = Scene(2, 1).pipeline(blend=halving)
     scene.r.set_topology(Topology.POINT_LIST)
@@ -119,7 +120,7 @@ def test_a_shader_that_could_tell_keeps_its_own_waves(body, shares, quad_stages)
     scene = Scene(17, 16).pipeline(pixel)
     if "counts" in body:
         scene.r.bind(u0=scene.r.buffer(np.zeros(1, np.uint32)))
-    scene.draw([(0, 0), (2, 0), (0, 2)], instances=programs.MANY_PRIMITIVES).image()
+    scene.draw([(0, 0), (2, 0), (0, 2)]).image()
     assert bool(quad_stages) == shares
 
 
@@ -128,3 +129,13 @@ def test_a_shader_that_a_pass_has_rewritten_keeps_its_own_waves():
     code = Replay(capture).shader(max(capture.shaders)).code
     assert code.is_blind_to_waves
     assert not replace(code, routine=Routine(lambda: code.routine.function)).is_blind_to_waves
+
+
+def test_an_observer_sees_one_triangle_in_each_wave(quad_stages):
+    class Watching(Observer):
+        pass
+
+    scene = Scene().pipeline().vertices([(0, 0), (2, 0), (0, 2)])
+    event = scene.r.draw(3)
+    Replay(scene.r.finish()).sandbox(event).run(observer=Watching())
+    assert not any(isinstance(variant.observer, Watching) for variant in quad_stages)
