@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -97,6 +98,37 @@ def test_an_edit_never_goes_to_another_draw_that_looks_the_same(before, after, g
     events = [] if goes_to is None else [now[goes_to]]
     assert new.edits == tuple(map(SkipEvent, events))
     assert new.bookmarks == tuple(Bookmark(event, "here") for event in events)
+
+
+def placed(*objects):
+    """A draw for each position and texture, which are all that tells them apart."""
+    recorder = Recorder()
+    shade = "float4 at; Texture2D skin; float4 PSMain() : SV_Target { return at + skin[0..xx]; }"
+    recorder.add_source("a.hlsl", f"{SHADER.splitlines()[0]}\n{shade}")
+    recorder.set_targets(recorder.texture(2, 2))
+    recorder.set_pipeline(recorder.graphics_pipeline("a.hlsl"))
+    skins, draws = [recorder.texture(1, 1) for _ in range(3)], []
+    for at, skin in objects:
+        recorder.bind(b0=recorder.buffer(np.float32([at, 0, np.nan, 1])), t0=skins[skin])
+        draws.append(recorder.draw(3))
+    return Workspace(open_document(recorder.finish())), draws
+
+
+@pytest.mark.parametrize(
+    ("after", "goes_over"),
+    [
+        ([(0, 0), (10, 0), (20, 1)], True),
+        ([(50.5, 0), (59, 0), (70, 1)], True),  # The camera has moved further than they are apart.
+        ([(10, 0), (0, 0), (20, 1)], False),
+        ([(59, 0), (50.5, 0), (70, 1)], False),
+        ([(0, 0), (15, 1), (15, 0)], False),
+    ],
+)
+def test_nor_to_one_that_differs_only_in_its_constants_or_textures(after, goes_over):
+    (old, was), (new, now) = placed((0, 0), (10, 0), (20, 1)), placed(*after)
+    old.apply([SkipEvent(was[1])])
+    carry_over(old, new)
+    assert new.edits == (SkipEvent(now[1]),) * goes_over
 
 
 def test_an_edit_does_not_go_to_the_work_of_an_earlier_frame():
