@@ -44,6 +44,7 @@ T = TypeVar("T")
 _SIGNAL_SECONDS = 0.1  # On Windows, Ctrl+C is seen only when a wait ends.
 _CHARGED_AT_ONCE = 0.002  # Seconds.
 _Nothing = ctypes.c_char * 0
+_Main = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)
 _Resolve = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_uint32)
 
 
@@ -112,7 +113,11 @@ class Jit(Machine):
             self._tiers.native(routine)
 
     def frame_size(self, routine: Routine) -> int:
-        return library(self._baseline).summary(routine).frame_size
+        first = library(self._baseline)
+        if not (summary := first.summary(routine)).is_llvms:
+            return summary.frame_size
+        native = first.native(routine)
+        return self.drive(lambda: int(_Main(native.loaded.addresses["main"])(None, None, None)))
 
     def take_links(self) -> dict[int, Routine]:
         with self._linking:

@@ -50,6 +50,19 @@ ret ptr %resolved
 }}"""
 
 
+# Only the code knows how much LLVM has spilled.
+_MEASURE = """%is_measured = icmp eq ptr %context, null
+br i1 %is_measured, label %measure, label %{first}, {unlikely}
+measure:
+%return_address = call ptr @llvm.addressofreturnaddress()
+%top = ptrtoint ptr %return_address to i64
+%stack = call ptr @llvm.stacksave()
+%bottom = ptrtoint ptr %stack to i64
+%wide_size = sub i64 %top, %bottom
+%size = trunc i64 %wide_size to i32
+ret i32 %size"""
+
+
 class Assembly(NamedTuple):
     text: str  # It holds no names or spans, so it changes only if the code does.
     tunables: bytes  # To be copied into the array of that name, once the code is loaded.
@@ -114,7 +127,6 @@ class _Module:
             if name := writer(w, value) if writer else self.control(value):
                 w.define(value, name)
         if function.waves == 1:
-            w.entry.append("br label %start")
             ports = function.signature.results
             self.store_ports("%results", ports, self.shaped(function.results, ports))
             w.do("ret i32 1")
@@ -135,6 +147,9 @@ class _Module:
                 "#0 {\nentry:",
                 f"%sink = alloca [{memory.SPARE_SIZE} x i8], align 64",
                 *w.entry,
+                _MEASURE.format(
+                    first="start" if function.waves == 1 else "round", unlikely=_UNLIKELY
+                ),
                 *w.lines,
                 "}",
                 _LINK if self.blocks else "",
@@ -275,7 +290,6 @@ class _Module:
             "%frame = alloca ptr\n%wave = alloca i32\n%waiting = alloca i1",
             f"%resume = alloca [{waves} x i32]",
             f"call void @llvm.memset(ptr %resume, i8 0, i64 {4 * waves}, i1 0)",
-            "br label %round",
         ]
         self.suspend(-1)
         w.label("round")

@@ -2,6 +2,7 @@
 
 Every routine is the C function `int main(context, arguments, results)`, which gives 0 if the
 machine stopped before it had finished. The last two are blocks that `port_offsets` lays out.
+Given a null context, one that LLVM has made just gives the size of its frame.
 """
 
 from collections.abc import Sequence

@@ -39,7 +39,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
     size: int  # Of that.
     is_llvms: bool = False
     tunables: bytes = b""
-    frame_size: int = 0  # LLVM does not say.
+    frame_size: int = 0  # LLVM's code has to be asked.
 
 
 @dataclass(frozen=True)

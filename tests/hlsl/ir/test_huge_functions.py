@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 
 from hlsl.ir.llvm import memory, target
 from hlsl.ir.native import library
 from hlsl.ir.types import F32
 from hlsl.processes import Pool
-from tests.hlsl.ir.kernels import run_everywhere
+from tests.hlsl.ir.kernels import MACHINES, kernel, run_everywhere
 
 
 def test_what_is_done_for_huge_functions_changes_no_result(monkeypatch):
@@ -27,3 +28,13 @@ def test_what_is_done_for_huge_functions_changes_no_result(monkeypatch):
     monkeypatch.setattr(target.Target, "compile", None)
     assert scaled_by(4.0) == [4, 12, 20, 0, 0]
     pool.close()
+
+
+@pytest.mark.parametrize("machine", ["jit", "baseline"])
+def test_a_frames_size_counts_what_is_spilled(machine):
+    def body(b):
+        rows = [b.load_row(F32, b.buffer(1), 0, 64 * row) for row in range(200)]
+        for number, row in enumerate(rows):
+            b.store_row(b.buffer(1), 64, row, 64 * number)
+
+    assert 64 * 160 < MACHINES[machine]().frame_size(kernel(body)) < 64 * 1000

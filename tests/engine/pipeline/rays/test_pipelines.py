@@ -250,7 +250,7 @@ def test_a_wrong_export_is_refused(tmp_path, source, words):
         framestep.compile_hlsl(tmp_path / "a.hlsl", "main", "lib_6_6")
 
 
-@pytest.mark.skipif(not processor_features(), reason="LLVM does not say how large a frame is")
+@pytest.mark.skipif(not processor_features(), reason="LLVM keeps these values in a smaller frame")
 def test_calls_stop_before_their_frames_would_pass_the_end_of_the_stack(monkeypatch):
     """The shader has few variables, but its values take over 16 KiB."""
     monkeypatch.setattr(dispatching, "_STACK_BYTES", 512 << 10)
