@@ -87,7 +87,7 @@ class Jit(Machine):
         super().__init__(resolver, threads)
         self._baseline = baseline
         self._tiers = tiers(baseline)
-        self._arrivals = 0  # Of better code, when the links were made.
+        self._arrivals = self._tiers.arrivals()  # Of better code, when the links were made.
         self._uncharged = 0.0  # Seconds of processor time.
         self._context = np.zeros(len(Field), np.uint64)
         self._links = np.zeros((LINK_SLOTS, 2), np.uint64)
