@@ -9,7 +9,7 @@ import numpy as np
 from engine.capture import commands
 from engine.capture.findings import Invocation
 from engine.capture.resources import BufferView
-from engine.debug.origins.operands import stored
+from engine.debug.origins.fetches import stored
 from engine.debug.origins.origin import Input, Kind, Origin
 from engine.debug.origins.parts import Part
 from engine.debug.origins.pieces import Piece

@@ -10,8 +10,9 @@ from engine.capture.values import Member, dtype_of
 from engine.debug.errors import DebugError
 from engine.debug.inspect.texels import Texel, TexelPlace
 from engine.debug.origins.buffer_writers import buffer_inputs
+from engine.debug.origins.edges import Edges, Held
+from engine.debug.origins.fetches import stored
 from engine.debug.origins.memory import location_of
-from engine.debug.origins.operands import Edges, Held, stored
 from engine.debug.origins.origin import Input, Kind, Origin
 from engine.debug.origins.parts import Part
 from engine.debug.origins.pieces import (

@@ -2,83 +2,40 @@
 
 It walks the IR backwards from those values, by way of the tape, and stops at whatever the source
 can name: a variable that the statement reads, a call's result, a load, a texture access, an input.
-Each edge either carries *data*, and then a part of the share (see `shares`), or only *steers*: a
-condition, an index, a branch that led to a write or kept one from happening.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from engine.debug.errors import DebugError
-from engine.debug.origins import shares
-from engine.debug.origins.memory import groupshared_part, location_of
+from engine.debug.origins import fetches
+from engine.debug.origins.arithmetic import of_arithmetic
+from engine.debug.origins.dealing import Graph, dealt_out, explore
+from engine.debug.origins.edges import Edges, Held, Stretch, Target, Use, evenly, joined
+from engine.debug.origins.memory import groupshared_part
 from engine.debug.origins.parts import Part, part_at
 from engine.debug.origins.pieces import (
-    ONLY,
     Assigned,
-    Called,
-    Carried,
     Component,
-    Decided,
     Folded,
     Given,
-    Loaded,
-    OfRay,
     Piece,
-    Received,
-    Stored,
     Unset,
-    Whole,
 )
 from engine.debug.origins.reads import Leaf, Names, Reads, by_slot, leaves_of
-from engine.debug.origins.tape import OUTSIDE_STATEMENTS, Entry, Store, Tape
+from engine.debug.origins.steering import governing, skipping
+from engine.debug.origins.tape import OUTSIDE_STATEMENTS, Entry, Tape
 from engine.debug.stepping.subject import Subject
-from hlsl import rays
-from hlsl.abi import EMITTED, EMITTED_OFFSET, Method
+from hlsl.abi import EMITTED_OFFSET
 from hlsl.ir.debug_info import Cell, Leave, Lifetime, SharedCell
 from hlsl.ir.details import Swizzle
-from hlsl.ir.nodes import Exit, If, Value, Variable
+from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import Op
 from hlsl.lower.describe import leaf_layout
 from hlsl.reflection import Parameter
 
-RAY, PAYLOAD = 3, 4  # Among the parameters of a shader that a ray leads to.
 _OVER_ACTIVE_LANES = frozenset({Op.ANY, Op.FIRST_LANE, Op.BALLOT, Op.REDUCE})
-
-
-class Use(NamedTuple):
-    value: Value
-    time: int
-    lane: int
-    leaf: int | None = None  # Where it is copied to, which tells equal leaves of its source apart.
-
-
-class Held(NamedTuple):
-    """What a variable holds at some time."""
-
-    leaf: Leaf
-    time: int
-    lane: int
-
-
-Target: TypeAlias = Use | Held | Piece
-
-
-class Edges(NamedTuple):
-    data: Sequence[tuple[Target, float]] = ()
-    steering: Sequence[Target] = ()
-
-
-def _evenly(data: Iterable[Target], steering: Sequence[Target] = ()) -> Edges:
-    return Edges([(target, 1.0) for target in data], steering)
-
-
-def _joined(all_edges: Sequence[Edges]) -> Edges:
-    data = [edge for each in all_edges for edge in each.data]
-    return Edges(data, [target for each in all_edges for target in each.steering])
 
 
 class Operands:
@@ -94,7 +51,7 @@ class Operands:
         """`reads` is for a value that no statement makes."""
         self._subject, self._names, self._ports, self._tape = subject, names, ports, tape
         self._began = began
-        self._first_thread = tape.wave * subject.start.function.lanes
+        self._run = Stretch(subject, names, tape, began)
         statement = None if began == OUTSIDE_STATEMENTS else tape.at(began).site.statement
         self._reads = reads or (names.of(statement) if statement else {})
         self._constants = names.constants(statement) if statement else []
@@ -108,45 +65,10 @@ class Operands:
 
     def of(self, roots: Edges) -> dict[Piece, float | None]:
         """With the share of each, which is None if it only steers."""
-        graph, order = self._explore(roots)
-        named = {target for target in order if isinstance(target, Piece)}
-        reaching: set[Target | None] = set(named)  # Those that data from something named reaches.
-        for target in order:
-            data, steering = graph[target]
-            if (
-                isinstance(target, Use)
-                and target.value.op is Op.SELECT
-                and not any(t in reaching for t, _ in data)
-            ):
-                graph[target] = _evenly(steering)  # It chooses between literals, as `step` does.
-            if any(each in reaching for each, _ in graph[target].data):
-                reaching.add(target)
-        dealt: dict[Target | None, float] = {None: 1.0}
-        for target in (each for each in reversed(order) if each in dealt):
-            takers = [(each, part) for each, part in graph[target].data if each in reaching]
-            total = sum(part for _, part in takers)
-            for each, part in takers:
-                fraction = part / total if total else 1 / len(takers)
-                dealt[each] = dealt.get(each, 0) + dealt[target] * fraction
-        found = {each: dealt.get(each) for each in order if isinstance(each, Piece)}
-        return found | dict.fromkeys(self._folded(graph), 0.0)
+        graph, order = explore(roots, self._edges)
+        return dealt_out(graph, order) | dict.fromkeys(self._folded(graph), 0.0)
 
-    def _explore(self, roots: Edges) -> tuple[dict[Target | None, Edges], list[Target | None]]:
-        """The order has each target after all that it uses. None stands for the roots."""
-        graph: dict[Target | None, Edges] = {None: roots}
-        order: list[Target | None] = []
-        stack: list[tuple[Target | None, Iterator[Target]]] = [(None, _targets(roots))]
-        while stack:
-            for target in stack[-1][1]:
-                if target not in graph:
-                    graph[target] = self._edges(target)
-                    stack.append((target, _targets(graph[target])))
-                    break
-            else:
-                order.append(stack.pop()[0])
-        return graph, order
-
-    def _folded(self, graph: dict[Target | None, Edges]) -> Iterator[Piece]:
+    def _folded(self, graph: Graph) -> Iterator[Piece]:
         """The named constants that were read but not met: compiling may have folded them into one
         of the literals that were."""
         literals = [t for t in graph if isinstance(t, Use) and t.value.op is Op.CONSTANT]
@@ -161,35 +83,8 @@ class Operands:
                         if isinstance(target, Piece) and target not in graph:
                             yield target
 
-    # Branches.
-
     def governing(self, time: int, lane: int) -> list[Target]:
-        """Those within the statement, as of `?:`, are parts of it, and give their conditions."""
-        targets: list[Target] = []
-        while entry := self._tape.governing(time, lane):
-            if entry.began == OUTSIDE_STATEMENTS != self._began:
-                break  # The loop over a hull shader's control points is not in the source.
-            if entry.began != self._began and not _checks_room(entry):
-                return [*targets, self._piece(lane, Decided(entry))]
-            targets.append(Use(condition_of(entry), entry.time, lane))
-            time = entry.time
-        return targets
-
-    def _skipping(self, variable: Variable, start: int, stop: int, lane: int) -> list[Target]:
-        targets: list[Target] = []
-        for entry in self._tape.skipping(variable, start, stop, lane):
-            is_constant = condition_of(entry).op is Op.CONSTANT
-            if entry.began == self._began or is_constant or _checks_room(entry):
-                targets.append(Use(condition_of(entry), entry.time, lane))
-                targets += self.governing(entry.time, lane)
-            else:
-                targets.append(self._piece(lane, Decided(entry)))
-        return targets
-
-    # Edges.
-
-    def _piece(self, lane: int, whole: Whole, component: Component = ONLY) -> Piece:
-        return Piece(self._first_thread + lane, whole, component)
+        return governing(self._run, time, lane)
 
     def _edges(self, target: Target) -> Edges:
         if isinstance(target, Piece):
@@ -197,7 +92,7 @@ class Operands:
         if isinstance(target, Held):
             return self._held(*target)
         if holders := list(self._holders(target)):
-            return _joined(
+            return joined(
                 [edges for leaf, edges in holders if leaf == target.leaf][:1]
                 or [e for _, e in holders]
             )
@@ -209,10 +104,10 @@ class Operands:
         for leave, number in self._results.get(value, ()):
             entry = self._tape.latest(self._tape.sites.before[leave], time)
             if entry and entry.time > self._began and (piece := self.result(entry, number, lane)):
-                yield number, _evenly([piece])
+                yield number, evenly([piece])
         for leaf in self._reads.get(value, ()) if value.op is not Op.SCRATCH else ():
             if piece := self._declared(leaf, value, time, lane):
-                yield leaf.number, _evenly([piece])
+                yield leaf.number, evenly([piece])
         for name, constant in self._constants if value.op is Op.CONSTANT else ():
             is_one = len(set(constant.values)) == 1  # Perhaps spread over a vector.
             for number, own in enumerate(constant.values[: 1 if is_one else None]):
@@ -221,7 +116,7 @@ class Operands:
                     part, component = Part(name) if is_one else part, Component(at, value)
                     yield (
                         number,
-                        _evenly([self._piece(lane, Folded(part, constant.span), component)]),
+                        evenly([self._run.piece(lane, Folded(part, constant.span), component)]),
                     )
         slots = self._tape.sites.assigned_to.get(value, set())
         if value.op is Op.GET:
@@ -259,7 +154,7 @@ class Operands:
         part, component = part_at(f"{mark.frame.function}()", mark.describe(), number)
         value = leave.site.instruction.operands[number]
         whole = Assigned(returned.began, part, None)
-        return self._piece(lane, whole, Component(component, value, leave.time, number))
+        return self._run.piece(lane, whole, Component(component, value, leave.time, number))
 
     def _declared(self, leaf: Leaf, value: Value, time: int, lane: int) -> Piece | None:
         entry = self._tape.latest(self._tape.sites.declarations[leaf.variable], time)
@@ -275,7 +170,7 @@ class Operands:
             return None
         part, component = part_at(variable.name, variable.layout, leaf.number)
         whole = Assigned(entry.began, part, variable)
-        return self._piece(lane, whole, Component(component, value, entry.time, leaf.number))
+        return self._run.piece(lane, whole, Component(component, value, entry.time, leaf.number))
 
     def _held(self, leaf: Leaf, time: int, lane: int) -> Edges:
         slot = leaf.variable.slots[leaf.number]
@@ -285,15 +180,18 @@ class Operands:
             store = self._tape.last_store(
                 self._tape.address_in(slot.buffer, slot.offset, time), time
             )
-            return _evenly(
+            return evenly(
                 [
-                    self._shared(
-                        *groupshared_part(self._names, slot.buffer, slot.offset), store, lane
+                    fetches.shared(
+                        self._run,
+                        *groupshared_part(self._names, slot.buffer, slot.offset),
+                        store,
+                        lane,
                     )
                 ]
             )
         if isinstance(slot, Value):
-            return _evenly([self._declared(leaf, slot, time, lane) or Use(slot, time, lane)])
+            return evenly([self._declared(leaf, slot, time, lane) or Use(slot, time, lane)])
         if isinstance(slot, Cell):
             return self._cell(leaf, slot, time, lane)
         return self._written(leaf, next(self._tape.writes(slot, time, lane)), time, lane)
@@ -317,12 +215,12 @@ class Operands:
             return index
         name = self._names.owners[write.site.instruction.variable].variable.name
         whole = Assigned(write.began, Part(f"the place written in {name}"), None)
-        return self._piece(index.lane, whole, Component(0, index.value, index.time))
+        return self._run.piece(index.lane, whole, Component(0, index.value, index.time))
 
     def _written(self, leaf: Leaf | None, write: Entry, time: int, lane: int) -> Edges:
         """`leaf` is None for a variable that lowering made."""
         instruction = write.site.instruction
-        steering = self._skipping(instruction.variable, write.time, time, lane)
+        steering = skipping(self._run, instruction.variable, write.time, time, lane)
         owner = self._names.owners.get(instruction.variable)
         if (
             leaf
@@ -331,13 +229,13 @@ class Operands:
             and not (owner.variable.initialized and instruction.operands)
         ):
             part, component = part_at(leaf.variable.name, leaf.variable.layout, leaf.number)
-            return _evenly([self._piece(lane, Unset(part), Component(component))], steering)
+            return evenly([self._run.piece(lane, Unset(part), Component(component))], steering)
         value = instruction.operands[0]
         if leaf and (piece := self.assigned(leaf, value, write, lane)):
-            return _evenly([piece], steering)
+            return evenly([piece], steering)
         if instruction.op is Op.SET:
             steering += self.governing(write.time, lane)
-        return _evenly([Use(value, write.time, lane, leaf.number if leaf else None)], steering)
+        return evenly([Use(value, write.time, lane, leaf.number if leaf else None)], steering)
 
     def _computed(self, value: Value, time: int, lane: int) -> Edges:
         op = value.op
@@ -345,21 +243,21 @@ class Operands:
             row, component = self._ports[value]
             if row.semantic == EMITTED_OFFSET:  # It is ours, and not the shader's.
                 return Edges()
-            return _evenly([self._piece(lane, Given(row), Component(component, value))])
+            return evenly([self._run.piece(lane, Given(row), Component(component, value))])
         if not (value.operands or op is Op.GET):
             return Edges()
         if op.is_pure:
-            return self._arithmetic(value, time, lane)
+            return of_arithmetic(self._tape, value, time, lane)
         entry = self._tape.carrier(value, time)
         uses = [Use(each, entry.time, lane) for each in value.operands]
         if op is Op.GET:
             return self._variable(value, entry.time, lane, uses)
         if op is Op.LOAD:
-            return self._load(value, entry.time, lane, uses)
+            return fetches.of_load(self._run, value, entry.time, lane, uses)
         if op is Op.LOAD_ROW:
-            return self._row(value, entry.time, lane)
+            return fetches.of_row(self._run, value, entry.time, lane)
         if op is Op.RESULT:
-            return self._call(value, entry.time, lane)
+            return fetches.of_call(self._run, value, entry.time, lane)
         if op is Op.SWIZZLE:
             keep, flip = value.detail_as(Swizzle)
             return self._from_lanes(uses[0], [lane & keep ^ flip])
@@ -368,36 +266,12 @@ class Operands:
             return Edges(self._from_lanes(uses[0], [source]).data, uses[1:])
         if op in _OVER_ACTIVE_LANES:
             return self._from_lanes(uses[0], np.flatnonzero(entry.active).tolist())
-        return _evenly(uses)
+        return evenly(uses)
 
     def _from_lanes(self, use: Use, lanes: Iterable[int]) -> Edges:
         count, running = self._subject.start.function.lanes, self._subject.invocations
-        others = (lane % count for lane in lanes if running[self._first_thread + lane % count])
-        return _evenly(use._replace(lane=lane) for lane in others)
-
-    def _arithmetic(self, value: Value, time: int, lane: int) -> Edges:
-        op, use = value.op, partial(Use, time=time, lane=lane)
-
-        def numbers(*values: Value) -> list[float]:
-            return [float(self._tape.number(each, time, lane).item()) for each in values]
-
-        if op is Op.SELECT:
-            condition, if_true, if_false = value.operands
-            return _evenly([use(if_true if numbers(condition)[0] else if_false)], [use(condition)])
-        if mixed := _as_lerp(value):
-            x, y, t = numbers(*mixed)
-            (of_x, against), (of_y, towards) = shares.among_products([(x, 1 - t), (y, t)])
-            return Edges(list(zip(map(use, mixed), (of_x, of_y, against + towards), strict=True)))
-        if op is Op.ADD or op is Op.SUB:
-            parts = shares.among_terms(numbers(*value.operands))
-        elif op is Op.MUL or op is Op.DIV:
-            parts = shares.among_factors(numbers(*value.operands))
-        elif op is Op.MIN or op is Op.MAX or op is Op.AND or op is Op.OR:
-            result, *operands = numbers(value, *value.operands)
-            parts = [float(each == result) for each in operands]
-        else:
-            parts = [1.0] * len(value.operands)
-        return Edges(list(zip(map(use, value.operands), parts, strict=True)))
+        others = (lane % count for lane in lanes if running[self._run.first_thread + lane % count])
+        return evenly(use._replace(lane=lane) for lane in others)
 
     def _variable(self, get: Value, time: int, lane: int, index: Sequence[Use]) -> Edges:
         slot = get.variable
@@ -415,121 +289,3 @@ class Operands:
             return Edges((), index)
         data, steering = self._cell(owner._replace(number=cell.position), cell, time, lane)
         return Edges(data, [*index, *steering])
-
-    def _load(self, load: Value, time: int, lane: int, address: Sequence[Use]) -> Edges:
-        at = location_of(self._subject, self._names, self._tape, load, time, lane)
-        if at is None:
-            return _evenly(address)
-        store = None if at.address is None else self._tape.last_store(at.address, time)
-        if store and at.kind and self._was_overwritten(store, load, time, lane):
-            store = None
-        if store and at.is_payload:
-            component = Component(at.component, load, time, at.offset)
-            return _evenly([self._piece(lane, Received(at.part), component)], address)
-        if store or at.kind is None:
-            return _evenly([self._shared(at.part, at.component, store, lane)], address)
-        owner = None if at.address is None else at.owner
-        component = Component(at.component, load, time, at.offset)
-        return _evenly([self._piece(lane, Loaded(at.kind, at.part, owner), component)], address)
-
-    def _was_overwritten(self, store: Store, load: Value, time: int, lane: int) -> bool:
-        """By a shader that a ray led to."""
-        tape, entry = self._tape, store.entry
-        if not (self._subject.sandbox.launch and tape.calls_shaders_between(entry.time, time)):
-            return False
-        written = tape.number(entry.site.instruction.operands[2], entry.time, store.lane)
-        return written.tobytes() != tape.number(load, time, lane).tobytes()
-
-    def _row(self, load: Value, time: int, lane: int) -> Edges:
-        """Of a ray or a payload. DispatchRaysIndex() comes from nothing."""
-        buffer, offset = load.operands
-        row = (self._tape.integer(offset, time, lane) + load.immediate) // (4 * rays.LANES)
-        whole: Whole
-        if (call := self._tape.sites.calls_with.get(buffer)) is not None:
-            whole = Carried(self._tape.latest(self._tape.sites.before[call], time))
-        elif buffer.op is Op.PARAMETER and buffer.immediate in (RAY, PAYLOAD):
-            whole = OfRay() if buffer.immediate == RAY else Carried(None)
-        else:
-            return Edges()
-        return _evenly([self._piece(lane, whole, Component(row, load, time))])
-
-    def _shared(self, part: Part, component: int, store: Store | None, lane: int) -> Piece:
-        if store is None:
-            return self._piece(lane, Unset(part), Component(component))
-        return stored(self._subject, store, part, component)
-
-    def _call(self, result: Value, time: int, lane: int) -> Edges:
-        [call] = result.operands
-        entry = self._tape.latest(self._tape.sites.before[call], time)
-        assert entry
-        access = self._tape.sites.accesses.get(call)
-        method = access and access.access.method
-        arguments = [Use(each, entry.time, lane) for each in call.operands[1:]]
-        if method is Method.LOD or method is Method.ADDRESS:
-            return _evenly(arguments)
-        if call.operands[0].constant == rays.Service.PROCEED and self._keeps_hit(
-            result, time, lane
-        ):
-            return _evenly([arguments[len(rays.RAY) + result.immediate]])
-        piece = self._piece(lane, Called(entry), Component(result.immediate, result, time))
-        return _evenly([piece], arguments if method is Method.LOAD else ())
-
-    def _keeps_hit(self, result: Value, time: int, lane: int) -> bool:
-        """Whether it is a word of a committed hit that this Proceed() left as it was."""
-        call, tape, first = result.operands[0], self._tape, len(rays.RAY)
-        rows = {each.row for each in rays.COMMITTED}
-        entry = tape.latest(tape.sites.before[call], time)
-        assert entry
-        before = [tape.number(each, entry.time, lane) for each in call.operands[1:]]
-        after = ((first + each.immediate, each) for each in tape.sites.results[call])
-        return (
-            first + result.immediate in rows
-            and before[rays.COMMITTED.status.row] != rays.Status.NOTHING
-            and all(tape.number(each, time, lane) == before[n] for n, each in after if n in rows)
-        )
-
-
-def stored(subject: Subject, store: Store, part: Part, component: int) -> Piece:
-    """For a texel, the component is its channel."""
-    entry, instruction = store.entry, store.entry.site.instruction
-    value = instruction.operands[2 if instruction.op is Op.STORE else component - 4]
-    value = value.operands[0] if value.op is Op.BITCAST else value
-    first = entry.wave * subject.start.function.lanes
-    # What a whole wave stores, it also stores in its idle lanes.
-    thread = first + store.lane if subject.invocations[first + store.lane] else first
-    return Piece(
-        thread, Stored(entry.began, part), Component(component, value, entry.time, component)
-    )
-
-
-def condition_of(branch: Entry) -> Value:
-    assert isinstance(branch.site.node, If | Exit)
-    return branch.site.node.condition
-
-
-def _checks_room(branch: Entry) -> bool:
-    """The test in `Append` against [maxvertexcount] is no branch of the source's."""
-    inside = branch.site.node.then.nodes if isinstance(branch.site.node, If) else ()
-    stores = (each for each in inside if isinstance(each, Value) and each.op is Op.STORE)
-    return any(_handle_of(store.operands[0]) == EMITTED for store in stores)
-
-
-def _handle_of(buffer: Value) -> object:
-    return buffer.operands[0].constant if buffer.op is Op.BUFFER else None
-
-
-def _targets(edges: Edges) -> Iterator[Target]:
-    yield from (target for target, _ in edges.data)
-    yield from edges.steering
-
-
-def _as_lerp(value: Value) -> tuple[Value, Value, Value] | None:
-    """The x, y and t of x + t·(y - x), whose terms say nothing of how much x and y count."""
-    if value.op is not Op.ADD:
-        return None
-    for x, product in (value.operands, value.operands[::-1]):
-        if product.op is Op.MUL:
-            for t, difference in (product.operands, product.operands[::-1]):
-                if difference.op is Op.SUB and difference.operands[1] is x:
-                    return x, difference.operands[0], t
-    return None

@@ -19,7 +19,8 @@ from engine.capture.resources import Descriptor
 from engine.debug.draws import locate
 from engine.debug.float_words import FloatWords
 from engine.debug.origins import shares
-from engine.debug.origins.operands import Edges, Operands, Target, Use, condition_of
+from engine.debug.origins.edges import Edges, Target, Use
+from engine.debug.origins.operands import Operands
 from engine.debug.origins.origin import Input, Kind, Origin, ranked
 from engine.debug.origins.parts import Part, swizzle
 from engine.debug.origins.pieces import (
@@ -38,6 +39,7 @@ from engine.debug.origins.pieces import (
     Whole,
 )
 from engine.debug.origins.reads import Names, Reads, by_slot, leaves_of
+from engine.debug.origins.steering import condition_of
 from engine.debug.origins.tape import OUTSIDE_STATEMENTS, Entry, Store, Tape
 from engine.debug.stepping.stores import view_format
 from engine.debug.stepping.subject import name_of

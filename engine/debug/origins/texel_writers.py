@@ -16,7 +16,7 @@ from engine.debug.draws.pixel_history import Entry, latest_writes
 from engine.debug.errors import DebugError
 from engine.debug.inspect.texels import Texel, TexelPlace, texture_of
 from engine.debug.origins import shares
-from engine.debug.origins.operands import stored
+from engine.debug.origins.fetches import stored
 from engine.debug.origins.origin import Input, Kind, Origin
 from engine.debug.origins.parts import Part, swizzle
 from engine.debug.origins.runs import Run, Runs

@@ -9,7 +9,8 @@ from engine.capture.resources import BufferView, Channel, Descriptor, Texture, T
 from engine.debug.inspect.texels import TexelPlace
 from engine.debug.origins import shares
 from engine.debug.origins.buffer_writers import buffer_inputs
-from engine.debug.origins.operands import Edges, Use, stored
+from engine.debug.origins.edges import Edges, Use
+from engine.debug.origins.fetches import stored
 from engine.debug.origins.origin import Input, Kind, Origin
 from engine.debug.origins.parts import Part
 from engine.debug.origins.pieces import Component

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from engine.debug.origins.operands import RAY, Edges, Use
+from engine.debug.origins.edges import Edges, Use
+from engine.debug.origins.fetches import RAY
 from engine.debug.origins.origin import Input, Kind, Origin
 from engine.debug.origins.parts import swizzle
 from engine.debug.origins.pieces import Component

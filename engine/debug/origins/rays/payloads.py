@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from engine.debug.origins.operands import PAYLOAD, Edges, Held, Target, Use
+from engine.debug.origins.edges import Edges, Held, Target, Use
+from engine.debug.origins.fetches import PAYLOAD
 from engine.debug.origins.origin import Input
 from engine.debug.origins.rays.calls import Call, payload_call_of, payload_holders
 from engine.debug.origins.reads import Leaf, leaves_of

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.capture.findings import PrimitiveInvocation, Thread
 from engine.debug.errors import DebugError
-from engine.debug.origins.operands import stored
+from engine.debug.origins.fetches import stored
 from engine.debug.origins.origin import Input, Origin
 from engine.debug.origins.parts import Part, swizzle
 from engine.debug.origins.pieces import Component, Piece, Unset
