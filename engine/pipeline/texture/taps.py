@@ -97,12 +97,14 @@ class _Blocks:
         self._mip.require(*map(self._mip.offset, _texels(spans, self._layer)))
         axes = zip(spans, self._mip.size, self._extents, strict=False)
         starts = [
-            b.min(b.min(*span.indices), b.max(size - extent, 0)) for span, size, extent in axes
+            b.min(reduce(b.min, span.indices), b.max(size - extent, 0))
+            for span, size, extent in axes
         ]
         return self._loaded(spans, starts)
 
     def _loaded(self, spans: Sequence[Span], starts: Sequence[Value]) -> list[Loaded]:
-        found, words = list(_texels(spans, self._layer)), []
+        found = list(_texels(spans, self._layer))
+        words: list[Words] = []
         across, *down = (_within_block(*axis) for axis in zip(spans[:2], starts, strict=False))
         for texel in found[:: 2 * self._rows]:
             corner = texel._replace(x=starts[0], y=starts[1] if down else texel.y)

@@ -223,7 +223,7 @@ _WRITERS: dict[Op, Callable[[_Instruction], str]] = {
 
 def _combined_masks(w: Writer, value: Value) -> str:
     first, *rest = map(w.mask_of, value.operands)
-    op, second = (Op.XOR, w.masks.all) if value.op is Op.NOT else (value.op, *rest)
+    op, second = (Op.XOR, w.masks.all) if value.op is Op.NOT else (value.op, rest[0])
     return w.let(f"{INSTRUCTIONS[op][2]} {w.masks.type} {first}, {second}")
 
 
