@@ -11,6 +11,8 @@ The text is the same for every system. Windows differs in three ways, all of the
 import itertools
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -56,7 +58,8 @@ class Target:
                 module.verify()  # Code generation aborts the process on invalid IR.
                 self._optimise(module)
                 machine = self._hasty_machine if len(text) > HUGE_TEXT else self._machine
-                code: bytes = machine.emit_object(module)
+                with _in_written_order():
+                    code: bytes = machine.emit_object(module)
                 return code
 
     def instructions(self, code: bytes) -> bytes:
@@ -98,6 +101,18 @@ class Host(Target):
         with _lock:
             tracker = library.link(self._jit, f"routine{next(self._numbers)}")
             return Loaded({symbol: tracker[symbol] for symbol in symbols}, tracker)
+
+
+@contextmanager
+def _in_written_order() -> Iterator[None]:
+    """A wave takes several registers, whose instructions alternate as written, and so hide one
+    another's latency. The scheduler would part them. Its option is the whole process's, which may
+    also compile for GPUs."""
+    llvm.set_option("framestep", "-enable-misched=false")
+    try:
+        yield
+    finally:
+        llvm.set_option("framestep", "-enable-misched=true")
 
 
 @cache
