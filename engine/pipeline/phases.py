@@ -150,6 +150,7 @@ class Phases:
             pixels = Rect(0, 0, self._framebuffer.width, self._framebuffer.height)
             machine.bind(handles.TILE_CLEARS, pack_clears(clears))
         if count := area(tiles_of(pixels)):
-            threads = machine.threads if may_share and count > 2 else 1
+            is_shared = may_share and count > 2
+            threads = machine.threads if is_shared else 1
             machine.bind(handles.TILE_ORDER, pack_order(pixels, threads, len(clears)))
-            machine.start(_tiles(), parallel=threads > 1)
+            machine.start(_tiles(), parallel=is_shared)
