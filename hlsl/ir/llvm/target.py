@@ -62,13 +62,6 @@ class Target:
                     code: bytes = machine.emit_object(module)
                 return code
 
-    def instructions(self, code: bytes) -> bytes:
-        """Of object code that has one function."""
-        with _lock:
-            sections = llvm.ObjectFileRef.from_data(code).sections()
-            found: bytes = next(each.data() for each in sections if each.is_text() and each.size())
-            return found
-
     def _optimise(self, module: Any) -> None:
         """The builder has shared subexpressions already; more passes only cost time."""
         options = llvm.create_pipeline_tuning_options(speed_level=1)

@@ -9,15 +9,11 @@ import ctypes
 import os
 import sys
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from hlsl.disk_cache import DiskCache, digest
 from hlsl.ir.native import direct
 from hlsl.ir.native.context import Loaded
 from hlsl.ir.threads import start_worker
-
-if TYPE_CHECKING:
-    from hlsl.ir.llvm.target import Host
 
 _SEAT = "%Seat = type {ptr, ptr, ptr, ptr, ptr}"
 _SERVE = """
@@ -87,6 +83,7 @@ finish:
   ret void
 }
 """
+_ASSEMBLIES = {"serve": _SERVE, "wake": _WAKE, "join": _JOIN}
 
 _POINTER = ctypes.c_void_p
 _Entry, _Serve, _Lead = (ctypes.CFUNCTYPE(None, *[_POINTER] * count) for count in (2, 3, 7))
@@ -117,8 +114,8 @@ class SharedCall:
         self._seats = [_take_seat() for _ in range(threads - 1)]
         if self._seats:
             self._table = (_POINTER * len(self._seats))(*map(ctypes.addressof, self._seats))
-            self._joining = _code(_JOIN)  # Whatever can fail comes before the helpers begin.
-            self._lead(_code(_WAKE))
+            self._joining = _code("join")  # Whatever can fail comes before the helpers begin.
+            self._lead(_code("wake"))
 
     def join(self) -> None:
         """Makes the call on this thread too, and returns once every helper has."""
@@ -138,7 +135,7 @@ def _take_seat() -> _Seat:
         return _idle.pop()
     except IndexError:
         seat = _Seat(_held_lock(), _held_lock())
-        start_worker(partial(_serve, _code(_SERVE), seat))
+        start_worker(partial(_serve, _code("serve"), seat))
         return seat
 
 
@@ -154,19 +151,15 @@ def _serve(code: Loaded, seat: _Seat) -> None:
 
 
 @cache
-def _code(function: str) -> Loaded:
-    """These refer to nothing outside themselves, so a warm launch can do without LLVM's linker,
-    and without the time that importing it takes."""
-    assembly, disk = _SEAT + function, DiskCache("code")
-    features = direct.processor_features()
-    key = digest(assembly, features or _host().name)
-    if (code := disk.get(key)) is None:
-        code = _host().compile(assembly)
-        disk.put(key, code := _host().instructions(code) if features else code)
-    return direct.load(code) if features else _host().load(code, ["main"])
+def _code(name: str) -> Loaded:
+    """Where we can do without LLVM, a launch saves the time that importing it takes."""
+    if direct.processor_features():
+        from hlsl.ir.x86 import crew
 
-
-def _host() -> "Host":
+        return direct.load(getattr(crew, name)())
     from hlsl.ir.llvm.target import target
 
-    return target(False)
+    assembly, host, disk = _SEAT + _ASSEMBLIES[name], target(False), DiskCache("code")
+    if (code := disk.get(key := digest(assembly, host.name))) is None:
+        disk.put(key, code := host.compile(assembly))
+    return host.load(code, ["main"])

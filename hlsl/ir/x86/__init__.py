@@ -14,6 +14,7 @@ outlives one has a *home* in the frame.
 | `stores` | Which stores to variables can be left out |
 | `allocation` | Real registers, and the code |
 | `function` | Jumps, calls, barriers and the frame |
+| `crew` | The code in which threads wait for a call, which the IR cannot express |
 
 It leaves to LLVM what is rare and has no short form, such as 64-bit integers that vary.
 """

@@ -3,11 +3,22 @@
 import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import pytest
 
 from hlsl.ir.native import crew
 from hlsl.ir.native.crew import SharedCall
 
 Function = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+
+
+@pytest.fixture(autouse=True, params=["as this machine has it", "from LLVM"])
+def _either_code(request, monkeypatch):
+    if request.param == "from LLVM":
+        monkeypatch.setattr(crew.direct, "processor_features", lambda: None)
+    monkeypatch.setattr(crew, "_idle", [])
+    monkeypatch.setattr(crew, "_code", cache(crew._code.__wrapped__))
 
 
 def address(function):
