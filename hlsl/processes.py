@@ -136,9 +136,9 @@ if sys.platform != "win32":
 
 def _start_process() -> "subprocess.Popen[bytes]":
     # Ctrl+C and the screen are the parent's alone. In a session of its own, Linux would give a
-    # process its share of time whatever its priority.
+    # process its share of time whatever its priority. It is given our path, so `site` is no use.
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", _SERVE, *map(str, sys.path)],
+        [sys.executable, "-P", "-S", "-c", _SERVE, *map(str, sys.path)],
         bufsize=0,  # A forked child would flush its copy of a buffer.
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

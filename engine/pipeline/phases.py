@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -25,8 +25,8 @@ from engine.pipeline.rects import (
     whole_waves,
 )
 from engine.pipeline.tile_order import TileClear, pack_clears, pack_order
-from engine.pipeline.tiles import build_tiles
-from hlsl.ir.machine import Bytes, Machine, Routine
+from engine.pipeline.tiles import tiles_routine
+from hlsl.ir.machine import Bytes, Machine
 
 # Clusters run in lots whose vertices fit here even if no index repeats. Only what is used is
 # touched.
@@ -35,11 +35,6 @@ _USUAL_CLUSTERS, _MOST_CLUSTERS = 2048, 8192
 _CLUSTERS_A_THREAD = 256  # Threads wait for one another twice in each lot.
 _FEW_CLUSTERS = 16  # Waiting to see where they fall costs less than visiting every tile.
 _spare_memory: list[tuple[Bytes, Bytes]] = []
-
-
-@cache
-def _tiles() -> Routine:
-    return Routine(build_tiles, "tiles")
 
 
 @contextmanager
@@ -121,7 +116,7 @@ class Phases:
             return
         pixels = whole_waves(intersection(touched, self.region or touched), self._framebuffer)
         if writers and type(observer) is Observer and area(pixels):
-            draw_in_order(machine, _tiles(), self._framebuffer, pixels, writers)
+            draw_in_order(machine, tiles_routine(), self._framebuffer, pixels, writers)
         else:
             self._start_tiles(pixels, may_share=not (observer.serial or writers))
 
@@ -153,4 +148,4 @@ class Phases:
             is_shared = may_share and count > 2
             threads = machine.threads if is_shared else 1
             machine.bind(handles.TILE_ORDER, pack_order(pixels, threads, len(clears)))
-            machine.start(_tiles(), parallel=is_shared)
+            machine.start(tiles_routine(), parallel=is_shared)

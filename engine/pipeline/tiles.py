@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ from engine.pipeline.tile_order import each_tile
 from engine.pipeline.triangle_setup import double_area
 from engine.pipeline.triangles import LIST_SIZE, TAKES_LIST, Triangle, TriangleList
 from hlsl.ir.builder import Builder
+from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import Op
 from hlsl.ir.records import Record
@@ -42,6 +44,11 @@ from hlsl.ir.types import U32, Signature
 
 _BORROWS = 0x80008000
 _MOST_PREFETCHED = 8192
+
+
+@cache
+def tiles_routine() -> Routine:
+    return Routine(build_tiles, "tiles")
 
 
 def build_tiles() -> Function:

@@ -259,6 +259,7 @@ class Plan:
 
         def load(shader: int) -> ShaderInfo:
             found = self.shaders.get(shader, job)
+            self.precompiler.expect_code(found)
             interfaces[shader] = found.interface
             return found
 

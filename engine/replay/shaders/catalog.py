@@ -113,6 +113,7 @@ class Shaders:
         self._loaded: dict[int, ShaderInfo] = {}
         self._as_captured = {} if as_captured is None else as_captured
         self._identity = object()
+        self._requested_with: dict[int, int] = {}
 
     def get(self, shader: int, job: Job) -> ShaderInfo:
         if not self._has(shader):
@@ -146,16 +147,21 @@ class Shaders:
 
     def request_key(self, number: int) -> Hashable:
         """`get` waits for the pool's request of this key, if there is one."""
-        return self._identity, number
+        return self._identity, self._requested_with.get(number, number)
 
-    def portable(self, number: int) -> Call:
-        """Compiles it into the disk cache, in any process."""
+    def share_request(self, numbers: Sequence[int]) -> Hashable:
+        """Gives them all one `request_key`."""
+        self._requested_with |= dict.fromkeys(numbers, numbers[0])
+        return self.request_key(numbers[0])
+
+    def portable(self, numbers: Sequence[int]) -> Call:
+        """Compiles them into the disk cache, in any process."""
         whole = self._originals.capture
-        files = {path: whole.files[path] for path in self._own_files(number)}
-        shaders = {number: whole.shaders[number]}
+        files = {path: whole.files[path] for each in numbers for path in self._own_files(each)}
+        shaders = {number: whole.shaders[number] for number in numbers}
         part = Capture(whole.api, (), {}, {}, {}, shaders, files, origin=whole.origin)
         packed = msgpack.encode((part, self._edits), enc_hook=lambda blob: bytes(blob.read()))
-        return partial(_compile_to_disk, packed, self._originals.encoding, number)
+        return partial(_compile_to_disk, packed, self._originals.encoding, numbers)
 
     def lifted_so_far(self) -> list[int]:
         """Those without source, and those whose source has been found not to compile."""
@@ -306,12 +312,14 @@ class Shaders:
         )
 
 
-def _compile_to_disk(packed: bytes, encoding: str | None, number: int) -> None:
+def _compile_to_disk(packed: bytes, encoding: str | None, numbers: list[int]) -> None:
     from hlsl.ir.native.library import library
 
     capture, edits = msgpack.decode(
         packed, type=tuple[Capture, list[Edit]], dec_hook=lambda _, data: Blob.of(data)
     )
-    found = Shaders(Originals(capture, encoding), Compiler(4), edits).get(number, Job())
-    if found.compilation and found.reflection:
-        library(False).assemble_to_disk(found.compilation.routine)
+    shaders = Shaders(Originals(capture, encoding), Compiler(4), edits)
+    for number in numbers:
+        found = shaders.get(number, Job())
+        if found.compilation and found.reflection:
+            library(False).assemble_to_disk(found.compilation.routine)

@@ -85,6 +85,13 @@ class Library:
                 loaded = self._loaded.setdefault(summary, loaded)
         return Native(summary, loaded)
 
+    def load_if_ready(self, routine: Routine) -> None:
+        """Unless that would need LLVM, or the routine's IR."""
+        summary = None if routine in self._summaries else self._stored_summary(routine)
+        if summary and not summary.is_llvms:
+            self._summaries[routine] = summary
+            self.native(routine)
+
     def has(self, routine: Routine) -> bool:
         """Whether its code is on disk."""
         summary = self._stored_summary(routine)

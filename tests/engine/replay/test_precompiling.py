@@ -12,7 +12,8 @@ from engine.capture.fstep import read_fstep
 from engine.replay import Replay, Settings
 from engine.replay.planning.precompiling import MIN_SHADERS
 from framestep import Recorder
-from hlsl.processes import Pool
+from hlsl.ir.native.library import Library
+from hlsl.processes import Pool, pool
 from tests.conftest import ROOT
 
 # It has no `__main__` guard, on purpose.
@@ -71,6 +72,36 @@ def test_other_processes_compile_a_cold_frame_and_none_start_for_a_warm_one(laun
     assert (results, compiled) == (SQUARES, 0)
     assert processes <= 2
     assert launch() == (SQUARES, 0, 0)
+
+
+def test_a_text_s_entry_points_go_together_and_the_shared_stages_go_first(monkeypatch):
+    text = f"""// {uuid4()}
+    float4 VSMain(uint i : SV_VertexID) : SV_Position {{
+        return float4(i == 2 ? 3 : -1, i == 1 ? 3 : -1, 0, 1);
+    }}
+    float4 PSMain() : SV_Target {{ return N / 255.0; }}"""
+    recorder = Recorder(validate=False)
+    recorder.add_source("shared.hlsl", text)
+    recorder.set_targets(target := recorder.texture(4, 4))
+    for n in range(8):
+        recorder.set_pipeline(recorder.graphics_pipeline("shared.hlsl", defines=[f"N={n}"]))
+        recorder.draw(3)
+    recorder.present(target)
+    replay, calls = Replay(recorder.finish(), settings=Settings(threads=2)), []
+    with monkeypatch.context() as patch:
+        patch.setattr(pool(), "size", 2)
+        patch.setattr(Pool, "grow", lambda *_: None)
+        patch.setattr(Pool, "submit", lambda _, key, request: calls.append(request()))
+        patch.setattr(Library, "has", lambda *_: False)
+        replay._plan.precompiler.expect(list(replay.capture.shaders))
+    assert [call.args[-1] for call in calls[:4]] == [0, 1, 2, 3]
+    pairs = [call.args[-1] for call in calls[4:]]
+    assert [len(pair) for pair in pairs] == [2] * 8
+    assert len({replay._plan.shaders.request_key(n) for pair in pairs for n in pair}) == 8
+    for call in calls:
+        call()
+    assert (replay.displayed() == 7).all()
+    assert replay.session.compiler.runs == 0
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
