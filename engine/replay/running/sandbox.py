@@ -158,8 +158,10 @@ class Sandbox:
         work = self._task.work
         assert isinstance(work, Shading)
         action = next(each for each in work.actions[self.start :] if each.event == event)
-        written = frozenset() if self._region else self.writes
-        return UnusedBindings(self._plan, action, shader, bindings, self.machine, written, contents)
+        # Only draws that store halt at their wave. Others have gone on to spoil their targets.
+        stores = self.dispatch or any(each.writes_memory for each in self.programs.values())
+        live = work.writes if stores else work.snapshots
+        return UnusedBindings(self._plan, action, shader, bindings, self.machine, live, contents)
 
     def bind_unused(self, machine: Machine, unused: UnusedBindings) -> None:
         """To a machine that `new_machine` made."""

@@ -23,8 +23,8 @@ _MOST_RESOURCES = 64  # Each is read whole, and an array may span a heap.
 
 
 class UnusedBindings:
-    """`machine` is one that runs the action, and `written` what that may write. `contents` gives
-    a resource's bytes just before it."""
+    """`machine` is one that runs the action, and `live` what to read from that. `contents` gives
+    any other resource's bytes just before it."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class UnusedBindings:
         shader: ShaderInfo,
         bindings: Sequence[Binding],
         machine: Machine,
-        written: Owners,
+        live: Owners,
         contents: Callable[[int], Bytes],
     ) -> None:
         self._session = session = plan.session
@@ -56,7 +56,7 @@ class UnusedBindings:
         readable = {owner: contents(owner).copy() for owner in self.resources}
         self.rows = tables.rows
         self._constants = tables.filled(readable)
-        self._contents = {owner: data for owner, data in readable.items() if owner not in written}
+        self._contents = {owner: data for owner, data in readable.items() if owner not in live}
 
     def bind(self, machine: Machine, pager: Pager) -> None:
         machine.bind(handles.DESCRIPTORS, self._session.descriptions.array)

@@ -185,15 +185,20 @@ def test_bad_watches_are_refused(debugger, text):
         debugger.watch(text)
 
 
-def test_a_watch_reads_all_of_the_target_as_it_was_before_the_draw():
+@pytest.mark.parametrize("has_producers", [False, True])
+def test_a_watch_reads_all_of_the_target_as_it_was_before_the_draw(has_producers):
     frame = Frame()
     wide = frame.texture(64, 8, Format.R32G32B32A32_FLOAT)
     frame.clear(wide, (5, 5, 5, 5))
     frame.set_targets(wide)
     frame.bind(t0=wide)
-    event = frame.cover(
-        "\nTexture2D own : register(t0);\nfloat4 PSMain() : SV_Target { return 1; }"
-    )
+    source = """
+    Texture2D own : register(t0);
+    [maxvertexcount(3)] void GSMain(triangle Corner c[3], inout TriangleStream<Corner> stream) {
+        for (int n = 0; n < 3; n++) stream.Append(c[n]);
+    }
+    float4 PSMain() : SV_Target { return 1; }"""
+    event = frame.cover(source, gs="GSMain" if has_producers else None)
     debugger = Debugger(trace(frame.replay(), Pixel(2, 2), event))
     assert [debugger.watch(f"own[uint2({x}, 2)].r").value for x in (2, 60)] == [5, 5]
 
