@@ -130,6 +130,11 @@ def test_includes_and_defines(opened, tmp_path):
     assert pixel(frame.with_define("X", 4)) == [8] * 4
 
 
+def test_constants_in_a_file_that_an_edit_adds_get_their_initial_values(opened):
+    frame = opened(returning("1")).with_source("new.h", "float4 tint = 0.25;", new=True)
+    assert pixel(frame.with_source("a.hlsl", returning("tint", '#include "new.h"'))) == [0.25] * 4
+
+
 def test_a_saved_capture_holds_the_includes_that_an_edit_may_turn_on(opened, tmp_path):
     (tmp_path / "off.h").write_text("#define K 3")
     text = returning("K", '#if 0\n#include "off.h"\n#else\n#define K 1\n#endif')

@@ -1,14 +1,17 @@
 """Python readies each task while the last one runs, and draws do the clears before them."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
 from engine.capture.edits import OverrideConstant
 from engine.capture.recorder.recorder import Recorder
 from engine.formats.dxgi import Format
-from engine.replay import Replay, Settings
+from engine.replay import Job, Replay, Settings
 from engine.replay.running.runner import EndlessLoop
 from hlsl.ir import jit
+from hlsl.ir.machine import Cancelled
 from hlsl.ir.native.crew import SharedCall
 from tests.engine.replay.frames import ADDITIVE, DOUBLE, FLAT, color, full_screen, ran
 
@@ -89,6 +92,29 @@ def test_an_endless_loop_is_blamed_on_its_own_draw_and_leaves_nothing_behind():
         with pytest.raises(EndlessLoop) as stopped:
             replay.image(image.id)
         assert stopped.value.finding.event == culprit
+
+
+@pytest.mark.parametrize("calls", [1, 2, 3, 4])
+def test_cancelling_as_any_call_begins_leaves_nothing_half_made(monkeypatch, calls):
+    recorder = Recorder()
+    first, second = image_in(recorder), image_in(recorder)
+    recorder.clear(first, (1, 1, 1, 1))
+    add(recorder, first, 2)
+    recorder.set_targets(second)
+    recorder.set_pipeline(full_screen(recorder, DOUBLE))
+    recorder.bind(t0=first)
+    recorder.draw(3)
+    replay, job, begin, numbers = on_two_threads(recorder), Job(), jit.SharedCall, count(1)
+
+    def cancelling(*call):
+        if next(numbers) == calls:
+            job.cancel()
+        return begin(*call)
+
+    monkeypatch.setattr(jit, "SharedCall", cancelling)
+    with pytest.raises(Cancelled):
+        replay.with_job(job).contents(second.id)
+    assert (color(replay, first.id), color(replay, second.id)) == ([3] * 4, [6] * 4)
 
 
 @pytest.mark.parametrize("samples", [1, 4])
