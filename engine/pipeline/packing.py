@@ -59,9 +59,8 @@ class PackedCalls:
         self.draws = _words([self._draw(call) for call in calls], layouts.DRAW)
         self.programs = list(self._programs)  # The callers' numbers, by ours.
         counts = self.draws["primitives"] * self.draws["instances"]
-        self.primitives = (
-            np.bincount(self.draws["program"], counts).astype(int).tolist()
-        )  # By ours.
+        totals = np.bincount(self.draws["program"], counts)
+        self.primitives = totals.astype(int).tolist()  # Of each program, by our number.
         self.streams = _words(self._streams, layouts.STREAM)
         with np.errstate(over="ignore"):
             self.viewports = np.array(self._viewports, layouts.VIEWPORT)

@@ -1,13 +1,14 @@
 """Tasks, and the versions of resources that they make."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple
 
 from engine.pipeline.footprints import Footprints
 from engine.pipeline.inputs import Program, ShaderCode
-from engine.replay.planning.work import Draws, Work
+from engine.pipeline.texture.transfer import PlaneFill
+from engine.replay.planning.work import Draws, Transfer, Work
 from engine.replay.shaders.catalog import ShaderInfo
 from hlsl.classes import dataclass
 
@@ -53,3 +54,8 @@ class Version(NamedTuple):
     owner: int
     task: Task | None = None
     calls: int = 0
+
+    @property
+    def fills(self) -> Sequence[PlaneFill]:
+        """Of the clear that makes it, if that sets every byte."""
+        return self.task.work.fills if self.task and isinstance(self.task.work, Transfer) else ()

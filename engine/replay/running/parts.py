@@ -1,5 +1,6 @@
 """A few pixels of a version, for questions that would spend their time on making all the rest."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,11 +12,11 @@ from engine.pipeline.pages import sparse
 from engine.pipeline.rects import bytes_within, whole_waves
 from engine.pipeline.texture import regions
 from engine.pipeline.texture.stored import Stored, TextureError, checked_layout
-from engine.pipeline.texture.transfer import initial_texel
+from engine.pipeline.texture.transfer import PlaneFill, initial_texel
 from engine.replay.job import Job
 from engine.replay.planning.plan import Plan
 from engine.replay.planning.tasks import Task, Version
-from engine.replay.planning.work import Draws, Transfer
+from engine.replay.planning.work import Draws
 from engine.replay.running.checkpoints import checkpoint_before, evaluate
 from engine.replay.running.evaluation import Evaluation
 from engine.replay.running.runner import Memory, Runner
@@ -28,9 +29,9 @@ def texel_of(
     """The bytes of one that exists, in an uncompressed texture."""
     texture = plan.session.resources.require(version.owner).resource
     assert isinstance(texture, Texture)
-    level, work = regions.level_at(checked_layout(texture), place), _clear_of(version)
-    if work:
-        return next(fill.texel for fill in reversed(work.fills) if fill.level == level)
+    level = regions.level_at(checked_layout(texture), place)
+    if version.fills:
+        return _cleared_texel(version.fills, level.offset)
     if version.task is None and plan.session.store.get(plan.key(version, job)) is None:
         with suppress(TextureError):  # Unpacking it all has the words for this.
             if (texel := initial_texel(texture, place, sample)) is not None:
@@ -56,31 +57,27 @@ def memory_within(plan: Plan, task: Task, calls: int, region: Rect, job: Job) ->
     start, outputs = checkpoint_before(plan, task, calls, job)
     sources = [each for each in plan.sources(task, job) if each.owner not in outputs]
     targets = work.writes & {resources.owner_of(each.buffer) for each in work.framebuffer.surfaces}
-    cleared = {each.owner: _clear_of(each) for each in sources if each.owner in targets}
-    found = Evaluation(plan, job).run(each for each in sources if not cleared.get(each.owner))
+    cleared = {each.owner: each.fills for each in sources if each.owner in targets and each.fills}
+    found = Evaluation(plan, job).run(each for each in sources if each.owner not in cleared)
     whole = {version.owner: array for version, array in found.items()} | outputs
     copies = {owner: sparse(resources.require(owner).size) for owner in targets}
+    waves = whole_waves(region, work.framebuffer)
     for surface in work.framebuffer.surfaces:
         if (owner := resources.owner_of(surface.buffer)) not in copies:
             continue
-        part = partial(
-            bytes_within, whole_waves(region, work.framebuffer), work.framebuffer, surface
-        )
-        if clear := cleared.get(owner):
-            fills = (
-                f for f in reversed(clear.fills) if f.level.offset <= surface.offset < f.level.end
-            )
-            texel, into = next(fills).texel, part(copies[owner])
+        part = partial(bytes_within, waves, work.framebuffer, surface)
+        into = part(copies[owner])
+        if owner in cleared:
+            texel = _cleared_texel(cleared[owner], surface.offset)
             into[...] = np.tile(texel, into.shape[-1] // len(texel))
         else:
-            part(copies[owner])[...] = part(whole[owner])
+            into[...] = part(whole[owner])
     memory = Memory(whole | copies, {})
     if start < calls:
         Runner(plan.session, job).draw(task, memory, start, calls, region)
     return memory
 
 
-def _clear_of(version: Version) -> Transfer | None:
-    """The work that makes it, if that sets every byte."""
-    work = version.task and version.task.work
-    return work if isinstance(work, Transfer) and work.fills else None
+def _cleared_texel(fills: Sequence[PlaneFill], offset: int) -> Bytes:
+    """In the plane that holds this byte."""
+    return next(f.texel for f in reversed(fills) if f.level.offset <= offset < f.level.end)

@@ -148,9 +148,7 @@ class Compiler:
         if not is_debugged:
             _save(key, outcome)
         found = Compilation(key, outcome, lambda: compiled)
-        if (
-            plain := compiled.plain_so_far
-        ):  # If an edit has left it as it was, so is its native code.
+        if plain := compiled.plain_so_far:  # IR that an edit has kept keeps its native code.
             found.routine = self._routines.setdefault(plain, found.routine)
         return found
 
