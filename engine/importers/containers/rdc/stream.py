@@ -39,7 +39,7 @@ class Section:
         self._compression = flags & (LZ4 | ZSTD)
         self._starts = [0]
         self._checkpoints = [_Checkpoint(offset)]
-        self._kept: dict[int, bytes] = {}
+        self._kept: dict[int, list[bytes]] = {}
         self._lock = threading.Lock()
 
     def read(self, offset: int, size: int) -> bytes:
@@ -55,15 +55,19 @@ class Section:
             while offset < end:
                 index = bisect_right(self._starts, offset) - 1
                 start = self._starts[index]
-                parts.append(memoryview(self._segment(index))[offset - start : end - start])
-                offset += len(parts[-1])
+                for block in self._segment(index):
+                    if start <= offset < min(start + len(block), end):
+                        parts.append(memoryview(block)[offset - start : end - start])
+                        offset += len(parts[-1])
+                    start += len(block)
         return b"".join(parts)
 
-    def _segment(self, index: int) -> bytes:
+    def _segment(self, index: int) -> list[bytes]:
+        """Its blocks. Joining them would take longer than unpacking them does."""
         if index not in self._kept:
             if len(self._kept) == _KEPT_SEGMENTS:
                 del self._kept[next(iter(self._kept))]
-            self._kept[index] = b"".join(self._blocks(index))
+            self._kept[index] = list(self._blocks(index))
         return self._kept[index]
 
     def _blocks(self, index: int) -> Iterator[bytes]:
