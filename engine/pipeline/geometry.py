@@ -24,6 +24,7 @@ from engine.pipeline.layouts import (
     Outcode,
     VertexRow,
     cluster_bounds_offset,
+    packed,
     vertex_offset,
 )
 from engine.pipeline.observer import Observer, Place, PrimitiveFate, PrimitiveWave
@@ -216,7 +217,7 @@ class _Cluster:
 
 
 def _packed(pixels: Sequence[Value]) -> list[Value]:
-    return [y << 16 | x for x, y in zip(pixels[::2], pixels[1::2], strict=True)]
+    return list(map(packed, pixels[::2], pixels[1::2]))
 
 
 def _either(condition: Value, pixels: Sequence[Value], otherwise: Sequence[int]) -> list[Value]:

@@ -215,18 +215,11 @@ class Outcode(IntFlag):
 VIEWPORT_SHIFT, LAYER_SHIFT = 17, 21  # The rest of an outcode's word.
 
 
-class PrimitiveRow(IntEnum):
-    """Each cluster has a block of these rows for every 16 primitives."""
-
-    LOW = 0  # The first and last pixels that it may touch, each as x | y << 16.
-    HIGH = 1
-    FLAGS = 2
-    VERTICES = 3  # Three rows of byte offsets.
-    OUTCODE = 6  # Its first vertex's, which chooses its layer and its viewport.
-
-
 OUTLINED, CLOCKWISE = 1, 2  # A primitive's flags. One that is outlined is not a plain triangle.
 STIPPLE_SHIFT = 2  # The rest of that word is a line's stipple counter, in subpixels.
+# A cluster has a block of these rows for every 16 primitives: the first and last pixels that each
+# may touch, `packed`; its flags; the byte offsets of its three vertices; and the first vertex's
+# outcode, which chooses its layer and its viewport.
 PRIMITIVE_ROWS = 7
 PRIMITIVE_BLOCK = PRIMITIVE_ROWS * ROW
 CLUSTER_PRIMITIVE_BYTES = CLUSTER_PRIMITIVES // LANES * PRIMITIVE_BLOCK

@@ -1,7 +1,6 @@
 """What becomes of a wave of covered pixels: it is tested, shaded and merged."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 
@@ -26,6 +25,7 @@ from engine.pipeline.targets import TargetTile
 from engine.pipeline.texture.texels import ALPHA
 from engine.pipeline.triangles import Triangle
 from hlsl.abi import shader_signature
+from hlsl.classes import dataclass
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.types import BOOL, F32, U32
 from hlsl.reflection import Interpolation, Reflection

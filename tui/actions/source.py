@@ -102,14 +102,8 @@ def _bookmark(ui: Ui) -> None:
         model.announce(Topic.MARKS)
         ui.say(ui.keymap.fill("Marked: {bookmarks} lists the bookmarks"), "note")
 
-    ui.ask(
-        Question(
-            f"Bookmark {tools.bookmarks.describe(place)}",
-            keep,
-            same[0].note if same else "",
-            "A note",
-        )
-    )
+    title = f"Bookmark {tools.bookmarks.describe(place)}"
+    ui.ask(Question(title, keep, same[0].note if same else "", "A note"))
 
 
 action("bookmarks", _SECTION, "List the bookmarks", "'", "", FRAME)(

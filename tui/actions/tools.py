@@ -61,10 +61,8 @@ def _vertices(ui: Ui) -> None:
         return None
 
     def show(first: Vertex | None) -> None:
-        ui.tool.show(
-            tools.vertices.Vertices(instance=first.instance if first else 0).tool(),
-            first.index if first else None,
-        )
+        vertices = tools.vertices.Vertices(instance=first.instance if first else 0)
+        ui.tool.show(vertices.tool(), first.index if first else None)
 
     if model.pixel is None:
         show(None)

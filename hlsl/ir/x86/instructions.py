@@ -27,7 +27,8 @@ OCTET_LANES, OCTET_BYTES = 8, 32
 
 SHARED_FRAME, WAVE_FRAME, CONTEXT, ARGUMENTS, CONSTANTS = RSP, RBP, R12, R14, R15
 OCTET = RBX  # In a run, the offset of its octet in each row of lanes.
-SPARE_VECTOR = 15  # With RAX and RDX, it is free for use within one form.
+# With RAX and RDX, it is free for use within one form. In a run, only a gather may use it.
+SPARE_VECTOR = 15
 
 Mover = Callable[[int, Place], bytes]
 

@@ -153,9 +153,8 @@ def _quad_lane(x: Value, corner: Value) -> Value:
 
 
 def _quad_any(condition: Value) -> Value:
-    condition &= condition.builder.active()
-    in_row = condition | _across(1, condition)
-    return in_row | _across(2, in_row)
+    b = condition.builder
+    return b.in_quad(condition & b.active())
 
 
 CONTEXTUAL: dict[str, Callable[..., Leaves]] = {
