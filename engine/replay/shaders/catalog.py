@@ -312,7 +312,7 @@ class Shaders:
         )
 
 
-def _compile_to_disk(packed: bytes, encoding: str | None, numbers: list[int]) -> None:
+def _compile_to_disk(packed: bytes, encoding: str | None, numbers: Sequence[int]) -> None:
     from hlsl.ir.native.library import library
 
     capture, edits = msgpack.decode(
