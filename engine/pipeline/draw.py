@@ -19,8 +19,8 @@ from engine.pipeline.phases import Phases, by_cluster, working_memory
 from engine.pipeline.producers.chain import may_share_lots
 from engine.pipeline.producers.stream import Producing
 from engine.pipeline.programs import Stages, stages_for
+from engine.pipeline.raster.tile_order import TileClear
 from engine.pipeline.rects import union, whole_waves
-from engine.pipeline.tile_order import TileClear
 from engine.pipeline.topology import STRIPS
 from hlsl.ir.machine import Machine, Routine
 

@@ -3,9 +3,9 @@
 from engine.pipeline.geometry import build_geometry
 from engine.pipeline.observer import Observer
 from engine.pipeline.programs import specialised
-from engine.pipeline.rasteriser import rasteriser_routine
-from engine.pipeline.tiles import tiles_routine
-from engine.pipeline.triangle_setup import setup_routine
+from engine.pipeline.raster.rasteriser import rasteriser_routine
+from engine.pipeline.raster.tiles import tiles_routine
+from engine.pipeline.raster.triangle_setup import setup_routine
 from hlsl.ir.machine import Routine
 
 

@@ -14,10 +14,10 @@ from engine.pipeline import layouts
 from engine.pipeline.inputs import MAX_PRIMITIVES, DrawCall, DynamicState, Framebuffer, Stream
 from engine.pipeline.layouts import GUARD_BAND, PIXEL
 from engine.pipeline.outline import outline_routine
-from engine.pipeline.rasteriser import rasteriser_routine
+from engine.pipeline.raster.rasteriser import rasteriser_routine
+from engine.pipeline.raster.triangle_setup import setup_routine
 from engine.pipeline.rects import NOWHERE, enclosing
 from engine.pipeline.topology import PATTERNS
-from engine.pipeline.triangle_setup import setup_routine
 from hlsl.abi import SAMPLE_POSITIONS
 
 Records: TypeAlias = NDArray[Any]

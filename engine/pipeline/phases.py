@@ -15,6 +15,8 @@ from engine.pipeline.observer import Observer
 from engine.pipeline.ordering.tiles import draw_in_order
 from engine.pipeline.packing import Records
 from engine.pipeline.programs import Stages, specialised
+from engine.pipeline.raster.tile_order import TileClear, pack_clears, pack_order
+from engine.pipeline.raster.tiles import tiles_routine
 from engine.pipeline.rects import (
     NOWHERE,
     area,
@@ -24,8 +26,6 @@ from engine.pipeline.rects import (
     union,
     whole_waves,
 )
-from engine.pipeline.tile_order import TileClear, pack_clears, pack_order
-from engine.pipeline.tiles import tiles_routine
 from hlsl.ir.machine import Bytes, Machine
 
 # Clusters run in lots whose vertices fit here even if no index repeats. Only what is used is

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from engine.capture.bound import MAX_TARGETS
 from engine.capture.pipelines import Cull, DepthStencil, GraphicsPipeline, Rasterizer
-from engine.pipeline.blend import blends_of
-from engine.pipeline.fragment import build_fragment_stage, build_quad_stage
-from engine.pipeline.fragment_variant import FragmentVariant, runs_for_each_sample
 from engine.pipeline.inputs import Framebuffer, Program
 from engine.pipeline.layouts import PROGRAM, Drawn, Outcode
 from engine.pipeline.observer import Observer
+from engine.pipeline.raster.blend import blends_of
+from engine.pipeline.raster.fragment import build_fragment_stage, build_quad_stage
+from engine.pipeline.raster.fragment_variant import FragmentVariant, runs_for_each_sample
 from engine.pipeline.signatures import POSITION
 from engine.pipeline.vertex import (
     InputLayout,

@@ -23,9 +23,9 @@ from engine.debug.origins.runs import Run, Runs
 from engine.debug.origins.stages.interpolants import depth_inputs
 from engine.debug.readings import vector_layout
 from engine.formats.table import info
-from engine.pipeline.blend import blends_of, factor_source
-from engine.pipeline.fragment_variant import DEPTH_OUTPUTS
 from engine.pipeline.inputs import Program
+from engine.pipeline.raster.blend import blends_of, factor_source
+from engine.pipeline.raster.fragment_variant import DEPTH_OUTPUTS
 from engine.pipeline.signatures import by_target
 from engine.pipeline.texture.texels import ALPHA
 from engine.replay import Replay

@@ -7,8 +7,8 @@ from engine.pipeline import handles
 from engine.pipeline.inputs import Framebuffer
 from engine.pipeline.layouts import TILE_HEIGHT, TILE_WIDTH
 from engine.pipeline.ordering.speculation import Units, run_in_order
+from engine.pipeline.raster.tile_order import pack_order
 from engine.pipeline.rects import area, bytes_within, tiles_of, whole_tiles
-from engine.pipeline.tile_order import pack_order
 from hlsl.ir.machine import Bytes, Machine, Routine
 
 

@@ -6,7 +6,7 @@ from operator import mul
 
 from engine.capture.resources import AddressMode, Channel, Reduction
 from engine.formats.table import NORMALIZED_RANGES, Kind
-from engine.pipeline.depth_stencil import COMPARISONS
+from engine.pipeline.comparisons import COMPARISONS
 from engine.pipeline.texture import addressing, cube, texels
 from engine.pipeline.texture.addressing import Position
 from engine.pipeline.texture.image import Image, Mip

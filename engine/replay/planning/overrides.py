@@ -27,7 +27,7 @@ from engine.capture.errors import CaptureError
 from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.record import Record
 from engine.capture.resources import Sampler
-from engine.pipeline.blend import blends_of
+from engine.pipeline.raster.blend import blends_of
 from engine.replay.events.segments import Segment
 from engine.replay.planning.rebinding import find_again, numbered
 from engine.replay.session import Session

@@ -10,8 +10,8 @@ from engine.capture.pipelines import GraphicsPipeline
 from engine.capture.resources import Plane, Texture, TextureView
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.pipeline.blend import blends_of
 from engine.pipeline.inputs import MAX_TARGET_SIZE, Framebuffer, Surface
+from engine.pipeline.raster.blend import blends_of
 from engine.pipeline.texture.stored import TextureError, Viewed, surface, viewed
 from engine.replay.memory.resources import Resources
 from engine.replay.planning.work import CannotRun

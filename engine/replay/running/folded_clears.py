@@ -1,6 +1,6 @@
 """Which clears the draws after them can do, as they come to each tile."""
 
-from engine.pipeline.tile_order import TileClear, can_clear_in_tiles
+from engine.pipeline.raster.tile_order import TileClear, can_clear_in_tiles
 from engine.replay.memory.resources import Resources
 from engine.replay.planning.tasks import Task, Version
 from engine.replay.planning.work import Draws

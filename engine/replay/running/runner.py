@@ -17,8 +17,8 @@ from engine.pipeline.compute import dispatch, start_dispatch
 from engine.pipeline.pages import copy_of
 from engine.pipeline.phases import working_memory
 from engine.pipeline.producers.stream import OverBudget
+from engine.pipeline.raster.tile_order import TileClear
 from engine.pipeline.rays.dispatching import dispatch_rays
-from engine.pipeline.tile_order import TileClear
 from engine.replay.events.queries import COUNTS, SampleCounter
 from engine.replay.job import Job
 from engine.replay.memory.paging import Pager

@@ -7,7 +7,7 @@ from engine.capture.pipelines import GraphicsPipeline, InputElement, Shader
 from engine.capture.rules.problems import Problem, error, warning
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.pipeline.blend import blends_of
+from engine.pipeline.raster.blend import blends_of
 from engine.pipeline.signatures import POSITION, feeding_components, feeding_element
 from hlsl.abi import payload_bytes
 from hlsl.bytecode import signature

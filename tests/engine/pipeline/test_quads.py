@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from engine.pipeline import programs
-from engine.pipeline.fragment import build_quad_stage
 from engine.pipeline.observer import Observer
+from engine.pipeline.raster.fragment import build_quad_stage
 from engine.replay.replay import Replay
 from framestep import (
     Blend,

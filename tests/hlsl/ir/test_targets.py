@@ -3,8 +3,8 @@
 import llvmlite.binding as llvm
 import pytest
 
+from engine.pipeline.raster.tiles import build_tiles
 from engine.pipeline.rays.traversal import build_traversal
-from engine.pipeline.tiles import build_tiles
 from hlsl.compiler import compile_shader
 from hlsl.ir.builder import Builder
 from hlsl.ir.llvm.module import write_module

@@ -3,23 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from engine.capture.pipelines import DepthStencil, StencilFace, StencilOp
-from engine.capture.resources import Comparison
 from engine.formats.table import Kind, info
-from engine.pipeline.targets import TargetTile
+from engine.pipeline.comparisons import COMPARISONS
+from engine.pipeline.raster.targets import TargetTile
 from engine.pipeline.texture.texels import channel_mask, encode
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import BOOL, F32, U8
-
-COMPARISONS: dict[Comparison, Callable[[Value, Value], Value]] = {
-    Comparison.NEVER: lambda a, _: a.builder.constant(BOOL, False),
-    Comparison.LESS: lambda a, b: a < b,
-    Comparison.EQUAL: lambda a, b: a.eq(b),
-    Comparison.LESS_EQUAL: lambda a, b: a <= b,
-    Comparison.GREATER: lambda a, b: a > b,
-    Comparison.NOT_EQUAL: lambda a, b: a.ne(b),
-    Comparison.GREATER_EQUAL: lambda a, b: a >= b,
-    Comparison.ALWAYS: lambda a, _: a.builder.constant(BOOL, True),
-}
 
 _STENCIL_OPS: dict[StencilOp, Callable[[Value, Value], Value]] = {
     StencilOp.KEEP: lambda old, _: old,

@@ -3,9 +3,9 @@
 from functools import cache
 
 from engine.pipeline.layouts import LANES, BoundDraw
-from engine.pipeline.quads import QuadQueue
-from engine.pipeline.spans import find_spans
-from engine.pipeline.triangles import FRAGMENT_STAGE, TAKES_LIST, Triangle, TriangleList
+from engine.pipeline.raster.quads import QuadQueue
+from engine.pipeline.raster.spans import find_spans
+from engine.pipeline.raster.triangles import FRAGMENT_STAGE, TAKES_LIST, Triangle, TriangleList
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function

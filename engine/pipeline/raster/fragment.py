@@ -9,8 +9,6 @@ from operator import or_
 
 import numpy as np
 
-from engine.pipeline.fragment_variant import FragmentVariant
-from engine.pipeline.interpolate import Attributes, DepthRange, SamplePoint
 from engine.pipeline.layouts import (
     LANES,
     PIXEL,
@@ -18,10 +16,12 @@ from engine.pipeline.layouts import (
     BoundDraw,
     unpacked,
 )
-from engine.pipeline.pixel_wave import PixelWave, as_bits, target_tiles
-from engine.pipeline.quads import QUAD_STAGE, each_wave, every_other_corner
-from engine.pipeline.spans import Span, span_at
-from engine.pipeline.triangles import FRAGMENT_STAGE, Triangle, TriangleList
+from engine.pipeline.raster.fragment_variant import FragmentVariant
+from engine.pipeline.raster.interpolate import Attributes, DepthRange, SamplePoint
+from engine.pipeline.raster.pixel_wave import PixelWave, as_bits, target_tiles
+from engine.pipeline.raster.quads import QUAD_STAGE, each_wave, every_other_corner
+from engine.pipeline.raster.spans import Span, span_at
+from engine.pipeline.raster.triangles import FRAGMENT_STAGE, Triangle, TriangleList
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Function, Value
 from hlsl.ir.ops import tile_position, tile_size

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from engine.capture.pipelines import Blend, DepthStencil
 from engine.formats.dxgi import Format
-from engine.pipeline.depth_stencil import writes_on_failure
 from engine.pipeline.layouts import PIXEL
 from engine.pipeline.observer import Observer
+from engine.pipeline.raster.depth_stencil import writes_on_failure
 from hlsl.abi import SAMPLE_POSITION, SAMPLE_POSITIONS
 from hlsl.reflection import Location, Reflection
 

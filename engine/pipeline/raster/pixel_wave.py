@@ -6,10 +6,6 @@ from operator import and_, or_
 
 from engine.formats.dxgi import Format
 from engine.formats.table import info
-from engine.pipeline.blend import merge
-from engine.pipeline.depth_stencil import DepthStencilTest, writes_on_failure
-from engine.pipeline.fragment_variant import DEPTH_OUTPUTS, STENCIL_OUTPUT, FragmentVariant
-from engine.pipeline.interpolate import Attributes, DepthRange, SamplePoint
 from engine.pipeline.layouts import (
     DEPTH_SURFACE,
     PIXEL,
@@ -18,12 +14,16 @@ from engine.pipeline.layouts import (
     BoundDraw,
 )
 from engine.pipeline.observer import FragmentWave, Place, SampleOutcome
-from engine.pipeline.pixel_inputs import PixelInputs
-from engine.pipeline.shapes import ShapePoint
+from engine.pipeline.raster.blend import merge
+from engine.pipeline.raster.depth_stencil import DepthStencilTest, writes_on_failure
+from engine.pipeline.raster.fragment_variant import DEPTH_OUTPUTS, STENCIL_OUTPUT, FragmentVariant
+from engine.pipeline.raster.interpolate import Attributes, DepthRange, SamplePoint
+from engine.pipeline.raster.pixel_inputs import PixelInputs
+from engine.pipeline.raster.shapes import ShapePoint
+from engine.pipeline.raster.targets import TargetTile
+from engine.pipeline.raster.triangles import Triangle
 from engine.pipeline.signatures import Component, by_label, by_target
-from engine.pipeline.targets import TargetTile
 from engine.pipeline.texture.texels import ALPHA
-from engine.pipeline.triangles import Triangle
 from hlsl.abi import shader_signature
 from hlsl.classes import dataclass
 from hlsl.ir.nodes import Operand, Value

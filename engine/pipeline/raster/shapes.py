@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine.pipeline.layouts import PIXEL, STIPPLE_SHIFT, BoundDraw, Drawn
-from engine.pipeline.triangles import Triangle
+from engine.pipeline.raster.triangles import Triangle
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.types import F32, F64, I32, U32
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from engine.pipeline.fragment_variant import FragmentVariant
-from engine.pipeline.interpolate import Attributes, DepthRange, SamplePoint, centroid
 from engine.pipeline.layouts import PIXEL, BoundDraw
 from engine.pipeline.observer import FragmentWave
-from engine.pipeline.shapes import ShapePoint
+from engine.pipeline.raster.fragment_variant import FragmentVariant
+from engine.pipeline.raster.interpolate import Attributes, DepthRange, SamplePoint, centroid
+from engine.pipeline.raster.shapes import ShapePoint
+from engine.pipeline.raster.triangles import Triangle
 from engine.pipeline.signatures import Component, feeding_components
-from engine.pipeline.triangles import Triangle
 from hlsl.abi import POINT_COORD, SAMPLE_COUNT_INPUT, SAMPLE_POSITION, TEXEL_INPUT, port_type
 from hlsl.identity import FRAGMENT_INPUT
 from hlsl.ir.nodes import Value

@@ -32,9 +32,9 @@ from engine.pipeline.outline import (
     read_point,
     shape_of,
 )
-from engine.pipeline.tile_order import each_tile
-from engine.pipeline.triangle_setup import double_area
-from engine.pipeline.triangles import LIST_SIZE, TAKES_LIST, Triangle, TriangleList
+from engine.pipeline.raster.tile_order import each_tile
+from engine.pipeline.raster.triangle_setup import double_area
+from engine.pipeline.raster.triangles import LIST_SIZE, TAKES_LIST, Triangle, TriangleList
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value

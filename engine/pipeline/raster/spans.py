@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from engine.pipeline.layouts import PIXEL, ROW, WAVE_HEIGHT, unpacked
-from engine.pipeline.triangles import Triangle, TriangleList
+from engine.pipeline.raster.triangles import Triangle, TriangleList
 from hlsl.ir.nodes import Value
 from hlsl.ir.types import F64, I32, U32
 

@@ -16,7 +16,7 @@ from engine.pipeline.layouts import (
     BoundDraw,
     unpacked,
 )
-from engine.pipeline.triangles import Triangle, TriangleList
+from engine.pipeline.raster.triangles import Triangle, TriangleList
 from hlsl.ir.builder import Builder
 from hlsl.ir.nodes import Value, Variable
 from hlsl.ir.ops import tile_position

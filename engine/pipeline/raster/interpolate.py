@@ -5,8 +5,8 @@ from functools import reduce
 from operator import and_
 
 from engine.pipeline.layouts import ROW, BoundDraw, VertexRow
+from engine.pipeline.raster.triangles import Triangle, record_at
 from engine.pipeline.signatures import Component
-from engine.pipeline.triangles import Triangle, record_at
 from engine.pipeline.vertex import output_rows, vertex_rows
 from hlsl.ir.nodes import Operand, Value
 from hlsl.ir.types import F32, F64

@@ -5,7 +5,6 @@ from functools import cache, reduce
 from operator import and_
 from typing import NamedTuple
 
-from engine.pipeline.depth_bias import depth_bias
 from engine.pipeline.layouts import (
     CLOCKWISE,
     CORNER_FIELDS,
@@ -18,8 +17,9 @@ from engine.pipeline.layouts import (
     unpacked,
 )
 from engine.pipeline.outline import Point, is_triangle
-from engine.pipeline.quads import first_block
-from engine.pipeline.triangles import TAKES_LIST, TriangleList, Triangles
+from engine.pipeline.raster.depth_bias import depth_bias
+from engine.pipeline.raster.quads import first_block
+from engine.pipeline.raster.triangles import TAKES_LIST, TriangleList, Triangles
 from hlsl.ir.builder import Builder
 from hlsl.ir.machine import Routine
 from hlsl.ir.nodes import Function, Value
