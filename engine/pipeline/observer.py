@@ -109,7 +109,9 @@ class SampleOutcome:
 @dataclass(frozen=True)
 class Observer:
     """Equal observers must build the same IR, since routines are cached under their `repr`.
-    Subclass it as a frozen dataclass, and pass what varies from run to run in a buffer."""
+    Subclass it as a frozen dataclass, and pass what varies from run to run in a buffer.
+
+    One thread shows it all the fragments of a tile, in an order that the threads do not change."""
 
     serial = False
     every_index = False  # Shade a vertex for each index, reusing none.

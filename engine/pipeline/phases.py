@@ -82,6 +82,7 @@ class Phases:
         self.left_out = NOWHERE  # The bounds of clusters that were known to miss the region.
         self._framebuffer, self._batch, self._reach = framebuffer, batch, reach
         self._clears = clears
+        self._is_plain = type(observer) is Observer
 
     @property
     def bounds(self) -> Rect:
@@ -92,9 +93,7 @@ class Phases:
         """For clusters of up to so many vertices. Stores and observers can tell where a lot ends,
         so for them it does not depend on the threads."""
         most = min(max(_CLUSTERS_A_THREAD * self.machine.threads, _USUAL_CLUSTERS), _MOST_CLUSTERS)
-        if type(self.observer) is not Observer or any(
-            s.in_order or s.writer for s in stages.values()
-        ):
+        if not self._is_plain or any(s.in_order or s.writer for s in stages.values()):
             vertices, most = CLUSTER_VERTICES, _USUAL_CLUSTERS
         rows = max(each.vertex_rows for each in stages.values())
         return min(_VERTEX_BYTES // (-(-vertices // LANES) * rows * ROW), most)
@@ -115,7 +114,7 @@ class Phases:
         if not observer.rasterize:
             return
         pixels = whole_waves(intersection(touched, self.region or touched), self._framebuffer)
-        if writers and type(observer) is Observer and area(pixels):
+        if writers and self._is_plain and area(pixels):
             draw_in_order(machine, tiles_routine(), self._framebuffer, pixels, writers)
         else:
             self._start_tiles(pixels, may_share=not (observer.serial or writers))
@@ -147,5 +146,6 @@ class Phases:
         if count := area(tiles_of(pixels)):
             is_shared = may_share and count > 2
             threads = machine.threads if is_shared else 1
-            machine.bind(handles.TILE_ORDER, pack_order(pixels, threads, len(clears)))
+            order = pack_order(pixels, threads, len(clears), may_cut=self._is_plain)
+            machine.bind(handles.TILE_ORDER, order)
             machine.start(tiles_routine(), parallel=is_shared)

@@ -56,13 +56,13 @@ def can_clear_in_tiles(level: MipLayout) -> bool:
     return level.row_pitch % ROW == 0 and ROW % level.texel_bytes == 0
 
 
-def pack_order(pixels: Rect, threads: int, clears: int = 0) -> Records:
+def pack_order(pixels: Rect, threads: int, clears: int = 0, *, may_cut: bool = False) -> Records:
     """On one thread, turn n takes the nth of the tiles that hold these pixels, by rows."""
     tiles = tiles_of(pixels)
     count, across = area(tiles), tiles.right - tiles.left
     # Threads that draw side by side would prefetch each other's cache lines.
     by_columns = threads > 1
-    cut = min(count, 2 * threads) if by_columns else 0
+    cut = min(count, 2 * threads) if by_columns and may_cut else 0
     in_line = count // across if by_columns else across
     corners = (pixels.left, pixels.top), (pixels.right - 1, pixels.bottom - 1)
     turns = count + cut * (_STRIPS - 1)

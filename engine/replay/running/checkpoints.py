@@ -1,7 +1,7 @@
 """Versions from within a batch of draws.
 
 Going forward runs the draws since the nearest version that is kept, and leaves checkpoints on the
-way. Going back from a later version redraws only the tiles that the draws in between touch.
+way. Going back from a later version redraws only the part that the draws in between touch.
 """
 
 import time

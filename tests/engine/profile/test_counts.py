@@ -7,9 +7,11 @@ import framestep
 from engine.capture.pipelines import Cull, DepthStencil, StencilFace, StencilOp, Topology
 from engine.capture.resources import Filter, Sampler
 from engine.formats.dxgi import Format
+from engine.profile.counting.frame import count_frame
 from engine.profile.gpu import load_gpu
 from engine.profile.profile import profile_of
 from engine.profile.tracing import heat_map, line_costs
+from engine.replay import Replay, Settings
 from tests.engine.debug.frames import FILE, Frame, line_of
 from tests.engine.profile.frames import WHITE
 
@@ -187,6 +189,19 @@ def test_the_costly_line_and_the_costly_pixels():
 def test_the_thread_count_changes_nothing():
     one, three = (framestep.open("slow-pass", threads=count).profile() for count in (1, 3))
     assert one == three
+
+
+def test_threads_trace_addresses_in_the_order_that_one_does():
+    frame = Frame()
+    frame.set_targets(frame.texture(256, 128))
+    frame.bind(t0=frame.texture(256, 128))
+    source = """
+    Texture2D image : register(t0);
+    float4 PSMain(Corner c) : SV_Target { return image[c.position.xy]; }"""
+    frame.cover(source, instances=2)
+    replays = (Replay(frame.finish(), (), Settings(threads=count)) for count in (1, 3))
+    one, three = (count_frame(replay)[-1].addresses for replay in replays)
+    assert len(one.y) and one.y.tolist() == three.y.tolist()
 
 
 # Mesa 22.3.6's lavapipe, through RenderDoc's counters: vertices read, primitives assembled, samples
