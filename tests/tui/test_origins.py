@@ -1,7 +1,6 @@
 """Following a value back, and returning."""
 
 import asyncio
-import threading
 import time
 
 from engine.debug.origins import tape
@@ -137,11 +136,11 @@ async def test_going_back_marks_only_what_the_last_step_wrote():
 
 
 async def test_a_cancelled_hop_spoils_no_later_one(monkeypatch):
-    entered = threading.Event()
+    stalled = []
 
     def stall(recorder, *arguments):
-        entered.set()
-        while not machines[-1].cancelled:
+        stalled.append(machines[-1])  # Other jobs adopt more once this one is cancelled.
+        while not stalled[0].cancelled:
             time.sleep(0.01)
         raise Cancelled
 
@@ -152,12 +151,12 @@ async def test_a_cancelled_hop_spoils_no_later_one(monkeypatch):
             patch.setattr(Job, "adopt", lambda job, new: (adopt(job, new), machines.append(new)))
             patch.setattr(tape._Recorder, "mark", stall)
             user.app.perform("origins")
-            while not (entered.is_set() and user.app.jobs.progress):
+            while not (stalled and user.app.jobs.progress):
                 await asyncio.sleep(0.02)
             hop = user.app.tool.tool
             await user.press("escape")
             assert "Cancelled" in user.screen and user.app.pane is user.app.image
-            while machines[-1].cancelled:
+            while stalled[0].cancelled:
                 await asyncio.sleep(0.02)
         user.app.tool.show(hop)
         await user.settle()
